@@ -1,0 +1,77 @@
+"""What the benchmarks share: their arguments, running a command, and keeping each result as it arrives."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SEEDS = ["--seed", 0, "--seed", 1, "--seed", 2]
+METRICS = ["accuracy", "balanced_accuracy", "auc", "hard_accuracy", "neutral_accuracy", "unbiased_accuracy"]
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds fever/, snli/ and the rest")
+    parser.add_argument("parts", nargs="*", help="only the results whose names start like this")
+    parser.add_argument("--runs", type=Path, default=Path("runs/benchmarks"), help="where the runs go")
+    parser.add_argument("--results", type=Path, default=RESULTS, help="where the result files go")
+    return parser.parse_args()
+
+
+def record(args, name, measure):
+    """Write `measure()` to NAME.json, unless that exists. Delete a file to measure it again."""
+    path = args.results / f"{name}.json"
+    if not path.exists() and (not args.parts or name.startswith(tuple(args.parts))):
+        print(f"== {name}", file=sys.stderr)
+        result = json.loads(json.dumps(measure()), parse_float=lambda text: round(float(text), 4))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps({**result, "machine": machine()}, indent=1) + "\n")
+
+
+def machine():
+    threads = os.environ.get("OMP_NUM_THREADS", os.cpu_count())
+    return f"{platform.machine()}, {os.cpu_count()} cores, {threads} threads, no GPU used"
+
+
+def unshortcut(*words, env=None):
+    """Run a command with --json. Returns its results, its seconds and its peak memory in GB."""
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "unshortcut", *map(str, words), "--device", "cpu", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, **(env or {})}) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(command)}")
+    return json.loads(output), time.perf_counter() - started, usage.ru_maxrss / 2**20
+
+
+def trained(*words):
+    """The figures of a training run, without its examples and curves."""
+    results, _, memory = unshortcut("train", *words)
+    return {
+        "settings": results["settings"],
+        "peak_memory_gb": memory,
+        "shortcuts": [shortcut_figures(each) for each in results["shortcuts"]],
+        "steps": {name: model["steps"] for name, model in results["training"].items()},
+        "compared_with": results["compared_with"],
+        "tests": {name: test_figures(test) for name, test in results["tests"].items()},
+        "warnings": [f"{caveat['code']}: {caveat['test']}" for caveat in results["verdict"]["warnings"]],
+    }
+
+
+def shortcut_figures(shortcut):
+    return {key: shortcut[key] for key in ("name", "found", "accuracy", "bits", "classwise_ece", "confidence")}
+
+
+def test_figures(test):
+    models = {
+        name: {key: model[key] for key in [*METRICS, "strength"] if model[key] is not None}
+        for name, model in test["models"].items()
+    }
+    return {"rows": test["rows"], "shortcut_balanced_accuracy": test["shortcut_balanced_accuracy"], "models": models}

@@ -1,0 +1,66 @@
+"""Find the shortcuts in labelled data, train a model that does not lean on them, and see what that gained and cost."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unshortcut.errors import InputError, RunError
+    from unshortcut.jobs.audit import audit
+    from unshortcut.jobs.evaluate import evaluate
+    from unshortcut.jobs.load import Run, load
+    from unshortcut.jobs.own_loop import objective, shortcut_probabilities
+    from unshortcut.jobs.predict import predict, predict_to_file
+    from unshortcut.jobs.train import train
+    from unshortcut.results import Results
+    from unshortcut.shortcuts.spec import Shortcut
+    from unshortcut.training.objective import Objective
+    from unshortcut.training.trainer import Trainer
+
+__all__ = [
+    "InputError",
+    "Objective",
+    "Results",
+    "Run",
+    "RunError",
+    "Shortcut",
+    "Trainer",
+    "audit",
+    "evaluate",
+    "load",
+    "objective",
+    "predict",
+    "predict_to_file",
+    "shortcut_probabilities",
+    "train",
+]
+
+# Imported on first use, so that `--help` and the cheap audits never wait for torch.
+_HOMES = {
+    "errors": ("InputError", "RunError"),
+    "jobs.audit": ("audit",),
+    "jobs.evaluate": ("evaluate",),
+    "jobs.load": ("Run", "load"),
+    "jobs.own_loop": ("objective", "shortcut_probabilities"),
+    "jobs.predict": ("predict", "predict_to_file"),
+    "jobs.train": ("train",),
+    "results": ("Results",),
+    "shortcuts.spec": ("Shortcut",),
+    "training.objective": ("Objective",),
+    "training.trainer": ("Trainer",),
+}
+_PUBLIC_MODULES = ("calibration", "losses", "metrics", "theory")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _PUBLIC_MODULES:
+        return import_module(f"{__name__}.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PUBLIC_MODULES]

@@ -1,0 +1,3 @@
+from unshortcut.cli import main
+
+main()

@@ -1,0 +1,71 @@
+"""Dirichlet calibration."""
+
+import numpy as np
+from scipy.special import softmax
+
+from unshortcut.calibration.base import FLOOR, Calibrator, log_loss_and_gradient
+
+
+class DirichletCalibrator(Calibrator):
+    """softmax(W · log b), which can also change the top class.
+
+    W starts at the identity and minimises the log loss plus `penalty` times the mean square of its off-diagonal
+    entries. One W is fitted for each of `cv` folds, on the other folds, and their probabilities are averaged.
+
+    After `fit`: `coef_` (maps, classes, models × classes), `intercept_` (maps, classes), `converged_`.
+
+    >>> reversed_model = [[0.2, 0.8], [0.8, 0.2]] * 10
+    >>> DirichletCalibrator().fit(reversed_model, [0, 1] * 10).predict([[0.2, 0.8]])
+    array([0])
+    """
+
+    def __init__(
+        self, *, penalty: float = 0.06, intercept: bool = False, cv: int = 5, n_models: int = 1, max_iter: int = 500
+    ) -> None:
+        self.penalty = penalty
+        self.intercept = intercept
+        self.cv = cv
+        self.n_models = n_models
+        self.max_iter = max_iter
+
+    def _fit(self, log_probabilities: np.ndarray, labels: np.ndarray) -> None:
+        rows, models, classes = log_probabilities.shape
+        features = log_probabilities.reshape(rows, -1)
+        identity = np.tile(np.eye(classes), models) / models
+        # Dealing the rows out in class order stratifies the folds, whatever the size of the smallest class.
+        folds = np.argsort(np.argsort(labels, kind="stable")) % self.cv
+        parts = [folds != fold for fold in range(self.cv)] if 1 < self.cv <= rows else []
+
+        # A map can go wrong on the fold that it did not see. One map fitted on every row cannot lose to the identity.
+        identity_loss = log_loss_and_gradient(features @ identity.T, labels)[0]
+        for attempt in filter(None, [parts, [np.ones(rows, dtype=bool)]]):
+            maps = np.stack([self._fit_map(features[part], labels[part], identity) for part in attempt])
+            self.coef_, self.intercept_ = maps[:, :, :-1], maps[:, :, -1]
+            if -np.log(self._apply(log_probabilities)[np.arange(rows), labels].clip(FLOOR)).mean() <= identity_loss:
+                break
+
+    def _fit_map(self, features: np.ndarray, labels: np.ndarray, identity: np.ndarray) -> np.ndarray:
+        """W with the intercept as its last column."""
+        classes = len(identity)
+        # A column of zeros gives the intercept no gradient, so it stays at zero.
+        design = np.asfortranarray(np.c_[features, np.full(len(features), float(self.intercept))])
+        start = np.c_[identity, np.zeros(classes)]
+        penalty = np.c_[identity == 0, np.zeros(classes)] * self.penalty / max(classes * (classes - 1), 1)
+
+        def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = parameters.reshape(start.shape)
+            loss, slope = log_loss_and_gradient((weights @ design.T).T, labels)
+            return loss + float((penalty * weights**2).sum()), (slope.T @ design + 2 * penalty * weights).ravel()
+
+        return self._minimise(loss_and_gradient, start.ravel()).reshape(start.shape)
+
+    def _apply(self, log_probabilities: np.ndarray) -> np.ndarray:
+        return average_of_maps(log_probabilities.reshape(len(log_probabilities), -1), self.coef_, self.intercept_)
+
+
+def average_of_maps(log_probabilities: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    """The mean of softmax(W · log b + c) over a stack of maps (W, c)."""
+    total = np.zeros((len(log_probabilities), intercept.shape[1]))
+    for weights, bias in zip(coef, intercept, strict=True):
+        total += softmax(log_probabilities @ weights.T + bias, axis=1)
+    return total / len(coef)

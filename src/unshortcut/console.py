@@ -1,0 +1,82 @@
+"""Notes and progress bars, on stderr. Text from the data is shown, never interpreted."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from unshortcut import processes
+
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECONDS_BETWEEN_LOG_LINES = 30
+_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def plain_console(*, stderr: bool) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, quiet=not processes.is_writer())
+
+
+def say(text: str) -> None:
+    plain_console(stderr=True).print(printable(text), soft_wrap=True)
+
+
+def note(text: str) -> None:
+    """Tell the user what was assumed or left out. A job keeps its notes in its results, each once."""
+    notes = _collected.get()
+    if notes is not None:
+        if text in notes:
+            return
+        notes.append(text)
+    say(f"note: {text}")
+
+
+@contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    notes: list[str] = []
+    token = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(token)
+
+
+@contextmanager
+def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Show a bar with the time left (in a log file, an occasional line). Yields the function that advances it."""
+    console = plain_console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter):
+        yield _LogLines(title, total, done).advance
+        return
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(title), total=total, completed=done)
+        yield lambda steps: bar.advance(task, steps)
+
+
+class _LogLines:
+    def __init__(self, title: str, total: int | None, done: int) -> None:
+        self.title, self.total = title, total
+        self.done = self.done_before = done
+        self.started = self.last_line = time.monotonic()
+
+    def advance(self, steps: int) -> None:
+        self.done += steps
+        now = time.monotonic()
+        if now - self.last_line < _SECONDS_BETWEEN_LOG_LINES:
+            return
+        self.last_line = now
+        if self.total is None:
+            say(f"{self.title}: {self.done:,}")
+            return
+        left = (now - self.started) * (self.total - self.done) / max(self.done - self.done_before, 1)
+        say(f"{self.title}: {self.done:,}/{self.total:,}, {timedelta(seconds=round(left))} left")

@@ -1,0 +1,183 @@
+"""Labelled rows that have been checked: what every job works on."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.console import note, progress
+from unshortcut.data import limits, names, pictures
+from unshortcut.data.columns import Schema, choose_columns, match_columns
+from unshortcut.data.labels import UNLABELLED, Labels, find_labels, match_labels
+from unshortcut.data.tables import Source, Table, read_table
+from unshortcut.errors import InputError, listed
+from unshortcut.results import ExampleRow
+from unshortcut.settings import Reading
+
+_SHOWN_CHARACTERS = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The frame's inputs are `str` or `Picture`, and its index is each row's position in its file, from 0."""
+
+    name: str
+    schema: Schema
+    frame: pd.DataFrame
+    classes: tuple[str, ...]
+    labels: np.ndarray
+    model_classes: tuple[str, ...]
+    from_model: np.ndarray
+    rows_skipped: int = 0
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def inputs(self) -> list[list[Any]]:
+        return [self.frame[column].tolist() for column in self.schema.inputs]
+
+    @property
+    def metadata_columns(self) -> list[str]:
+        return [column for column in self.frame.columns if column not in (*self.schema.inputs, self.schema.label)]
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        return self.class_counts / len(self)
+
+    def take(self, positions: np.ndarray) -> "Examples":
+        return replace(self, frame=self.frame.iloc[positions], labels=self.labels[positions])
+
+    def texts(self, column: str) -> list[str]:
+        return [names.as_text(cell) for cell in self.frame[column].tolist()]
+
+    def identities(self, column: str) -> np.ndarray:
+        """A number for each row that is the same for the same picture, or text apart from case and spacing."""
+        if column not in self._identities:
+            cells = self.frame[column].tolist()
+            keys = [
+                cell.digest if isinstance(cell, pictures.Picture) else names.fold(names.as_text(cell)) for cell in cells
+            ]
+            self._identities[column] = pd.util.hash_array(np.array(keys, dtype=object), categorize=False)
+        return self._identities[column]
+
+    @cached_property
+    def _identities(self) -> dict[str, np.ndarray]:
+        return {}
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the inputs and the labels."""
+        return digest_of_cells([*self.inputs, self.classes, self.labels.tolist()])
+
+    def across_classes(self, positions: np.ndarray, most: int) -> list[int]:
+        """The first few of these rows, taking the classes in turn."""
+        turn = pd.Series(positions).groupby(self.labels[positions]).cumcount()
+        return positions[np.argsort(turn.to_numpy(), kind="stable")[:most]].tolist()
+
+    def show(self, position: int, predictions: Mapping[str, str] | None = None) -> ExampleRow:
+        cells = {column: self.frame[column].iloc[position] for column in self.schema.inputs}
+        return ExampleRow(
+            row=int(self.frame.index[position]),
+            inputs={column: _shortened(str(cell)) for column, cell in cells.items()},
+            label=self.classes[self.labels[position]],
+            predictions=dict(predictions or {}),
+            thumbnail=next((cell.thumbnail() for cell in cells.values() if isinstance(cell, pictures.Picture)), None),
+        )
+
+
+def load_examples(source: Source, reading: Reading, *, split: str = "train") -> Examples:
+    """Read a file that defines the columns and the classes."""
+    table = read_table(source, split=split)
+    # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
+    table = table.renamed({old: new for old, new in reading.rename.items() if new not in table.columns})
+    schema = choose_columns(table, reading.inputs, reading.label)
+    return _labelled(table, schema, find_labels(table, schema.label, reading.unlabelled))
+
+
+def load_matching(source: Source, schema: Schema, classes: Sequence[str], reading: Reading, split: str) -> Examples:
+    """Read a file whose columns and labels must match those that a model was trained with."""
+    table = read_table(source, split=split).renamed(reading.rename)
+    found = match_columns(table, [*schema.inputs, schema.label])
+    table = table.renamed({column: name for name, column in found.items()})
+    return _labelled(table, schema, match_labels(table, schema.label, classes, reading.label_map, reading.unlabelled))
+
+
+def checked_input(table: Table, column: str, modality: str) -> list[Any]:
+    """The column's cells as texts or as pictures that are known to open."""
+    return _checked_pictures(table, column) if modality == "image" else _checked_texts(table, column)
+
+
+def digest_of_cells(columns: Iterable[Iterable[Any]]) -> str:
+    digest = hashlib.sha256()
+    for cells in columns:
+        for cell in cells:
+            text = cell.digest if isinstance(cell, pictures.Picture) else names.as_text(cell)
+            digest.update(f"{len(text)}:{text}".encode())
+        digest.update(b"|")
+    return digest.hexdigest()
+
+
+def _labelled(table: Table, schema: Schema, labels: Labels) -> Examples:
+    kept = np.flatnonzero(labels.numbers != UNLABELLED)
+    if not len(kept):
+        raise InputError(f"{table.name} has no labelled rows in its column {schema.label!r}.")
+    if skipped := np.flatnonzero(labels.numbers == UNLABELLED).tolist():
+        marks = dict.fromkeys(map(names.as_text, table.frame[schema.label].iloc[skipped]))
+        note(
+            f"{table.name}: skipped {len(skipped):,} unlabelled row{'s' * (len(skipped) > 1)} (label {listed(marks)}; "
+            f"the first is {table.unit} {table.frame.index[skipped[0]]})."
+        )
+    table = replace(table, frame=table.frame.iloc[kept])
+    frame = table.frame.set_axis(kept)
+    for column in schema.inputs:
+        frame[column] = pd.Series(checked_input(table, column, schema.modality), index=kept, dtype=object)
+    numbers = labels.numbers[kept]
+    return Examples(
+        table.name, schema, frame, labels.classes, numbers, labels.model_classes, labels.from_model, len(skipped)
+    )
+
+
+def _checked_texts(table: Table, column: str) -> list[str]:
+    texts = []
+    for position, cell in enumerate(table.frame[column].tolist()):
+        if not isinstance(cell, str) and (names.is_nested(cell) or isinstance(cell, pictures.Picture)):
+            raise InputError(
+                f"{table.locate(position)}: the column {column!r} holds nested values, not text "
+                f"({str(cell)[:40]}). Put the text itself there, or choose another --input."
+            )
+        texts.append(names.as_text(cell))
+        if len(texts[-1]) > limits.FIELD_CHARACTERS:
+            raise InputError(
+                f"{table.locate(position)}: {column!r} is above the limit of {limits.FIELD_CHARACTERS:,} characters."
+            )
+    if empty := sum(not text.strip() for text in texts):
+        note(f"{table.name}: {column!r} is empty in {empty:,} row{'s' * (empty > 1)}, kept as empty text.")
+    return texts
+
+
+def _checked_pictures(table: Table, column: str) -> list[pictures.Picture]:
+    spool = pictures.Spool()
+    found = [pictures.to_picture(cell, table.folder, spool) for cell in table.frame[column].tolist()]
+    problems = []
+    with progress("Checking pictures", len(found)) as advance:
+        for position, picture in enumerate(found):
+            if problem := picture.problem():
+                problems.append(f"{table.locate(position)}: {picture.name or 'the picture'}: {problem}")
+            advance(1)
+    if problems:
+        more = [f"and {len(problems) - 20:,} more"] if len(problems) > 20 else []
+        raise InputError("\n  ".join(["These pictures cannot be used. Replace or remove them:", *problems[:20], *more]))
+    return found
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"

@@ -1,0 +1,90 @@
+"""Typed tables: Parquet, Hugging Face data sets, and pandas and Polars frames."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from unshortcut.data.formats import grid
+from unshortcut.errors import InputError, listed
+
+_ROWS_WITH_BYTES = 256
+
+
+def read_parquet(path: Path) -> Iterator[pd.DataFrame]:
+    try:
+        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            yield from _frames(str(path), file.iter_batches(_chunk_rows(file.schema_arrow)), file.schema_arrow)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a Parquet file that can be read ({error}).") from error
+
+
+def read_dataset(name: str, dataset: Any) -> Iterator[pd.DataFrame]:
+    schema = dataset.features.arrow_schema
+    return _frames(name, dataset.with_format("arrow").iter(_chunk_rows(schema)), schema)
+
+
+def read_polars(name: str, frame: Any) -> Iterator[pd.DataFrame]:
+    table = frame.to_arrow()
+    return _frames(name, table.to_batches(_chunk_rows(table.schema)), table.schema)
+
+
+def read_pandas(name: str, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    frame = frame.set_axis(grid.column_names(name, list(frame.columns)), axis="columns")
+    frame = frame.set_axis(range(1, len(frame) + 1))
+    for start in range(0, len(frame), grid.CHUNK_ROWS):
+        yield frame.iloc[start : start + grid.CHUNK_ROWS]
+
+
+def load_hub_dataset(address: str, usual_split: str) -> Any:
+    """The data set at `NAME`, `NAME:SPLIT` or `NAME:CONFIG:SPLIT`, where NAME may also be a folder."""
+    try:
+        import datasets
+    except ImportError as error:
+        raise InputError("Reading `hf:` data needs the `datasets` package: pip install datasets") from error
+
+    name, *rest = address.split(":")
+    try:
+        if any((Path(name) / marker).exists() for marker in ("dataset_dict.json", "state.json")):
+            loaded = datasets.load_from_disk(name)
+        else:
+            loaded = datasets.load_dataset(name, *rest[:-1])
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"The data set {name!r} could not be loaded: {str(error).splitlines()[0]}") from error
+    if not isinstance(loaded, dict):
+        return loaded
+    split = rest[-1] if rest else usual_split
+    if split not in loaded:
+        raise InputError(f"{name} has no split {split!r}, only {listed(loaded)}. Name one as hf:{name}:SPLIT.")
+    return loaded[split]
+
+
+def _frames(source: str, batches: Iterable[Any], schema: pa.Schema) -> Iterator[pd.DataFrame]:
+    columns = grid.column_names(source, schema.names)
+    class_names = _class_names(schema)
+    done = 0
+    for batch in batches:
+        frame = batch.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        for column, classes in class_names.items():
+            frame[column] = pd.Categorical.from_codes(batch[column].fill_null(-1).to_pylist(), classes)
+        yield frame.set_axis(columns, axis="columns").set_axis(range(done + 1, done + len(frame) + 1))
+        done += len(frame)
+
+
+def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """The names behind each ClassLabel column's numbers. −1 has none, and so is unlabelled."""
+    metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    return {
+        column: feature["names"]
+        for column, feature in metadata.get("info", {}).get("features", {}).items()
+        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        if column in schema.names and pa.types.is_integer(schema.field(column).type)
+    }
+
+
+def _chunk_rows(schema: pa.Schema) -> int:
+    return _ROWS_WITH_BYTES if any("binary" in str(kind) for kind in schema.types) else grid.CHUNK_ROWS

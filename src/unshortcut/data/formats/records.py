@@ -1,0 +1,72 @@
+"""JSON Lines, and JSON that holds a list of rows."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from unshortcut.data import names
+from unshortcut.data.formats import grid
+from unshortcut.data.formats.text import TextFile
+from unshortcut.errors import InputError
+
+
+def read(file: TextFile) -> Iterator[pd.DataFrame]:
+    records = _lines(file) if has_one_row_a_line(file) else _document(file)
+    spelling: dict[str, str] = {}
+    while chunk := dict(islice(records, grid.CHUNK_ROWS)):
+        for number, record in chunk.items():
+            if not isinstance(record, dict):
+                raise InputError(f"{file.path}, row {number}: expected an object with a key for each column.")
+        keys = dict.fromkeys(key for record in chunk.values() for key in record)
+        # "Label" in one row and "label" in the next are one column, unless some row has both.
+        column = {key: spelling.setdefault(names.column_key(key), key) for key in keys}
+        rows = list(chunk.values())
+        if any(key != name for key, name in column.items()):
+            merged = [{column[key]: value for key, value in row.items()} for row in rows]
+            rows = merged if list(map(len, merged)) == list(map(len, rows)) else rows
+        frame = pd.DataFrame(rows, index=list(chunk), dtype=object)
+        yield frame.set_axis(grid.column_names(str(file.path), list(frame.columns)), axis="columns")
+
+
+def has_one_row_a_line(file: TextFile) -> bool:
+    if file.read(4096).lstrip().startswith("["):
+        return False
+    first = [line.strip() for line in islice(filter(str.strip, file.lines()), 2)]
+    if len(first) == 1:
+        return _wrapped_rows(_parse(file, first[0], 1)) is None
+    return not first or first[0] != "{"
+
+
+def _lines(file: TextFile) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(file.lines(), 1):
+        if line.strip():
+            yield number, _parse(file, line.rstrip().lstrip("\ufeff"), number)
+
+
+def _document(file: TextFile) -> Iterator[tuple[int, Any]]:
+    document = _parse(file, file.read(), 1)
+    rows = document if isinstance(document, list) else _wrapped_rows(document)
+    if rows is None:
+        raise InputError(f"{file.path} holds no list of rows. Write a JSON array of objects, or one object a line.")
+    return enumerate(rows, 1)
+
+
+def _wrapped_rows(document: Any) -> list | None:
+    """The rows of a document such as {"version": 1, "data": [{...}, {...}]}."""
+    if not isinstance(document, dict) or grid.known_names(list(document)):
+        return None
+    lists = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    return lists[0] if len(lists) == 1 else None
+
+
+def _parse(file: TextFile, text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        raise InputError(f"{file.path}, {place}: not valid JSON ({error.msg}). Mend or remove that line.") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{file.path}, line {first_line}: the JSON is too deep or too large to read.") from error

@@ -1,0 +1,1 @@
+"""From logits on test sets to scores with intervals."""

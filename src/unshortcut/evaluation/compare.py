@@ -1,0 +1,149 @@
+"""All the models on one test set, side by side."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from unshortcut.evaluation.corrections import STRENGTHS, Corrections
+from unshortcut.evaluation.scores import TestSet, score
+from unshortcut.metrics.bootstrap import Bootstrap
+from unshortcut.results import CurvePoint, Estimate, ExampleRow, RandomPairs, ShortcutResult, TestResult
+from unshortcut.shortcuts.assess import estimate
+
+_EXAMPLES = 8
+_MOST_RANDOM_PAIRS = 1000
+
+Logits = Mapping[str, Sequence[np.ndarray]]
+"""For each model, its logits from each seed."""
+
+
+def compare(
+    test: TestSet,
+    trained: Logits,
+    corrections: Corrections | None,
+    shortcut: ShortcutResult | None,
+    *,
+    ranked: bool = True,
+) -> TestResult:
+    """`shortcut` is how the shortcut model did on the training data."""
+    data, logits = test.data, _with_corrections(trained, corrections, test.shortcut)
+    draws = {name: [test.draws(each, ranked=ranked) for each in by_seed] for name, by_seed in logits.items()}
+    plain = corrections.plain_model if corrections and corrections.plain_model in logits else None
+    models = {
+        name: test.result(
+            by_seed,
+            draws[plain] if plain and name != plain else None,
+            corrections.strength if corrections and name == "adjusted" else None,
+        )
+        for name, by_seed in draws.items()
+    }
+
+    flipped, fixed, broke = None, [], []
+    if plain and "debiased" in logits:
+        before, after = ([test.predictions(each) for each in logits[name]] for name in (plain, "debiased"))
+        flipped = score(
+            [test.bootstrap.mean(old != new) for old, new in zip(before, after, strict=True)], rows=len(data)
+        )
+        fixed, broke = _changed_rows(test, {plain: before[0], "debiased": after[0]})
+
+    chance = 1 / int(np.count_nonzero(data.class_counts))
+    shortcut_accuracy = (
+        None if test.hard is None else estimate(test.bootstrap.macro_mean(~test.hard, data.labels), len(data))
+    )
+    merged = {name: np.flatnonzero(data.from_model == k) for k, name in enumerate(data.classes)}
+    return TestResult(
+        rows=len(data),
+        rows_skipped=data.rows_skipped,
+        majority=float(data.class_shares.max()),
+        chance=chance,
+        hard_rows=None if test.hard is None else int(test.hard.sum()),
+        shortcut_balanced_accuracy=shortcut_accuracy,
+        challenge=_is_challenge(shortcut_accuracy, chance, shortcut, len(data.from_model)),
+        label_map={name: [data.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1},
+        flipped=flipped,
+        models=models,
+        curve=_curve(test, logits["baseline"], corrections) if corrections and "adjusted" in logits else [],
+        fixed=fixed,
+        broke=broke,
+    )
+
+
+def random_pairing(inputs: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Each first text with the second text of a row that shares neither."""
+    first, second = inputs
+    order = np.random.default_rng(0).permutation(len(first))[:_MOST_RANDOM_PAIRS].tolist()
+    pairs = [
+        (a, b) for a, b in zip(order, np.roll(order, 1), strict=True) if first[a] != first[b] and second[a] != second[b]
+    ]
+    return [[first[a] for a, _ in pairs], [second[b] for _, b in pairs]]
+
+
+def compare_random_pairs(trained: Logits, corrections: Corrections, classes: Sequence[str]) -> RandomPairs:
+    logits = _with_corrections(trained, corrections, None)
+    rows = len(logits["debiased"][0])
+    bootstrap = Bootstrap(np.arange(rows))
+    shares = {
+        name: np.array([bootstrap.shares(each.argmax(axis=1), len(classes)) for each in by_seed])
+        for name, by_seed in logits.items()
+    }
+    plain = shares.get(corrections.plain_model)
+    models: dict = {name: {} for name in shares}
+    for name, draws in shares.items():
+        for k, label in enumerate(classes):
+            against = None if plain is None or draws is plain else list(plain[..., k])
+            models[name][label] = score(list(draws[..., k]), against, rows)
+    return RandomPairs(rows=rows, models=models)
+
+
+def _with_corrections(trained: Logits, corrections: Corrections | None, shortcut: np.ndarray | None) -> Logits:
+    if corrections is None or "baseline" not in trained:
+        return trained
+    baseline = trained["baseline"]
+    logits = {"baseline": baseline, "rebalanced": [corrections.rebalanced(each) for each in baseline]}
+    if shortcut is not None:
+        logits["adjusted"] = [corrections.adjusted(each, shortcut, corrections.strength) for each in baseline]
+    return {**logits, **trained}
+
+
+def _is_challenge(here: Estimate | None, chance: float, in_training: ShortcutResult | None, classes: int) -> bool:
+    """A challenge set is one on which the shortcut has surely lost at least half of its lead over chance."""
+    if (
+        here is None
+        or in_training is None
+        or not in_training.found
+        or in_training.balanced_accuracy is None
+        or chance == 1
+    ):
+        return False
+    lead_in_training = (in_training.balanced_accuracy.value - 1 / classes) / (1 - 1 / classes)
+    return (here.value - chance) / (1 - chance) < lead_in_training / 2 and (here.interval[1] - chance) / (
+        1 - chance
+    ) < lead_in_training
+
+
+def _curve(test: TestSet, baseline: Sequence[np.ndarray], corrections: Corrections) -> list[CurvePoint]:
+    assert test.shortcut is not None
+    points = []
+    for strength in STRENGTHS:
+        by_seed = [
+            test.predictions(corrections.adjusted(each, test.shortcut, strength)) == test.data.labels
+            for each in baseline
+        ]
+        correct = np.mean(by_seed, axis=0)
+        neutral = np.average(correct, weights=test.neutral_weights)
+        points.append(CurvePoint(strength=strength, accuracy=float(correct.mean()), neutral_accuracy=float(neutral)))
+    return points
+
+
+def _changed_rows(test: TestSet, predictions: Mapping[str, np.ndarray]) -> list[list[ExampleRow]]:
+    """A random few of the rows that went from wrong to right, and from right to wrong."""
+    data = test.data
+    was_right, is_right = (each == data.labels for each in predictions.values())
+    rng = np.random.default_rng(0)
+    return [
+        [
+            data.show(row, {name: data.classes[each[row]] for name, each in predictions.items()})
+            for row in data.across_classes(rng.permutation(np.flatnonzero(changed)), _EXAMPLES)
+        ]
+        for changed in (is_right & ~was_right, was_right & ~is_right)
+    ]

@@ -1,0 +1,63 @@
+"""`--group`: the subsets of a test set that get scores of their own."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.console import note
+from unshortcut.data import names
+from unshortcut.data.examples import Examples
+from unshortcut.errors import InputError, listed
+from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.shortcuts.word_list import read_words, rows_with_words
+
+_MOST_GROUPS = 500
+
+Groups = dict[str, np.ndarray]
+
+
+def find_groups(tests: Mapping[str, Examples], specs: Sequence[str | Shortcut]) -> dict[str, Groups]:
+    """For each test set, a mask for each group. Several specs are crossed; a test set may lack a spec's column."""
+    found: dict[str, Groups] = {name: {} for name in tests}
+    for spec in specs:
+        by_test = {name: groups for name, data in tests.items() if (groups := _groups(data, spec)) is not None}
+        if not by_test:
+            columns = dict.fromkeys(column for data in tests.values() for column in data.frame.columns)
+            raise InputError(f"--group {spec}: no test set has this column. They have {listed(columns, 30)}.")
+        if lacking := [name for name in tests if name not in by_test]:
+            note(f"--group {spec} does not apply to {listed(lacking)}, where there is no such column.")
+        for name, groups in by_test.items():
+            found[name] = _crossed(found[name], groups) if found[name] else groups
+            _check_count(len(found[name]), spec)
+    return found
+
+
+def _groups(data: Examples, spec: str | Shortcut) -> Groups | None:
+    if (column := names.find_column(str(spec), data.frame.columns)) is None:
+        parsed = Shortcut.parse(spec)
+        if parsed.kind == "words" and parsed.args and data.schema.modality == "text":
+            matches = rows_with_words(data, read_words(parsed.args), data.schema.inputs)
+            matches["(no listed word)"] = ~np.any(list(matches.values()), axis=0)
+            if absent := [word for word, has in list(matches.items())[:-1] if not has.any()]:
+                note(f"{data.name} has no row with {listed(absent)}.")
+            return {word: has for word, has in matches.items() if has.any()}
+        if parsed.kind != "column" or (column := names.find_column("".join(parsed.args), data.frame.columns)) is None:
+            return None
+    cells = np.array([cell.strip() or "(empty)" for cell in data.texts(column)], dtype=object)
+    codes, distinct = pd.factorize(np.array([names.fold(cell) for cell in cells], dtype=object), sort=True)
+    _check_count(len(distinct), spec)
+    return {cells[(codes == code).argmax()]: codes == code for code in range(len(distinct))}
+
+
+def _crossed(first: Groups, second: Groups) -> Groups:
+    return {
+        f"{a} / {b}": both for a, in_a in first.items() for b, in_b in second.items() if (both := in_a & in_b).any()
+    }
+
+
+def _check_count(groups: int, spec: object) -> None:
+    if groups > _MOST_GROUPS:
+        raise InputError(
+            f"--group {spec} gives {groups:,} groups; the limit is {_MOST_GROUPS}. Use a column of categories."
+        )

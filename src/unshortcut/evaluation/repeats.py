@@ -1,0 +1,28 @@
+"""Rows that occur twice, with two labels, or in a test set too."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.data.examples import Examples
+from unshortcut.data.splits import row_identities
+from unshortcut.results import Repeats
+
+_EXAMPLES = 10
+
+
+def find_repeats(data: Examples, tests: Mapping[str, Examples], *, symmetric: bool) -> Repeats:
+    identities = row_identities(data, symmetric=symmetric)
+    rows = pd.DataFrame({"inputs": identities, "label": data.labels})
+    conflicting = rows.groupby("inputs")["label"].transform("nunique") > 1
+    shown = rows[conflicting].drop_duplicates().sort_values("inputs", kind="stable").index[:_EXAMPLES]
+    return Repeats(
+        duplicate_rows=int(rows["inputs"].duplicated().sum()),
+        conflicting_rows=int(conflicting.sum()),
+        test_overlap={
+            name: int(np.isin(row_identities(test, symmetric=symmetric), identities).sum())
+            for name, test in tests.items()
+        },
+        conflicts=[data.show(row) for row in shown],
+    )

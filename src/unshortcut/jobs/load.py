@@ -1,0 +1,42 @@
+"""`load`: open a run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from unshortcut.data.tables import Source
+from unshortcut.results import Results
+from unshortcut.runs.folder import RunFolder
+
+
+class Run:
+    """A finished run. `path` is its folder, and `results` what the job returned."""
+
+    def __init__(self, path: str | Path) -> None:
+        folder = RunFolder(path)
+        folder.manifest()
+        self.path: Path = folder.path
+        self.results: Results = folder.results()
+
+    def predict(
+        self, data: Source, *, rename: Mapping[str, str] | None = None, trust_model: bool = False, device: str = "auto"
+    ) -> pd.DataFrame:
+        """`unshortcut.predict` with this run."""
+        from unshortcut.jobs.predict import predict
+
+        return predict(self.path, data, rename=rename, trust_model=trust_model, device=device)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return self.results._repr_html_()
+
+
+def load(path: str | Path) -> Run:
+    """Open a run. Nothing is unpickled, and no model is loaded until it is needed."""
+    return Run(path)

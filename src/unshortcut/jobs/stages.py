@@ -1,0 +1,75 @@
+"""The long steps of `train`. Each leaves its result in the run, and is skipped if that is already there."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from unshortcut import files, processes
+from unshortcut.console import say
+from unshortcut.data.examples import Examples
+from unshortcut.evaluation.corrections import Corrections
+from unshortcut.methods.base import Guidance
+from unshortcut.methods.workbench import Workbench, saved_result, saved_validation_logits
+from unshortcut.results import TrainingResult, to_plain
+from unshortcut.runs import cache
+from unshortcut.runs.folder import RunFolder
+from unshortcut.settings import Settings
+from unshortcut.training.objective import Objective
+
+
+def train_baseline(bench: Workbench, folder: RunFolder) -> None:
+    destination = folder.model("baseline", bench.seed, bench.settings)
+    if processes.agree(destination.exists()):
+        return
+    entry = bench.baseline_entry()
+    if processes.agree(entry.exists()):
+        say(f"Baseline, seed {bench.seed}: taken from the cache.")
+        if processes.is_writer():
+            cache.copy_folder(entry, destination)
+        processes.wait()
+        return
+    _started(bench, folder, "baseline").fit(Objective()).save(destination)
+    cache.keep_folder(destination, entry)
+    _drop_checkpoints(folder)
+
+
+def train_debiased(bench: Workbench, folder: RunFolder, method: Any, guidance: Guidance) -> None:
+    destination = folder.model("debiased", bench.seed, bench.settings)
+    if not processes.agree(destination.exists()):
+        method.run(guidance, _started(bench, folder, "debiased")).save(destination)
+        _drop_checkpoints(folder)
+
+
+def choose_corrections(
+    folder: RunFolder, settings: Settings, guidance: Guidance, valid: Examples, shortcut: np.ndarray | None
+) -> None:
+    if processes.is_writer() and not folder.corrections_file.exists():
+        corrections = Corrections(class_shares=tuple(guidance.class_shares.tolist()), prior=settings.prior)
+        if settings.baseline and shortcut is not None:
+            logits = [saved_validation_logits(folder.model("baseline", seed, settings)) for seed in settings.seeds]
+            corrections = replace(corrections, strength=corrections.best_strength(logits, shortcut, valid.labels))
+        files.write_json(folder.corrections_file, to_plain(corrections))
+    processes.wait()
+
+
+def training_results(folder: RunFolder, settings: Settings) -> dict[str, TrainingResult]:
+    by_model = {
+        name: [saved_result(folder.model(name, seed, settings)) for seed in settings.seeds]
+        for name in settings.trained_models
+    }
+    return {name: replace(by_seed[0], by_seed=by_seed) for name, by_seed in by_model.items()}
+
+
+def _started(bench: Workbench, folder: RunFolder, name: str) -> Workbench:
+    title = f"{name.capitalize()}, seed {bench.seed}"
+    say(f"{title}: training on {len(bench.train):,} rows ({bench.session.device.type}).")
+    return replace(
+        bench, session=replace(bench.session, title=title, folder=folder.checkpoints / f"{name}-seed{bench.seed}")
+    )
+
+
+def _drop_checkpoints(folder: RunFolder) -> None:
+    if processes.is_writer():
+        files.remove(folder.checkpoints)
+    processes.wait()

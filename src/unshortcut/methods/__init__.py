@@ -1,0 +1,19 @@
+"""Debiasing recipes. Each is one file and one line here."""
+
+from importlib import import_module
+from typing import Any
+
+from unshortcut.settings import check_choice
+
+METHODS = {
+    "poe": "poe.ProductOfExperts",
+    "drift": "poe.ProductOfExperts",
+    "inverse-reweight": "inverse_reweight.InverseReweight",
+    "learned-mixin": "learned_mixin.LearnedMixin",
+}
+
+
+def find_method(name: str) -> Any:
+    check_choice("method", name, list(METHODS))
+    module, recipe = METHODS[name].split(".")
+    return getattr(import_module(f"{__name__}.{module}"), recipe)

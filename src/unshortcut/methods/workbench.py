@@ -1,0 +1,87 @@
+"""The rows, budget and selection rule that the baseline and every method share."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from unshortcut import files, processes
+from unshortcut.data.examples import Examples
+from unshortcut.models import new_classifier
+from unshortcut.models.classifier import Classifier
+from unshortcut.results import TrainingResult, from_plain, to_plain
+from unshortcut.runs import cache
+from unshortcut.settings import Settings
+from unshortcut.training.fit import Session, fit
+from unshortcut.training.objective import Objective
+from unshortcut.training.validation import Validation
+
+_RESULT, _VALIDATION = "training.json", "validation.parquet"
+
+
+@dataclass(frozen=True)
+class Trained:
+    classifier: Classifier
+    result: TrainingResult
+    validation_logits: np.ndarray
+
+    def save(self, folder: Path) -> None:
+        if processes.is_writer():
+            with files.atomic(folder) as scratch:
+                self.classifier.save(scratch)
+                files.write_json(scratch / _RESULT, to_plain(self.result))
+                pd.DataFrame(self.validation_logits, columns=self.classifier.classes).to_parquet(scratch / _VALIDATION)
+        processes.wait()
+
+
+def saved_result(folder: Path) -> TrainingResult:
+    return from_plain(TrainingResult, files.read_json(folder / _RESULT))
+
+
+def saved_validation_logits(folder: Path) -> np.ndarray:
+    return pd.read_parquet(folder / _VALIDATION).to_numpy()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workbench:
+    train: Examples
+    valid: Examples
+    settings: Settings
+    seed: int
+    session: Session
+
+    def untrained(self) -> Classifier:
+        return new_classifier(self.settings.model, self.train.schema.modality, self.train.classes, self.seed)
+
+    def fit(self, objective: Objective) -> Trained:
+        classifier, device = self.untrained(), self.session.device
+        encoded = classifier.encode(self.train.inputs, device, swap=self.settings.symmetric)
+        validation = Validation(
+            classifier.encode(self.valid.inputs, device), self.valid.labels, self.settings.prior == "uniform"
+        )
+        result, logits = fit(
+            classifier.trainable,
+            encoded,
+            self.train.labels,
+            objective=objective,
+            validation=validation,
+            schedule=self.settings.schedule,
+            seed=self.seed,
+            session=self.session,
+        )
+        return Trained(classifier, replace(result, effective_rows=objective.effective_rows), logits)
+
+    def baseline_entry(self) -> Path:
+        """The baseline's place in the cache. It does not depend on the shortcuts, the method or the calibrator."""
+        settings = self.settings
+        start = self.untrained().digest(), settings.model.freeze, settings.model.from_scratch
+        recipe = (
+            settings.schedule,
+            settings.symmetric,
+            settings.prior,
+            self.seed,
+            self.session.device.type,
+            processes.count(),
+        )
+        return cache.entry("baselines", *start, *recipe, self.train.digest, self.valid.digest)

@@ -1,0 +1,89 @@
+"""A paired bootstrap in which every metric is a ratio of weighted sums, so that 1,000 resamples are one product.
+
+A metric comes back as *draws*: an array whose first entry is its value on the real rows, and whose other entries are
+its values on the resamples. One `Bootstrap` uses the same resamples for every call, so differences of draws are paired.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+
+_RESAMPLES = 1000
+_MOST_UNITS = 4096
+
+
+class Bootstrap:
+    def __init__(self, groups: np.ndarray) -> None:
+        """Rows with one value in `groups` are drawn together. Many groups are pooled at random into fewer units."""
+        distinct, group = np.unique(groups, return_inverse=True)
+        units = min(len(distinct), _MOST_UNITS)
+        self._unit = (np.random.default_rng(0).permutation(len(distinct)) % units)[group]
+        self._counts = _resample_counts(units)
+
+    def mean(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Draws of the weighted mean. NaN where a resample has no weight."""
+        return self.cell_means(values, np.zeros(len(values), dtype=int), 1, weights)[:, 0]
+
+    def cell_means(
+        self, values: np.ndarray, cells: np.ndarray, n_cells: int, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Draws of the mean within each cell, (draws, cells). Rows in cell −1 are left out."""
+        weights = np.ones(len(values)) if weights is None else weights.astype(float)
+        with np.errstate(invalid="ignore"):
+            return self._sums(values * weights, cells, n_cells) / self._sums(weights, cells, n_cells)
+
+    def shares(self, cells: np.ndarray, n_cells: int) -> np.ndarray:
+        """Draws of the share of the rows that is in each cell, (draws, cells)."""
+        rows = self._sums(np.ones(len(cells)), cells, n_cells)
+        return rows / rows.sum(axis=1, keepdims=True)
+
+    def macro_mean(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Draws of the mean over cells of each cell's mean: with classes as the cells, balanced accuracy."""
+        means = np.ma.masked_invalid(self.cell_means(values, cells, max(cells.max() + 1, 1)))
+        return means.mean(axis=1).filled(np.nan)
+
+    def auc(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Draws of the one-against-rest AUC, averaged over the classes present.
+
+        The first is exact. The others use DeLong's linear form, which needs no sort for each resample.
+        """
+        present = np.unique(labels)
+        if len(present) < 2:
+            return np.full(_RESAMPLES + 1, np.nan)
+        total = np.zeros(_RESAMPLES + 1)
+        for k in present:
+            positive = labels == k
+            others_below = rankdata(scores[:, k])
+            for side in (positive, ~positive):
+                others_below[side] -= rankdata(scores[side, k])
+            placement = np.where(positive, others_below / (~positive).sum(), 1 - others_below / positive.sum())
+            sides = self.cell_means(placement, positive.astype(int), 2)
+            total += sides[0, 0] + np.nan_to_num(sides - sides[0]).sum(axis=1)
+        return (total / len(present)).clip(0, 1)
+
+    def _sums(self, values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+        kept = cells >= 0
+        shape = (n_cells, self._counts.shape[1])
+        by_unit = sparse.csr_array((values[kept], (cells[kept], self._unit[kept])), shape=shape)
+        return (by_unit @ self._counts.T).T
+
+
+@lru_cache(maxsize=2)
+def _resample_counts(units: int) -> np.ndarray:
+    """How often each unit is drawn in each resample, after a first row of ones for the real data."""
+    counts = np.random.default_rng(1).multinomial(units, np.full(units, 1 / units), size=_RESAMPLES)
+    return np.asfortranarray(np.vstack([np.ones(units), counts]))
+
+
+def interval(draws: np.ndarray, rows: int | None = None) -> tuple[float, float]:
+    """The 95 % percentile interval.
+
+    Resampling sees no doubt in a share of 0 or 1, however few its `rows`: there the exact binomial bound is used.
+    """
+    if rows and draws[0] in (0, 1):
+        bound = float(0.025 ** (1 / rows))
+        return (bound, 1.0) if draws[0] else (0.0, 1 - bound)
+    low, high = np.quantile(draws[np.isfinite(draws)], [0.025, 0.975])
+    return float(min(low, draws[0])), float(max(high, draws[0]))

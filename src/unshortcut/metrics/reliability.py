@@ -1,0 +1,46 @@
+"""How well probabilities match what happens."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def classwise_ece(probabilities: ArrayLike, labels: ArrayLike, *, bins: int = 15) -> float:
+    """Expected calibration error of each class's probability, in equal-width bins, averaged over the classes.
+
+    `probabilities` is (rows, classes) and `labels` holds column numbers.
+
+    >>> classwise_ece([[1.0, 0.0], [1.0, 0.0]], [0, 1])
+    0.5
+    """
+    probabilities, labels = _checked(probabilities, labels)
+    gaps = [
+        np.abs(np.bincount(_bin(column, bins), weights=column - (labels == k))).sum()
+        for k, column in enumerate(probabilities.T)
+    ]
+    return float(np.mean(gaps) / len(labels))
+
+
+def reliability_curve(
+    probabilities: ArrayLike, labels: ArrayLike, *, bins: int = 15
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean top-class confidence, the accuracy and the number of rows of each bin that has rows."""
+    probabilities, labels = _checked(probabilities, labels)
+    confidence = probabilities.max(axis=1)
+    _, index, rows = np.unique(_bin(confidence, bins), return_inverse=True, return_counts=True)
+    correct = probabilities.argmax(axis=1) == labels
+    return np.bincount(index, confidence) / rows, np.bincount(index, correct) / rows, rows
+
+
+def _bin(probabilities: np.ndarray, bins: int) -> np.ndarray:
+    return np.minimum((probabilities * bins).astype(int), bins - 1)
+
+
+def _checked(probabilities: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    probabilities, labels = np.asarray(probabilities, dtype=float), np.asarray(labels)
+    if probabilities.ndim != 2 or labels.shape != probabilities.shape[:1] or not len(labels):
+        raise ValueError(f"Expected shapes (rows, classes) and (rows,), not {probabilities.shape} and {labels.shape}.")
+    if not np.isin(labels, np.arange(probabilities.shape[1])).all():
+        raise ValueError("The labels must be column numbers of the probabilities.")
+    if not ((probabilities >= 0) & (probabilities <= 1 + 1e-6)).all():
+        raise ValueError("The probabilities must lie between 0 and 1.")
+    return probabilities, labels

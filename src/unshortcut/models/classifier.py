@@ -1,0 +1,126 @@
+"""What text and image classifiers share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import AutoConfig
+
+from unshortcut.console import note
+from unshortcut.data.examples import digest_of_cells
+from unshortcut.data.labels import label_key
+from unshortcut.errors import InputError, listed
+from unshortcut.models import hub
+from unshortcut.models.encoded import Encoded, predict_logits
+from unshortcut.models.heads import find_head
+from unshortcut.runs import cache
+from unshortcut.settings import ModelChoice
+
+Inputs = Sequence[Sequence[Any]]
+"""One list of cells for each input column."""
+
+
+class Classifier(ABC):
+    """A Hugging Face network together with its tokenizer or image processor."""
+
+    auto_class: ClassVar[Any]
+    preprocessor: Any
+
+    def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
+        self.choice = choice
+        self._seed = seed
+        self.config = hub.load(AutoConfig, choice.name, trust=choice.trust)
+        self._load_network()
+
+    @property
+    def classes(self) -> list[str]:
+        return [str(self.config.id2label[k]) for k in range(self.config.num_labels)]
+
+    @property
+    @abstractmethod
+    def resolved_choice(self) -> ModelChoice:
+        """The choice, with the size that was left to the model filled in."""
+
+    @property
+    def head(self) -> nn.Linear:
+        return find_head(self.network, self.config.num_labels)
+
+    @property
+    def trainable(self) -> nn.Module:
+        """The module that takes the batches of `encode`."""
+        return self.network
+
+    @abstractmethod
+    def encode(self, inputs: Inputs, device: torch.device, *, keep: bool = True, swap: bool = False) -> Encoded:
+        """`keep` allows the cache. With `swap`, training shows each pair in either order."""
+
+    @abstractmethod
+    def preprocessing(self) -> str:
+        """Text that differs whenever the same input would be encoded differently."""
+
+    def logits(self, inputs: Inputs, device: torch.device, title: str = "Predicting") -> np.ndarray:
+        def compute() -> dict[str, np.ndarray]:
+            return {"logits": predict_logits(self.trainable, self.encode(inputs, device), device, title)}
+
+        return cache.cached(cache.entry("logits", self.digest(), digest_of_cells(inputs)), compute)["logits"]
+
+    def digest(self, *, with_head: bool = True) -> str:
+        skipped = set() if with_head else {parameter.data_ptr() for parameter in self.head.parameters()}
+        weights = [
+            value.cpu().numpy() for value in self.network.state_dict().values() if value.data_ptr() not in skipped
+        ]
+        config = {name: repr(value) for name, value in self.config.to_dict().items() if name not in _NOT_ARCHITECTURE}
+        return cache.digest(self.preprocessing(), config, *weights)
+
+    def fit_head_to(self, classes: Sequence[str]) -> None:
+        """Give the network one output for each class. A trained output is kept only for a class of the same name."""
+        old_head = None if self.untrained else self.head
+        old_number = {label_key(name): k for k, name in enumerate(self.classes)}
+        resized = len(classes) != self.config.num_labels
+        self.config.id2label = dict(enumerate(classes))
+        self.config.label2id = {name: k for k, name in enumerate(classes)}
+        self.config.problem_type = "single_label_classification"
+        if resized:
+            self._load_network()
+        if old_head is None:
+            return
+
+        kept = {k: old_number[label_key(name)] for k, name in enumerate(classes) if label_key(name) in old_number}
+        with torch.no_grad():
+            for new, old in zip(self.head.parameters(), old_head.parameters(), strict=True):
+                rows = old[list(kept.values())].clone()
+                new.normal_(std=0.02 if new.ndim > 1 else 0, generator=torch.Generator().manual_seed(self._seed))
+                new[list(kept)] = rows
+        if kept:
+            note(f"{self.choice.name} already has the classes {listed(classes[k] for k in kept)}, matched by name.")
+
+    def save(self, folder: Path) -> None:
+        hub.save(folder, self.network, self.preprocessor)
+
+    def _load_network(self) -> None:
+        torch.manual_seed(self._seed)
+        name, trust = self.choice.name, self.choice.trust
+        if self.choice.from_scratch:
+            try:
+                self.network = self.auto_class.from_config(self.config, trust_remote_code=trust, dtype=torch.float32)
+            except ValueError as error:
+                raise InputError(f"{name!r} is not a model for this kind of input. Choose another --model.") from error
+            self.untrained = True
+        else:
+            self.network, report = hub.load_weights(
+                self.auto_class,
+                name,
+                trust=trust,
+                config=self.config,
+                ignore_mismatched_sizes=True,
+                output_loading_info=True,
+            )
+            self.untrained = bool(report["missing_keys"])
+        self.config = self.network.config
+
+
+_NOT_ARCHITECTURE = {"_name_or_path", "architectures", "dtype", "id2label", "label2id", "problem_type", "use_cache"}

@@ -1,0 +1,82 @@
+"""Rows in the form that a network takes, and running a network over them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unshortcut import processes
+from unshortcut.console import progress
+
+_TOKENS_IN_A_BATCH = {"cpu": 1536}
+_TOKENS_IN_A_GPU_BATCH = 16384
+
+
+class Encoded(ABC):
+    """`lengths` is the cost of each row, in tokens or their equivalent."""
+
+    lengths: np.ndarray
+    truncated: int = 0
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @abstractmethod
+    def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
+        """The network's keyword arguments. In training, `draws` has a random number for varying each row."""
+
+
+class Features(Encoded):
+    """A vector for each row."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+        self.lengths = np.ones(len(values), dtype=int)
+
+    def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
+        return {"features": torch.from_numpy(self.values[rows]).float()}
+
+
+class Subset(Encoded):
+    def __init__(self, whole: Encoded, rows: np.ndarray) -> None:
+        self.whole, self.rows = whole, rows
+        self.lengths = whole.lengths[rows]
+
+    def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
+        return self.whole.batch(self.rows[rows], draws)
+
+
+def predict_logits(network: nn.Module, encoded: Encoded, device: torch.device, title: str = "Predicting") -> np.ndarray:
+    return map_rows(network, encoded, device, lambda batch: network(**batch)["logits"], title)
+
+
+def map_rows(
+    network: nn.Module, encoded: Encoded, device: torch.device, read: Callable[[dict[str, Tensor]], Any], title: str
+) -> np.ndarray:
+    """`read(batch)` for every row, in order. Each row is run once, by one of the processes."""
+    was_training = network.training
+    network.to(device).eval()
+    budget = _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_GPU_BATCH)
+    mine = list(_similar_lengths(encoded.lengths, budget))[processes.rank() :: processes.count()]
+    done = []
+    with torch.no_grad(), progress(title, sum(map(len, mine))) as advance:
+        for rows in mine:
+            batch = {name: tensor.to(device) for name, tensor in encoded.batch(rows).items()}
+            done.append((rows, read(batch).float().cpu().numpy().copy()))
+            advance(len(rows))
+    network.train(was_training)
+    rows, values = map(np.concatenate, zip(*(part for parts in processes.gather(done) for part in parts), strict=True))
+    return values[np.argsort(rows)]
+
+
+def _similar_lengths(lengths: np.ndarray, budget: int) -> Iterator[np.ndarray]:
+    """Longest first, so that running out of memory happens at once."""
+    order = np.argsort(-lengths, kind="stable")
+    start = 0
+    while start < len(order):
+        size = max(budget // max(lengths[order[start]], 1), 1)
+        yield order[start : start + size]
+        start += size

@@ -1,0 +1,129 @@
+"""Any Hugging Face image classifier or backbone: fine-tuned, from scratch, or frozen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor, nn
+from transformers import AutoModelForImageClassification
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+from unshortcut.data.examples import digest_of_cells
+from unshortcut.data.pictures import Picture
+from unshortcut.errors import InputError
+from unshortcut.models import hub
+from unshortcut.models.classifier import Classifier, Inputs
+from unshortcut.models.encoded import Encoded, Features, map_rows
+from unshortcut.models.heads import HeadAlone, watching_head
+from unshortcut.runs import cache
+from unshortcut.settings import ModelChoice
+
+_PIXELS_IN_A_TOKEN = 256
+_IMAGENET_MEAN, _IMAGENET_SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+
+
+class ImageClassifier(Classifier):
+    auto_class = AutoModelForImageClassification
+
+    def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
+        if choice.max_length:
+            raise InputError("--max-length is for text, and this input is pictures. Did you mean --image-size?")
+        super().__init__(choice, seed=seed)
+        self.preprocessor = hub.load(AutoImageProcessor, choice.name, trust=choice.trust, backend="pil")
+        if choice.image_size:
+            _resize(self.preprocessor, choice.image_size)
+        blank = self._pixels([Image.new("RGB", (96, 64))])
+        self.side = blank.shape[-1]
+        try:
+            with torch.no_grad():
+                self.network.eval()(pixel_values=blank)
+        except (ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{choice.name} cannot take pictures of {self.side} pixels ({error}). Change --image-size."
+            ) from error
+
+    @property
+    def resolved_choice(self) -> ModelChoice:
+        return replace(self.choice, image_size=self.side)
+
+    @property
+    def trainable(self) -> nn.Module:
+        return HeadAlone(self.head) if self.choice.freeze else self.network
+
+    def encode(self, inputs: Inputs, device: torch.device, *, keep: bool = True, swap: bool = False) -> Encoded:
+        pixels = Pixels(inputs[0], self._pixels, self.side, augment=self.choice.from_scratch)
+        if not self.choice.freeze:
+            return pixels
+        if not keep:
+            return Features(self._pooled(pixels, device))
+        entry = cache.entry("features", self.digest(with_head=False), digest_of_cells(inputs))
+        return Features(cache.cached(entry, lambda: {"pooled": self._pooled(pixels, device)})["pooled"])
+
+    def preprocessing(self) -> str:
+        return cache.digest(self._pixels([Image.linear_gradient("L").resize((96, 64)).convert("RGB")]).numpy())
+
+    def _pixels(self, images: list[Image.Image]) -> Tensor:
+        return self.preprocessor(images=images, return_tensors="pt")["pixel_values"]
+
+    def _pooled(self, pixels: Encoded, device: torch.device) -> np.ndarray:
+        seen: list[Tensor] = []
+
+        def read(batch: dict[str, Tensor]) -> Tensor:
+            self.network(**batch)
+            return seen.pop()
+
+        with watching_head(self.network, len(self.classes), lambda pooled, _: seen.append(pooled)):
+            return map_rows(self.network, pixels, device, read, "Computing frozen features")
+
+
+class Pixels(Encoded):
+    """Pictures, decoded batch by batch."""
+
+    def __init__(
+        self, pictures: Sequence[Picture], convert: Callable[[list[Image.Image]], Tensor], side: int, *, augment: bool
+    ) -> None:
+        self._pictures, self._convert, self._augment = pictures, convert, augment
+        self.lengths = np.full(len(pictures), max(side**2 // _PIXELS_IN_A_TOKEN, 8))
+
+    @classmethod
+    def square(cls, pictures: Sequence[Picture], side: int) -> "Pixels":
+        """Centre crops with ImageNet's normalisation, for networks that come with no image processor."""
+
+        def convert(images: list[Image.Image]) -> Tensor:
+            values = np.stack([ImageOps.fit(image, (side, side)) for image in images]) / np.float32(255)
+            return torch.from_numpy((values - _IMAGENET_MEAN) / _IMAGENET_SPREAD).permute(0, 3, 1, 2)
+
+        return cls(pictures, convert, side, augment=False)
+
+    def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
+        images = (self._pictures[row].open() for row in rows)
+        if self._augment and draws is not None:
+            images = (_cropped_and_mirrored(image, draw) for image, draw in zip(images, draws, strict=True))
+        # One at a time, since a batch of full-size photographs would not fit in memory.
+        return {"pixel_values": torch.cat([self._convert([image]) for image in images])}
+
+
+def _cropped_and_mirrored(image: Image.Image, draw: int) -> Image.Image:
+    rng = np.random.default_rng(draw)
+    width, height = (max(round(side * rng.uniform(0.6, 1)), 1) for side in image.size)
+    left, top = int(rng.integers(image.width - width + 1)), int(rng.integers(image.height - height + 1))
+    cropped = image.crop((left, top, left + width, top + height))
+    return ImageOps.mirror(cropped) if rng.random() < 0.5 else cropped
+
+
+def _resize(processor: Any, side: int) -> None:
+    """Make the processor give `side` pixels, keeping the proportion of its resize to its crop."""
+    names = [name for name in ("crop_size", "size") if getattr(processor, name, None)]
+    if not getattr(processor, "do_center_crop", False):
+        names = ["size"]
+    sizes = {name: {key: value for key, value in dict(getattr(processor, name)).items() if value} for name in names}
+    scale = side / min(sizes[names[0]].values())
+    for name, size in sizes.items():
+        setattr(
+            processor,
+            name,
+            type(getattr(processor, name))(**{key: round(value * scale) for key, value in size.items()}),
+        )

@@ -1,0 +1,127 @@
+"""Any Hugging Face sequence classifier, on single texts or pairs."""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from unshortcut.console import progress
+from unshortcut.data.examples import digest_of_cells
+from unshortcut.errors import InputError
+from unshortcut.models import hub, speed
+from unshortcut.models.classifier import Classifier, Inputs
+from unshortcut.models.encoded import Encoded
+from unshortcut.runs import cache
+from unshortcut.runs.arrays import Arrays
+from unshortcut.settings import ModelChoice
+
+_NO_LIMIT = 10**6
+_CHUNK_ROWS = 4096
+
+
+class TextClassifier(Classifier):
+    auto_class = AutoModelForSequenceClassification
+
+    def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
+        if choice.freeze or choice.image_size:
+            raise InputError("--freeze and --image-size are for pictures, and this input is text.")
+        super().__init__(choice, seed=seed)
+        self.preprocessor = load_tokenizer(choice.name, trust=choice.trust)
+        self.config.pad_token_id = self.preprocessor.pad_token_id
+        longest = min(
+            self.preprocessor.model_max_length, getattr(self.config, "max_position_embeddings", None) or _NO_LIMIT
+        )
+        if choice.max_length and choice.max_length > longest:
+            raise InputError(f"{choice.name} reads at most {longest} tokens. Lower --max-length.")
+        # The exported tokenizer then cuts a text exactly where training did.
+        self.preprocessor.model_max_length = choice.max_length or (longest if longest < _NO_LIMIT else 512)
+
+    @property
+    def resolved_choice(self) -> ModelChoice:
+        return replace(self.choice, max_length=self.preprocessor.model_max_length)
+
+    def encode(self, inputs: Inputs, device: torch.device, *, keep: bool = True, swap: bool = False) -> Encoded:
+        if swap:
+            first, second = inputs
+            return EitherOrder(self.encode([[*first, *second], [*second, *first]], device, keep=keep))
+        if not keep:
+            return Tokens(tokenize(self.preprocessor, inputs), self.preprocessor)
+        entry = cache.entry("tokens", self.preprocessing(), digest_of_cells(inputs))
+        return Tokens(cache.cached(entry, lambda: tokenize(self.preprocessor, inputs)), self.preprocessor)
+
+    def preprocessing(self) -> str:
+        tokenizer = self.preprocessor
+        sample = tokenizer("Naïve CASE, 12 3!", "x  y", truncation=True).data
+        return cache.digest(
+            sorted(tokenizer.get_vocab().items()), sample, tokenizer.model_max_length, tokenizer.truncation_side
+        )
+
+    def _load_network(self) -> None:
+        super()._load_network()
+        speed.first_token_only_in_last_layer(self.network)
+        speed.cheapen_dropout(self.network)
+
+
+def load_tokenizer(name: str, *, trust: bool = False) -> Any:
+    tokenizer = hub.load(AutoTokenizer, name, trust=trust)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise InputError(f"The model {name!r} has no tokenizer files. Save its tokenizer into the same folder.")
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    return tokenizer
+
+
+def tokenize(tokenizer: Any, inputs: Inputs) -> Arrays:
+    """All rows' tokens end to end, with each row's length and the number of rows that were cut short."""
+    parts: dict[str, list[np.ndarray]] = {"lengths": [], "truncated": []}
+    with hub.quiet(), progress("Tokenising", len(inputs[0])) as advance:
+        for start in range(0, len(inputs[0]), _CHUNK_ROWS):
+            columns = [list(column[start : start + _CHUNK_ROWS]) for column in inputs]
+            encoded = tokenizer(*columns, truncation=True, return_attention_mask=False)
+            lengths = np.array([len(ids) for ids in encoded["input_ids"]])
+            for name, rows in encoded.items():
+                parts.setdefault(name, []).append(np.fromiter(chain.from_iterable(rows), dtype=np.int32))
+            full = np.flatnonzero(lengths == tokenizer.model_max_length)
+            uncut = tokenizer(*([column[row] for row in full] for column in columns))["input_ids"] if len(full) else []
+            parts["truncated"].append(np.array([sum(len(ids) > tokenizer.model_max_length for ids in uncut)]))
+            parts["lengths"].append(lengths)
+            advance(len(lengths))
+    return {name: np.concatenate(arrays) for name, arrays in parts.items()}
+
+
+class Tokens(Encoded):
+    def __init__(self, arrays: Arrays, tokenizer: Any) -> None:
+        self.lengths = arrays["lengths"]
+        self.truncated = int(arrays["truncated"].sum())
+        self._starts = self.lengths.cumsum() - self.lengths
+        self._fields = {name: array for name, array in arrays.items() if name not in ("lengths", "truncated")}
+        self._padding = {"input_ids": tokenizer.pad_token_id, "token_type_ids": tokenizer.pad_token_type_id}
+        self._pads_left = tokenizer.padding_side == "left"
+
+    def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
+        lengths = self.lengths[rows, None]
+        mask = np.arange(max(lengths.max(), 1)) < lengths
+        if self._pads_left:
+            mask = mask[:, ::-1]
+        positions = (self._starts[rows, None] + mask.cumsum(axis=1) - 1)[mask]
+        batch = {"attention_mask": mask.astype(np.int64)}
+        for name, tokens in self._fields.items():
+            batch[name] = np.full(mask.shape, self._padding.get(name, 0), dtype=np.int64)
+            batch[name][mask] = tokens[positions]
+        return {name: torch.from_numpy(array) for name, array in batch.items()}
+
+
+class EitherOrder(Encoded):
+    """Pairs that were encoded as they are and then again swapped. Training draws one of the two each epoch."""
+
+    def __init__(self, both: Encoded) -> None:
+        self._both = both
+        self.lengths = both.lengths[: len(both) // 2]
+        self.truncated = both.truncated // 2
+
+    def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
+        return self._both.batch(rows if draws is None else rows + draws % 2 * len(self))

@@ -1,0 +1,1 @@
+"""Results in words, as a page and on the terminal."""

@@ -1,0 +1,127 @@
+"""Reasons not to take the numbers at face value. Each has a code that scripts can test for."""
+
+from collections.abc import Iterator
+
+from unshortcut.errors import listed
+from unshortcut.report.numbers import counted, gain_with_interval, percent, signed
+from unshortcut.results import Caveat, Results, TestResult
+
+_COLLAPSED = 0.98
+_FLAT_AUC = 0.002
+_SHIFT_IN_RANDOM_PAIRS = 0.05
+
+
+def headline(test: TestResult) -> str:
+    """The metric in which a gain from debiasing would show."""
+    return "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
+
+
+def caveats(results: Results) -> Iterator[Caveat]:
+    yield from _about_data(results)
+    has_challenge = any(test.challenge for test in results.tests.values())
+    for name, test in results.tests.items():
+        checks = [_about_models(test)]
+        if results.compared_with and "debiased" in test.models:
+            checks.append(_about_threshold(test))
+            if test.challenge or not has_challenge:
+                checks.append(_about_gain(test))
+        for code, text in (found for check in checks for found in check):
+            yield Caveat(code=code, text=f"On {name}, {text}", test=name)
+    yield from _about_random_pairs(results)
+
+
+def _about_data(results: Results) -> Iterator[Caveat]:
+    for shortcut in results.shortcuts:
+        if results.kind != "audit" and not shortcut.found:
+            yield Caveat(
+                code="shortcut_not_found", text=f"`{shortcut.name}` was not found in this data: {shortcut.reason}."
+            )
+        if shortcut.too_rare:
+            yield Caveat(code="rare_words", text=f"Too rare to judge: {listed(shortcut.too_rare, 30)}.")
+    if (repeats := results.repeats) is None:
+        return
+    if results.kind == "audit" and repeats.duplicate_rows:
+        yield Caveat(
+            code="duplicates", text=f"Repeats of an earlier row's input: {counted(repeats.duplicate_rows, 'row')}."
+        )
+    if results.kind == "audit" and repeats.conflicting_rows:
+        yield Caveat(
+            code="conflicting_labels",
+            text=f"{repeats.conflicting_rows:,} rows share their input with a row of another label.",
+        )
+    for name, rows in repeats.test_overlap.items():
+        if rows:
+            yield Caveat(
+                code="test_overlap", text=f"The training data also has {counted(rows, 'row')} of {name}.", test=name
+            )
+
+
+def _about_models(test: TestResult) -> Iterator[tuple[str, str]]:
+    for label, classes in test.label_map.items():
+        yield "label_map", f"a prediction counts as {label!r} if its top class is any of {listed(classes)}."
+    for name in (name for name in ("baseline", "debiased") if name in test.models):
+        model = test.models[name]
+        for label, result in model.classes.items():
+            share, elsewhere = max(result.predicted_share.by_seed), 1 - result.rows / test.rows
+            if share >= _COLLAPSED and 1 - share < elsewhere / 4:
+                yield (
+                    "collapsed",
+                    f"the {name} model collapsed to one class: it says {label!r} for {percent(share)} % of the rows.",
+                )
+                break
+        else:
+            if not test.challenge and test.chance < 1 and model.balanced_accuracy.interval[0] <= test.chance:
+                yield (
+                    "at_chance",
+                    f"the {name} model is no better than chance ({percent(test.chance)} % balanced accuracy).",
+                )
+
+
+def _about_gain(test: TestResult) -> Iterator[tuple[str, str]]:
+    metric, debiased = headline(test), test.models["debiased"]
+    gain = getattr(debiased, metric).gain
+    if gain.interval[1] < 0:
+        yield "worse", f"debiasing made things worse: {gain_with_interval(gain)}."
+    elif gain.interval[0] <= 0:
+        yield (
+            "inside_interval",
+            f"the gain may be chance, since its interval includes zero: {gain_with_interval(gain)}.",
+        )
+    elif min(gain.by_seed) <= 0:
+        yield (
+            "seeds_disagree",
+            f"the seeds disagree: their gains run from {signed(min(gain.by_seed))} to {signed(max(gain.by_seed))} points.",
+        )
+    if (adjusted := test.models.get("adjusted")) and all(
+        getattr(adjusted, each).value > getattr(debiased, each).value for each in ("accuracy", "neutral_accuracy")
+    ):
+        yield (
+            "adjusted_wins",
+            f"the adjusted baseline, which needs no second training, scores higher: {percent(getattr(adjusted, metric))} %.",
+        )
+
+
+def _about_threshold(test: TestResult) -> Iterator[tuple[str, str]]:
+    model = test.models["debiased"]
+    accuracy, auc = model.accuracy.gain, model.auc and model.auc.gain
+    if accuracy and auc and accuracy.interval[0] > 0 and (auc.interval[0] <= 0 or auc.value < _FLAT_AUC):
+        yield (
+            "threshold_only",
+            (
+                f"accuracy rose but AUC did not clearly rise: {gain_with_interval(auc)}. Debiasing may only have moved the threshold."
+            ),
+        )
+
+
+def _about_random_pairs(results: Results) -> Iterator[Caveat]:
+    if results.random_pairs is None or results.compared_with is None:
+        return
+    models = results.random_pairs.models
+    for label, share in models["debiased"].items():
+        if share.gain and share.gain.value >= _SHIFT_IN_RANDOM_PAIRS and share.gain.interval[0] > 0:
+            before = models[results.compared_with][label]
+            text = (
+                f"Debiasing shifts randomly re-paired rows: {percent(share)} % are called {label!r}, up from {percent(before)} %. "
+                "If unrelated pairs occur in use, check that this is right for them."
+            )
+            yield Caveat(code="random_pairs_shifted", text=text)

@@ -1,0 +1,163 @@
+"""The run folder: where each part lies, and who may write there. docs/runs.md describes the format."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from unshortcut import files, processes
+from unshortcut.data.columns import Schema
+from unshortcut.errors import InputError
+from unshortcut.results import FORMAT, Results, from_plain, to_plain
+from unshortcut.settings import Reading, Settings
+
+_LOCK = ".lock"
+_PACKAGES = ("unshortcut", "torch", "transformers", "accelerate", "scikit-learn", "numpy", "pandas")
+
+
+def _versions() -> dict[str, str]:
+    return {"python": python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """`run.json`: what the run is of."""
+
+    format: int = FORMAT
+    kind: str
+    data_hash: str
+    inputs: tuple[str, ...]
+    label: str
+    modality: Literal["text", "image"]
+    classes: tuple[str, ...]
+    reading: Reading
+    settings: Settings | None = None
+    holds_out_test: bool = False
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(self.inputs, self.label, self.modality)
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.manifest_file = self.path / "run.json"
+        self.results_file = self.path / "results.json"
+        self.report_file = self.path / "report.html"
+        self.rows_file = self.path / "rows.parquet"
+        self.shortcuts_file = self.path / "shortcuts.safetensors"
+        self.corrections_file = self.path / "corrections.json"
+        self.exported_model = self.path / "model"
+        self.checkpoints = self.path / "checkpoints"
+
+    def model(self, name: str, seed: int, settings: Settings) -> Path:
+        is_exported = name == "debiased" and seed == settings.seeds[0]
+        return self.exported_model if is_exported else self.path / "models" / f"{name}-seed{seed}"
+
+    def manifest(self) -> Manifest:
+        if not self.manifest_file.is_file():
+            cause = "is not a run: it has no run.json" if self.path.exists() else "does not exist"
+            raise InputError(f"{self.path} {cause}. Give a folder that unshortcut wrote.")
+        return _read(self.manifest_file, Manifest)
+
+    def trained(self) -> tuple[Manifest, Settings]:
+        """The manifest and settings of a run that has models."""
+        manifest = self.manifest()
+        if manifest.settings is None:
+            raise InputError(
+                f"{self.path} holds the results of `{manifest.kind}`, and no model. Give a run of `train`."
+            )
+        return manifest, manifest.settings
+
+    def results(self) -> Results:
+        if not self.results_file.is_file():
+            raise InputError(f"The run in {self.path} is not finished. Repeat the command that started it to resume.")
+        return _read(self.results_file, Results)
+
+    def save_results(self, results: Results, report: str) -> None:
+        """The results come last: a run that has them is finished."""
+        if processes.is_writer():
+            files.write_text(self.report_file, report)
+            files.write_json(self.results_file, results.to_dict())
+            files.remove(self.checkpoints)
+
+    def check_usable(self, kind: str) -> None:
+        """Refuse, before any work, a path that is neither free nor a run of this kind."""
+        if self.manifest_file.is_file():
+            if (found := self.manifest().kind) != kind:
+                raise InputError(f"{self.path} holds the results of `{found}`, not `{kind}`. Choose another --out.")
+        elif self.path.exists() and (self.path.is_file() or any(map(_is_content, self.path.iterdir()))):
+            raise InputError(f"{self.path} exists and is not a run, so it is left alone. Choose another --out.")
+
+    @contextmanager
+    def claimed(self, manifest: Manifest) -> Iterator[Manifest]:
+        """Start the run or continue it, as its only writer. Yields the manifest that it was started with."""
+        with ExitStack() as held:
+            refusal = None
+            try:
+                if processes.is_writer():
+                    self._claim(manifest, held)
+            except InputError as error:
+                refusal = str(error)
+            if refusal := processes.gather(refusal)[0]:
+                raise InputError(refusal)
+            yield self.manifest()
+
+    def _claim(self, manifest: Manifest, held: ExitStack) -> None:
+        self.check_usable(manifest.kind)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(self.path / _LOCK, blocking=False))
+        except Timeout as error:
+            raise InputError(
+                f"Another process is writing to {self.path}. Wait for it, or choose another --out."
+            ) from error
+        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another --out.") from error
+        for leftover in list(self.path.rglob(f"{files.PARTIAL}*")):
+            files.remove(leftover)
+
+        if self.manifest_file.is_file():
+            if changes := _changes(self.manifest(), manifest):
+                raise InputError(f"{self.path} is a run with {'; '.join(changes)}. Choose another --out, or delete it.")
+        else:
+            files.write_json(self.manifest_file, to_plain(manifest))
+
+
+def _is_content(path: Path) -> bool:
+    return path.name != _LOCK and not path.name.startswith(files.PARTIAL)
+
+
+def _read(path: Path, kind: type) -> Any:
+    try:
+        values = files.read_json(path)
+        if values["format"] > FORMAT:
+            raise InputError(
+                f"{path} is in format {values['format']}; this version reads up to {FORMAT}. Upgrade unshortcut."
+            )
+        return from_plain(kind, values)
+    except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or was not written by unshortcut.") from error
+
+
+def _changes(old: Manifest, new: Manifest) -> list[str]:
+    was, now = (_flat(to_plain(each)["settings"] or {}) for each in (old, new))
+    changes = [f"{name} {was.get(name)}, not {value}" for name, value in now.items() if was.get(name) != value]
+    return ["other data", *changes] if old.data_hash != new.data_hash else changes
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in values.items():
+        flat |= _flat(value, f"{name} ") if isinstance(value, dict) else {prefix + name: value}
+    return flat

@@ -1,0 +1,143 @@
+"""Everything that decides a result, as frozen records. A run stores them with every default filled in."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from unshortcut.errors import InputError, listed
+
+T = TypeVar("T")
+
+CALIBRATORS = ("dirichlet", "temperature", "none")
+PRIORS = ("train", "uniform")
+PRECISIONS = ("fp32", "bf16", "fp16")
+DEFAULT_MODELS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "microsoft/resnet-50"}
+DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a file. No `inputs` or `label` means guess; no `unlabelled` means the usual marks."""
+
+    inputs: tuple[str, ...] = ()
+    label: str | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    label_map: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    unlabelled: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        inputs: str | Sequence[str] | None = None,
+        label: str | None = None,
+        rename: Mapping[str, str] | None = None,
+        label_map: Mapping[str, str | Sequence[str]] | None = None,
+        unlabelled: str | Sequence[str] | None = None,
+    ) -> "Reading":
+        return cls(
+            inputs=several(inputs),
+            label=label,
+            rename=dict(rename or {}),
+            label_map={name: several(classes) for name, classes in (label_map or {}).items()},
+            unlabelled=None if unlabelled is None else several(unlabelled),
+        )
+
+    def continuing(self, earlier: "Reading") -> "Reading":
+        """This reading, with what a run was told before wherever this one is silent."""
+        return Reading(
+            rename={**earlier.rename, **self.rename},
+            label_map={**earlier.label_map, **self.label_map},
+            unlabelled=earlier.unlabelled if self.unlabelled is None else self.unlabelled,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelChoice:
+    """The main model and how it sees its input. A size of None is the model's own."""
+
+    name: str
+    max_length: int | None = None
+    image_size: int | None = None
+    freeze: bool = False
+    from_scratch: bool = False
+    trust: bool = False
+
+    def __post_init__(self) -> None:
+        check_at_least(max_length=(self.max_length, 8), image_size=(self.image_size, 8))
+        if self.freeze and self.from_scratch:
+            raise InputError("--freeze keeps the pretrained weights and --from-scratch drops them. Choose one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How one model is optimised. `batch_size` is the rows in one update, over all processes and accumulation."""
+
+    epochs: int
+    learning_rate: float
+    batch_size: int = 32
+    accumulation: int = 1
+    optimizer: str = "adamw"
+    decay: str = "linear"
+    warmup: float = 0.1
+    weight_decay: float = 0.01
+    patience: int = 2
+    precision: str = "fp32"
+    max_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        check_at_least(epochs=(self.epochs, 1), batch_size=(self.batch_size, 1), accumulation=(self.accumulation, 1))
+        check_at_least(patience=(self.patience, 1), max_steps=(self.max_steps, 1))
+        check_choice("precision", self.precision, PRECISIONS)
+        if not 0 < self.learning_rate < math.inf:
+            raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What defines a training run. Other values into the same folder are refused."""
+
+    shortcuts: tuple[str, ...]
+    method: str
+    calibrator: str
+    prior: str
+    seeds: tuple[int, ...]
+    max_rows: int | None
+    symmetric: bool
+    baseline: bool
+    texture_model: str | None
+    model: ModelChoice
+    schedule: Schedule
+
+    def __post_init__(self) -> None:
+        check_choice("calibrator", self.calibrator, CALIBRATORS)
+        check_choice("prior", self.prior, PRIORS)
+        check_at_least(max_rows=(self.max_rows, 2))
+        if (
+            not self.seeds
+            or len(set(self.seeds)) < len(self.seeds)
+            or not all(0 <= seed < 2**32 for seed in self.seeds)
+        ):
+            raise InputError(f"Each --seed must be a different number from 0 to 2³² − 1, not {list(self.seeds)}.")
+
+    @property
+    def trained_models(self) -> tuple[str, ...]:
+        return ("baseline", "debiased") if self.baseline else ("debiased",)
+
+
+def several(value: T | Sequence[T] | None) -> tuple[T, ...]:
+    """Let a caller write one value where a list of them is meant."""
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, Sequence) and not isinstance(value, str) else (value,)  # type: ignore[return-value]
+
+
+def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {option} {value!r}. Choose from {listed(choices, 20)}.")
+
+
+def check_at_least(**options: tuple[float | None, float]) -> None:
+    for name, (value, least) in options.items():
+        if value is not None and not value >= least:
+            raise InputError(f"--{name.replace('_', '-')} must be at least {least}, not {value}.")

@@ -1,0 +1,136 @@
+"""The one interface of shortcut models."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from unshortcut.data import names
+from unshortcut.data.columns import Schema
+from unshortcut.data.examples import Examples
+from unshortcut.errors import InputError, listed
+from unshortcut.results import Cue
+from unshortcut.runs.arrays import Arrays
+from unshortcut.settings import DEFAULT_MODELS, DEFAULT_TEXTURE_MODEL, ModelChoice
+from unshortcut.shortcuts.spec import Shortcut
+
+if TYPE_CHECKING:
+    import torch
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a shortcut model may need to know about its job."""
+
+    schema: Schema
+    classes: tuple[str, ...]
+    model: ModelChoice
+    texture_model: str | None = None
+    symmetric: bool = False
+    device_name: str = "auto"
+
+    @classmethod
+    def of(
+        cls,
+        data: Examples,
+        model: str | Path | None = None,
+        *,
+        texture_model: str | Path | None = DEFAULT_TEXTURE_MODEL,
+        symmetric: bool = False,
+        device: str = "auto",
+        **model_options: Any,
+    ) -> "Context":
+        if symmetric and len(data.schema.inputs) != 2:
+            raise InputError(f"--symmetric is for pairs of texts, and the input is {listed(data.schema.inputs)} alone.")
+        return cls(
+            schema=data.schema,
+            classes=data.classes,
+            model=ModelChoice(name=str(model or DEFAULT_MODELS[data.schema.modality]), **model_options),
+            texture_model=None if texture_model in (None, "none") else str(texture_model),
+            symmetric=symmetric,
+            device_name=device,
+        )
+
+    @property
+    def device(self) -> "torch.device":
+        from unshortcut.models.devices import choose_device
+
+        return choose_device(self.device_name)
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    probabilities: np.ndarray
+    cues: list[Cue] = field(default_factory=list)
+
+
+class ShortcutModel(ABC):
+    """Everything that it learns or reads from elsewhere goes into `arrays`, which is all that a run stores of it."""
+
+    modality: ClassVar[str | None] = None
+    usage: ClassVar[str] = ""
+    argument_counts: ClassVar[range] = range(1)
+    options: ClassVar[tuple[str, ...]] = ()
+    reads_a_file: ClassVar[bool] = False
+
+    def __init__(self, spec: Shortcut, context: Context) -> None:
+        self.spec, self.context = spec, context
+        self.arrays: Arrays = {}
+        if self.modality not in (None, context.schema.modality):
+            raise InputError(
+                f"The shortcut `{spec}` is for {self.modality} input, and this is {context.schema.modality}."
+            )
+        if len(spec.args) not in self.argument_counts:
+            raise InputError(f"Write the shortcut `{spec}` as `{self.usage or spec.kind}`.")
+        if unknown := spec.options.keys() - {"model", *self.options}:
+            raise InputError(f"`{spec}` has no option {listed(unknown)}. It takes {listed(['model', *self.options])}.")
+
+    @property
+    def name(self) -> str:
+        return str(self.spec)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+        return self.context.schema.inputs
+
+    @property
+    def is_task(self) -> bool:
+        """Whether it sees the whole input, and so is a small model of the task and no shortcut."""
+        return False
+
+    def prepare(self, data: Examples) -> None:  # noqa: B027 (most kinds need nothing)
+        """Check the spec against the whole file and read whatever else is needed, before any long work."""
+
+    @abstractmethod
+    def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
+        """Learn from the rows, and predict each with a model that saw no row of its group."""
+
+    @abstractmethod
+    def predict(self, data: Examples) -> np.ndarray | None:
+        """Probabilities for new rows, or None if they lack what it reads."""
+
+    def judged_rows(self, data: Examples) -> np.ndarray:
+        """The positions of the rows about which it has anything to say."""
+        return np.arange(len(data))
+
+    def too_rare(self, data: Examples) -> list[str]:
+        """Parts of the spec that too few rows have for a judgement."""
+        return []
+
+    def input_named(self, name: str) -> str:
+        inputs = self.context.schema.inputs
+        if (found := names.find_column(name, inputs)) is None:
+            raise InputError(
+                f"`{self.spec}`: {name!r} is not an input. The inputs are {listed(inputs)}. "
+                f"Add it with --input or, if it is metadata, use `column:{name}`."
+            )
+        return found
+
+    def whole_number(self, option: str, default: int, least: int = 1) -> int:
+        value = self.spec.options.get(option, str(default))
+        if not value.isdecimal() or int(value) < least:
+            raise InputError(f"`{self.spec}`: {option} must be a whole number of at least {least}.")
+        return int(value)

@@ -1,0 +1,108 @@
+"""Shortcut models that are a featuriser and a learner, fitted once for each fold."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from unshortcut.console import progress
+from unshortcut.data.examples import Examples
+from unshortcut.data.labels import label_key
+from unshortcut.data.splits import assign_folds
+from unshortcut.errors import InputError, listed
+from unshortcut.results import Cue
+from unshortcut.runs import arrays
+from unshortcut.runs.arrays import Arrays
+from unshortcut.shortcuts.base import Context, OutOfFold, ShortcutModel
+from unshortcut.shortcuts.spec import Shortcut
+
+_MOST_THREADS = 5
+_MOST_ROWS_IN_THREADS = 2_500_000
+
+
+class CrossFitted(ShortcutModel):
+    """New rows get the mean of the fold models' probabilities.
+
+    With `+against-rest=CLASS` it learns that class against the rest, whose probability is split equally.
+    """
+
+    options: ClassVar[tuple[str, ...]] = ("folds", "against-rest")
+    folds_in_threads: ClassVar[bool] = False
+
+    def __init__(self, spec: Shortcut, context: Context) -> None:
+        super().__init__(spec, context)
+        self.folds = self.whole_number("folds", 5, least=2)
+        self._singled_out = None
+        if (name := spec.options.get("against-rest")) is not None:
+            keys = [label_key(each) for each in context.classes]
+            if label_key(name) not in keys:
+                raise InputError(f"`{spec}`: {name!r} is not one of the classes, {listed(context.classes)}.")
+            self._singled_out = keys.index(label_key(name))
+        self.n_targets = len(context.classes) if self._singled_out is None else 2
+
+    @abstractmethod
+    def features(self, data: Examples, *, fitting: bool) -> Any:
+        """What the learner sees, computed without the labels. When `fitting`, vocabularies and scales are learned."""
+
+    @abstractmethod
+    def fit_fold(self, features: Any, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
+        """Learn the `targets` of these `rows` of the features."""
+
+    @abstractmethod
+    def predict_fold(self, learned: Arrays, features: Any, rows: np.ndarray) -> np.ndarray: ...
+
+    def cues(self, features: Any, data: Examples) -> list[Cue]:
+        return []
+
+    def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
+        features = self.features(data, fitting=True)
+        targets = data.labels if self._singled_out is None else (data.labels == self._singled_out).astype(int)
+        fold_of = assign_folds(groups, data.labels, self.folds)
+        folds = np.unique(fold_of)
+        if len(folds) < 2:
+            raise InputError(f"{data.name} has too few different rows to test `{self.spec}` on unseen ones.")
+
+        def fit(fold: int) -> Arrays:
+            rows = np.flatnonzero(fold_of != fold)
+            return self.fit_fold(features, rows, targets[rows], groups[rows])
+
+        probabilities = np.empty((len(data), self.n_targets))
+        with self._mapper(len(data)) as mapper, progress(f"Fitting {self.name}", len(folds)) as advance:
+            for number, (fold, learned) in enumerate(zip(folds, mapper(fit, folds), strict=True)):
+                probabilities[fold_of == fold] = self.predict_fold(learned, features, np.flatnonzero(fold_of == fold))
+                self.arrays |= arrays.nest(f"fold{number}", learned)
+                advance(1)
+        return OutOfFold(self._for_all_classes(probabilities), self.cues(features, data))
+
+    def predict(self, data: Examples) -> np.ndarray | None:
+        features = self.features(data, fitting=False)
+        if features is None:
+            return None
+        models = filter(None, (arrays.unnest(f"fold{number}", self.arrays) for number in range(self.folds)))
+        by_fold = [self.predict_fold(learned, features, np.arange(len(data))) for learned in models]
+        return self._for_all_classes(np.mean(by_fold, axis=0, dtype=float))
+
+    def _for_all_classes(self, probabilities: np.ndarray) -> np.ndarray:
+        if self._singled_out is None:
+            return probabilities
+        classes = len(self.context.classes)
+        return np.where(
+            np.arange(classes) == self._singled_out, probabilities[:, 1:], probabilities[:, :1] / (classes - 1)
+        )
+
+    @contextmanager
+    def _mapper(self, rows: int) -> Iterator[Any]:
+        """Sparse products use one core each, so their folds run side by side, as many as memory allows."""
+        if not self.folds_in_threads:
+            yield map
+            return
+        cores = max((pool["num_threads"] for pool in threadpool_info()), default=1)
+        with (
+            threadpool_limits(1),
+            ThreadPoolExecutor(max(min(cores, _MOST_THREADS, _MOST_ROWS_IN_THREADS // rows), 1)) as pool,
+        ):
+            yield pool.map

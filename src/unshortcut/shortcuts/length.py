@@ -1,0 +1,33 @@
+"""`length`: the number of words in each input."""
+
+import numpy as np
+
+from unshortcut.data.examples import Examples
+from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.linear import OnIndicators
+from unshortcut.shortcuts.words import words_of
+
+
+class Length(OnIndicators):
+    modality = "text"
+    usage = "length or length:COLUMN"
+    argument_counts = range(3)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(map(self.input_named, self.spec.args)) or self.context.schema.inputs
+
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
+        lengths = {
+            f"words in {column}": words_of(data, column).without_punctuation().lengths for column in self.columns
+        }
+        if len(lengths) == 2:
+            first, second = lengths.values()
+            if self.context.symmetric:
+                lengths = {
+                    "words in the shorter text": np.minimum(first, second),
+                    "difference in words": abs(first - second),
+                }
+            else:
+                lengths["words in {} minus {}".format(*self.columns)] = first - second
+        return Indicators.join([Indicators.ranges(name, values, self.arrays) for name, values in lengths.items()])

@@ -1,0 +1,114 @@
+"""Logistic regression as arrays: the learner of all the fast shortcut models."""
+
+import warnings
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+from unshortcut.data.examples import Examples
+from unshortcut.results import Cue
+from unshortcut.runs import arrays
+from unshortcut.runs.arrays import Arrays
+from unshortcut.shortcuts import cues
+from unshortcut.shortcuts.base import OutOfFold
+from unshortcut.shortcuts.crossfit import CrossFitted
+from unshortcut.shortcuts.indicators import Indicators
+
+_MOST_FEATURES = 200_000
+_MOST_WEIGHTS = 3_000_000
+_SIGNIFICANT_CUE_SCALE = 5
+
+
+class Linear(CrossFitted):
+    folds_in_threads = True
+    inverse_penalty: ClassVar[float] = 0.5
+
+    def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
+        # The iteration limit is a budget. What it leaves unfitted shows in the out-of-fold figures.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            return super().cross_fit(data, groups)
+
+    def regress(self, matrix: Any, targets: np.ndarray) -> Arrays:
+        """A class with no rows here gets no weights and a probability near zero."""
+        counts = np.bincount(targets, minlength=self.n_targets)
+        weights = np.zeros((matrix.shape[1], self.n_targets), dtype=np.float32)
+        intercept = np.log((counts + 0.1) / len(targets))
+        if matrix.shape[1] and np.count_nonzero(counts) > 1:
+            model = LogisticRegression(C=self.inverse_penalty, max_iter=100).fit(matrix, targets)
+            # With two classes, scikit-learn fits the second against a first that is fixed at zero.
+            fitted = model.classes_[-len(model.coef_) :]
+            intercept[model.classes_] = 0
+            weights[:, fitted], intercept[fitted] = model.coef_.T, model.intercept_
+        return {"weights": weights, "intercept": intercept}
+
+
+class OnMeasurements(Linear):
+    """A linear model on a vector of numbers for each row, standardised."""
+
+    inverse_penalty = 0.05
+
+    @abstractmethod
+    def measure(self, data: Examples) -> np.ndarray: ...
+
+    def features(self, data: Examples, *, fitting: bool) -> np.ndarray:
+        return standardised(self.measure(data), self.arrays, fitting=fitting)
+
+    def fit_fold(self, features: np.ndarray, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
+        return self.regress(features[rows], targets)
+
+    def predict_fold(self, learned: Arrays, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return softmax(features[rows] @ learned["weights"] + learned["intercept"], axis=1)
+
+
+class OnIndicators(Linear):
+    """A linear model on named yes-or-no features, which double as the cues that the audit shows."""
+
+    tf_idf: ClassVar[bool] = False
+
+    @abstractmethod
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators | None: ...
+
+    def features(self, data: Examples, *, fitting: bool) -> Indicators | None:
+        found = self.indicators(data, fitting=fitting)
+        if found is None:
+            return None
+        if fitting:
+            found = found.commonest(min(_MOST_FEATURES, _MOST_WEIGHTS // self.n_targets))
+            self.arrays["names"] = arrays.pack_json(found.names)
+            self.arrays["idf"] = np.log((1 + len(data)) / (1 + found.rows_with_each)).astype(np.float32) + 1
+        else:
+            found = found.aligned_to(arrays.unpack_json(self.arrays["names"]))
+        if self.tf_idf and found.names:
+            return Indicators(normalize(found.matrix @ sparse.diags_array(self.arrays["idf"]), copy=False), found.names)
+        return found
+
+    def fit_fold(self, features: Indicators, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
+        matrix = features.matrix[rows]
+        scale = np.ones(matrix.shape[1], dtype=np.float32)
+        if self.tf_idf:
+            # A penalty strong enough for thousands of idle words would also flatten one real cue. Scaling up the cues
+            # that are significant within this fold lightens their penalty alone.
+            scale[cues.significant(matrix, targets).feature] = _SIGNIFICANT_CUE_SCALE
+            matrix.data *= scale[matrix.indices]
+        learned = self.regress(matrix, targets)
+        return learned | {"weights": learned["weights"] * scale[:, None]}
+
+    def predict_fold(self, learned: Arrays, features: Indicators, rows: np.ndarray) -> np.ndarray:
+        return softmax(features.matrix[rows] @ learned["weights"] + learned["intercept"], axis=1)
+
+    def cues(self, features: Indicators, data: Examples) -> list[Cue]:
+        return cues.strongest(features, data)
+
+
+def standardised(values: np.ndarray, learned: Arrays, *, fitting: bool) -> np.ndarray:
+    if fitting:
+        learned["mean"], learned["spread"] = values.mean(axis=0), values.std(axis=0).clip(min=1e-3)
+    return (values - learned["mean"]) / learned["spread"]

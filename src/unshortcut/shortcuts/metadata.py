@@ -1,0 +1,147 @@
+"""`column:COLUMN` and `order`: what a row's metadata, or its place in the file, says about its label."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.console import note
+from unshortcut.data import names
+from unshortcut.data.examples import Examples
+from unshortcut.errors import InputError, listed
+from unshortcut.runs import arrays
+from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.linear import OnIndicators
+from unshortcut.shortcuts.words import split_columns
+
+_MOST_CATEGORIES = 12
+_MOSTLY = 0.9
+_SAMPLE_ROWS = 1000
+_DATE = re.compile(
+    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|.*\b[a-z]{3,9}\b.*\b\d{4}\b", re.IGNORECASE
+)
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+)(,\d+)?")
+_GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+
+
+class Column(OnIndicators):
+    """Reads the column as categories, numbers, dates or codes, whichever its values are."""
+
+    usage = "column:COLUMN"
+    argument_counts = range(1, 2)
+    inverse_penalty = 1.0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (arrays.unpack_json(self.arrays["reading"])["column"],)
+
+    def prepare(self, data: Examples) -> None:
+        column = names.find_column(self.spec.args[0], data.metadata_columns)
+        if column is None:
+            has = (
+                f"Its metadata columns are {listed(data.metadata_columns)}" if data.metadata_columns else "It has none"
+            )
+            raise InputError(
+                f"`{self.spec}`: {data.name} has no such metadata column. {has}. For an input, use `only:`."
+            )
+        self.arrays["reading"] = arrays.pack_json({"column": column, "as": _kind_of(_cells(data, column), column)})
+
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators | None:
+        name, kind = arrays.unpack_json(self.arrays["reading"]).values()
+        if (column := names.find_column(name, data.metadata_columns)) is None:
+            return None
+        cells = _cells(data, column)
+        if kind.startswith("number"):
+            numbers = _numbers(cells, decimal_comma=kind == "number with decimal comma")
+            cells = [
+                cell if np.isnan(number) else f"{number:.15g}" for cell, number in zip(cells, numbers, strict=True)
+            ]
+            parts = [Indicators.ranges(name, numbers, self.arrays)]
+        elif kind.startswith("date"):
+            parts = self._of_dates(name, _dates(cells, day_first=kind == "date with day first"))
+        else:
+            parts = self._of_codes(name, cells) if kind == "code" else []
+        return Indicators.join(
+            [Indicators.categories([f"{name} = {cell[:80] or '(empty)'}" for cell in cells]), *parts]
+        )
+
+    def _of_dates(self, name: str, dates: pd.Series) -> list[Indicators]:
+        seconds = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=float)
+        parts = [Indicators.ranges(name, seconds, self.arrays, lambda at: str(pd.Timestamp(int(at), unit="s")))]
+        for values in (dates.dt.day_name(), dates.dt.month_name(), dates.dt.strftime("hour %H")):
+            parts.append(Indicators.categories([None if pd.isna(value) else f"{name} in {value}" for value in values]))
+        return parts
+
+    def _of_codes(self, name: str, cells: list[str]) -> list[Indicators]:
+        """Ids, paths and free text: their parts, their ends, and the last number in them."""
+        words = (
+            split_columns([[re.sub(r"(\d+)|_", r" \1 ", cell) for cell in cells]])[0].without_punctuation().unigrams()
+        )
+        last_numbers = pd.Series(cells).str.extract(r"(\d{1,15})\D*$")[0].astype(float).to_numpy()
+        return [
+            Indicators(words.matrix, [f"{name} has {word}" for word in words.names]),
+            Indicators.categories([f"{name} starts with {cell[:1]}" for cell in cells]),
+            Indicators.categories([f"{name} ends with {cell[-1:]}" for cell in cells]),
+            Indicators.ranges(f"number in {name}", last_numbers, self.arrays),
+        ]
+
+
+class RowOrder(OnIndicators):
+    """A file that is sorted by label, or that cycles through the labels. The main model never sees the order."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ()
+
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators | None:
+        if not fitting:
+            return None
+        row, classes = data.frame.index.to_numpy(), len(data.classes)
+        cycle = Indicators.at(
+            np.arange(len(row)), row % classes, len(row), [f"row mod {classes} = {k}" for k in range(classes)]
+        )
+        return Indicators.join([Indicators.ranges("row", row, self.arrays), cycle])
+
+
+def _cells(data: Examples, column: str) -> list[str]:
+    return [names.fold(text) for text in data.texts(column)]
+
+
+def _kind_of(cells: list[str], column: str) -> str:
+    distinct = [cell for cell in dict.fromkeys(cells) if cell]
+    if len(distinct) <= _MOST_CATEGORIES and not np.isfinite(_numbers(distinct, decimal_comma=True)).all():
+        return "category"
+    sample = distinct[:: max(len(distinct) // _SAMPLE_ROWS, 1)] or [""]
+    with_comma = [cell for cell in sample if "," in cell]
+    decimal_comma = any(
+        _DECIMAL_COMMA.fullmatch(cell) and not _GROUPED_BY_COMMAS.fullmatch(cell) for cell in with_comma
+    )
+    if np.isfinite(_numbers(sample, decimal_comma=decimal_comma)).mean() >= _MOSTLY:
+        if with_comma:
+            note(
+                f"The commas in {column!r} were read as {'decimal points' if decimal_comma else 'thousands separators'}."
+            )
+        return "number with decimal comma" if decimal_comma else "number"
+    if np.mean([bool(_DATE.match(cell)) for cell in sample]) >= _MOSTLY:
+        leading = [int(match[1]) for cell in distinct if (match := re.match(r"(\d{1,2})[-/.]", cell))]
+        day_first = bool(leading) and (max(leading) > 12 or "." in sample[0])
+        if _dates(sample, day_first=day_first).notna().mean() >= _MOSTLY:
+            if leading:
+                note(f"The dates in {column!r} were read with the {'day' if day_first else 'month'} first.")
+            return "date with day first" if day_first else "date"
+    return "code"
+
+
+def _numbers(cells: list[str], *, decimal_comma: bool) -> np.ndarray:
+    text = pd.Series(cells, dtype=str).str.replace(r"[ $€£%]", "", regex=True).str.replace("−", "-")
+    if decimal_comma:
+        text = text.where(~text.str.fullmatch(_DECIMAL_COMMA.pattern), text.str.replace(".", "").str.replace(",", "."))
+    return pd.to_numeric(text.str.replace(",", ""), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+
+
+def _dates(cells: list[str], *, day_first: bool) -> pd.Series:
+    with warnings.catch_warnings(action="ignore"):
+        return pd.to_datetime(
+            pd.Series(cells).str.upper(), errors="coerce", format="mixed", dayfirst=day_first, utc=True
+        )

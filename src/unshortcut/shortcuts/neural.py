@@ -1,0 +1,76 @@
+"""Shortcut models that are a small network, trained by the one trainer."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import nn
+
+from unshortcut import processes
+from unshortcut.data.splits import hold_out
+from unshortcut.models.encoded import Encoded, Subset, predict_logits
+from unshortcut.runs.arrays import Arrays
+from unshortcut.settings import Schedule
+from unshortcut.shortcuts.base import Context, ShortcutModel
+from unshortcut.shortcuts.crossfit import CrossFitted
+from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.training.fit import Session, fit
+from unshortcut.training.objective import Objective
+from unshortcut.training.validation import Validation, set_weights, weights_of
+
+_MOST_VALIDATION_ROWS = 1000
+
+
+class Neural(CrossFitted):
+    options: ClassVar[tuple[str, ...]] = (*CrossFitted.options, "epochs")
+    default_epochs: ClassVar[int] = 6
+
+    def __init__(self, spec: Shortcut, context: Context) -> None:
+        super().__init__(spec, context)
+        epochs = self.whole_number("epochs", self.default_epochs)
+        self.schedule = Schedule(epochs=epochs, learning_rate=2e-3, batch_size=64 - 64 % processes.count(), patience=3)
+
+    @abstractmethod
+    def network(self) -> nn.Module:
+        """An untrained network with `n_targets` outputs."""
+
+    def fit_fold(self, features: Encoded, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
+        torch.manual_seed(0)
+        network = self.network()
+        train, valid = hold_out(groups, targets, min(len(rows) // 10, _MOST_VALIDATION_ROWS))
+        valid = valid if len(valid) else train
+        validation = Validation(Subset(features, rows[valid]), targets[valid])
+        train_plainly(self, network, Subset(features, rows[train]), targets[train], validation, self.schedule)
+        return weights_of(network)
+
+    def predict_fold(self, learned: Arrays, features: Encoded, rows: np.ndarray) -> np.ndarray:
+        network = self.network()
+        set_weights(network, learned)
+        return softmax(predict_logits(network, Subset(features, rows), self.context.device), axis=1)
+
+
+def train_plainly(
+    owner: ShortcutModel,
+    network: nn.Module,
+    encoded: Encoded,
+    labels: np.ndarray,
+    validation: Validation,
+    schedule: Schedule,
+) -> None:
+    session = Session(title=f"Training {owner.name}", device=owner.context.device)
+    fit(
+        network,
+        encoded,
+        labels,
+        objective=Objective(),
+        validation=validation,
+        schedule=schedule,
+        seed=0,
+        session=session,
+    )
+
+
+def two_layer_classifier(width: int, classes: int, hidden: int = 128) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Dropout(0.1), nn.Linear(hidden, classes))

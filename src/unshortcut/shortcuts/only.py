@@ -1,0 +1,37 @@
+"""`only:COLUMN`: one input without the other."""
+
+from unshortcut.data.examples import Examples
+from unshortcut.shortcuts.base import Context, ShortcutModel
+from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.linear import OnIndicators
+from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.shortcuts.words import words_of
+
+
+class OneInput(ShortcutModel):
+    modality = "text"
+    usage = "only:COLUMN"
+    argument_counts = range(1, 2)
+
+    def __init__(self, spec: Shortcut, context: Context) -> None:
+        super().__init__(spec, context)
+        self.column = self.input_named(spec.args[0])
+        self.spec = Shortcut(spec.kind, self.column, **spec.options)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def is_task(self) -> bool:
+        return len(self.context.schema.inputs) == 1
+
+
+class Ngrams(OneInput, OnIndicators):
+    """TF-IDF of words and word pairs."""
+
+    tf_idf = True
+
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
+        words = words_of(data, self.column)
+        return Indicators.join([words.unigrams(), words.bigrams(least=2 if fitting else 1)])

@@ -1,0 +1,68 @@
+"""`shallow`: the main model after very little training, for shortcuts that nobody has named."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import softmax
+
+from unshortcut import processes
+from unshortcut.data.examples import Examples
+from unshortcut.data.splits import hold_out
+from unshortcut.errors import InputError
+from unshortcut.models import new_classifier, saved_classifier
+from unshortcut.models.classifier import Classifier
+from unshortcut.runs import arrays
+from unshortcut.shortcuts.base import OutOfFold, ShortcutModel
+from unshortcut.shortcuts.neural import train_plainly
+from unshortcut.training.defaults import schedule_for
+from unshortcut.training.validation import Validation
+
+_VALIDATION_ROWS = 200
+
+
+class Shallow(ShortcutModel):
+    """One model, trained on `rows` rows, predicts all others. Its own rows are predicted by a twin trained elsewhere."""
+
+    options: ClassVar[tuple[str, ...]] = ("rows", "epochs")
+
+    def prepare(self, data: Examples) -> None:
+        self.rows, self.epochs = self.whole_number("rows", 2000, least=10), self.whole_number("epochs", 3)
+        self.arrays["start"] = arrays.pack_json(self._untrained().digest())
+
+    def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
+        others, own = hold_out(groups, data.labels, min(self.rows, len(data) * 2 // 5))
+        spare, twins = (others[part] for part in hold_out(groups[others], data.labels[others], len(own)))
+        if not (len(own) and len(twins)):
+            raise InputError(f"{data.name} has too few different rows for `{self.spec}`.")
+        valid = np.random.default_rng(0).permutation(spare)[:_VALIDATION_ROWS]
+
+        probabilities = np.empty((len(data), len(data.classes)))
+        twin = self._trained(data.take(twins), data.take(valid))
+        probabilities[own] = self._probabilities(twin, data.take(own))
+        model = self._trained(data.take(own), data.take(valid))
+        probabilities[others] = self._probabilities(model, data.take(others))
+        self.arrays |= arrays.nest("model", arrays.pack_folder(model.save))
+        return OutOfFold(probabilities)
+
+    def predict(self, data: Examples) -> np.ndarray:
+        choice = self.context.model
+        with arrays.unpacked_folder(arrays.unnest("model", self.arrays)) as folder:
+            model = saved_classifier(folder, data.schema.modality, freeze=choice.freeze, trust=choice.trust)
+            return self._probabilities(model, data)
+
+    def _untrained(self) -> Classifier:
+        return new_classifier(self.context.model, self.context.schema.modality, self.context.classes, seed=0)
+
+    def _trained(self, train: Examples, valid: Examples) -> Classifier:
+        model, device = self._untrained(), self.context.device
+        schedule = schedule_for(model, train.schema.modality, epochs=self.epochs)
+        schedule = replace(schedule, batch_size=schedule.batch_size - schedule.batch_size % processes.count())
+        validation = Validation(model.encode(valid.inputs, device), valid.labels)
+        train_plainly(self, model.trainable, model.encode(train.inputs, device), train.labels, validation, schedule)
+        return model
+
+    def _probabilities(self, model: Classifier, data: Examples) -> np.ndarray:
+        return softmax(
+            model.logits(data.inputs, self.context.device, f"Predicting with {self.name}").astype(float), axis=1
+        )

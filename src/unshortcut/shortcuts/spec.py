@@ -1,0 +1,55 @@
+"""The notation KIND[:ARG[,ARG]...][+option=value]..."""
+
+import re
+
+_OPTION = re.compile(r"(?<!\\)\+([a-z][a-z_-]*)=")
+_TAKES_A_LIST = ("overlap", "words", "length")
+
+
+class Shortcut:
+    r"""A shortcut, for names that are awkward in a string. There a literal + or , is written \+ or \,.
+
+    >>> Shortcut("only", "hypothesis", model="lstm")
+    Shortcut.parse('only:hypothesis+model=lstm')
+    """
+
+    def __init__(self, kind: str, *args: str, **options: object) -> None:
+        self.kind = "colour" if kind == "color" else kind
+        self.args = tuple(map(str, args))
+        self.options = {name.replace("_", "-"): str(value) for name, value in options.items()}
+
+    @classmethod
+    def parse(cls, spec: "str | Shortcut") -> "Shortcut":
+        if isinstance(spec, Shortcut):
+            return spec
+        head, *rest = _OPTION.split(spec)
+        kind, _, argument = head.partition(":")
+        kind = kind.strip().lower()
+        args = re.split(r"(?<!\\),", argument) if kind in _TAKES_A_LIST else [argument]
+        parsed = cls(kind, *(_unescaped(arg.strip()) for arg in args if arg.strip()))
+        parsed.options = {
+            name.replace("_", "-"): _unescaped(value) for name, value in zip(rest[::2], rest[1::2], strict=True)
+        }
+        return parsed
+
+    def __str__(self) -> str:
+        args = [_escaped(arg).replace(",", "\\,") if self.kind in _TAKES_A_LIST else _escaped(arg) for arg in self.args]
+        options = "".join(f"+{name}={_escaped(value)}" for name, value in sorted(self.options.items()))
+        return self.kind + (":" + ",".join(args) if args else "") + options
+
+    def __repr__(self) -> str:
+        return f"Shortcut.parse({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Shortcut) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"\+(?=[a-z][a-z_-]*=)", r"\\+", text)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([+,])", r"\1", text)

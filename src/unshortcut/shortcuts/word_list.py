@@ -1,0 +1,69 @@
+"""`words:A,B` or `words:@FILE`: whether the text has any of the user's words or phrases."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from unshortcut.data.examples import Examples
+from unshortcut.data.formats.text import TextFile
+from unshortcut.errors import InputError, listed
+from unshortcut.runs import arrays
+from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.linear import OnIndicators
+from unshortcut.shortcuts.words import split, words_of
+
+_ENOUGH_ROWS = 20
+
+
+class WordList(OnIndicators):
+    modality = "text"
+    usage = "words:WORD,WORD or words:@FILE"
+    argument_counts = range(1, 10**6)
+    options: ClassVar[tuple[str, ...]] = (*OnIndicators.options, "column")
+    inverse_penalty = 2.0
+    reads_a_file = True
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        column = self.spec.options.get("column")
+        return (self.input_named(column),) if column else self.context.schema.inputs
+
+    def prepare(self, data: Examples) -> None:
+        self.arrays["words"] = arrays.pack_json(read_words(self.spec.args))
+
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
+        matches = self._matches(data)
+        flags = [Indicators.flag(word, has) for word, has in matches.items()]
+        return Indicators.join([*flags, Indicators.flag("any listed word", np.any(list(matches.values()), axis=0))])
+
+    def judged_rows(self, data: Examples) -> np.ndarray:
+        return np.flatnonzero(np.any(list(self._matches(data).values()), axis=0))
+
+    def too_rare(self, data: Examples) -> list[str]:
+        return [word for word, has in self._matches(data).items() if has.sum() < _ENOUGH_ROWS]
+
+    def _matches(self, data: Examples) -> dict[str, np.ndarray]:
+        return rows_with_words(data, arrays.unpack_json(self.arrays["words"]), self.columns)
+
+
+def read_words(args: Sequence[str]) -> list[str]:
+    """The words themselves; `@FILE` stands for those in a file, one a line or separated by commas."""
+    words = []
+    for arg in args:
+        if not arg.startswith("@"):
+            words.append(arg)
+        elif (path := Path(arg[1:]).expanduser()).is_file():
+            words += [word for line in TextFile(path).lines() for word in line.split(",")]
+        else:
+            raise InputError(f"The word list {path} does not exist. Check the path.")
+    if not (distinct := list(dict.fromkeys(word.strip().casefold() for word in words if split(word)))):
+        raise InputError(f"The word list {listed(args)} has no words.")
+    return distinct
+
+
+def rows_with_words(data: Examples, words: Sequence[str], columns: Sequence[str]) -> dict[str, np.ndarray]:
+    return {
+        word: np.any([words_of(data, column).has_phrase(split(word)) for column in columns], axis=0) for word in words
+    }

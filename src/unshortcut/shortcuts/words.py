@@ -1,0 +1,101 @@
+"""Texts as arrays of word numbers, split once and shared by every shortcut that reads words."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+import regex
+
+from unshortcut.data import names
+from unshortcut.data.examples import Examples
+from unshortcut.shortcuts.indicators import Indicators
+
+# Scripts without spaces count each character as a word. So does punctuation, which is often a cue.
+_LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
+_WORD = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|\S", regex.V1)
+_split_inputs: WeakKeyDictionary[Examples, dict[str, "Words"]] = WeakKeyDictionary()
+
+
+def split(text: str) -> list[str]:
+    return _WORD.findall(names.fold(text).replace("’", "'"))
+
+
+@dataclass(frozen=True)
+class Words:
+    """All rows' words end to end, as positions in `vocabulary`."""
+
+    numbers: np.ndarray
+    lengths: np.ndarray
+    vocabulary: list[str]
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return self.lengths.cumsum() - self.lengths
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each word."""
+        return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+
+    def of_row(self, row: int) -> np.ndarray:
+        return self.numbers[self.starts[row] : self.starts[row] + self.lengths[row]]
+
+    def without_punctuation(self) -> "Words":
+        kept = np.array([any(map(str.isalnum, word)) for word in self.vocabulary], dtype=bool)[self.numbers]
+        return Words(self.numbers[kept], np.bincount(self.rows[kept], minlength=len(self.lengths)), self.vocabulary)
+
+    def unigrams(self) -> Indicators:
+        return Indicators.at(self.rows, self.numbers, len(self.lengths), self.vocabulary)
+
+    def bigrams(self, least: int) -> Indicators:
+        """Pairs of neighbouring words that occur at least `least` times."""
+        rows, size = self.rows, len(self.vocabulary)
+        within_a_row = rows[1:] == rows[:-1]
+        codes, pairs = pd.factorize((self.numbers[:-1].astype(np.int64) * size + self.numbers[1:])[within_a_row])
+        common = np.bincount(codes, minlength=len(pairs)) >= least
+        names = [f"{self.vocabulary[pair // size]} {self.vocabulary[pair % size]}" for pair in pairs[common].tolist()]
+        kept = common[codes]
+        return Indicators.at(rows[1:][within_a_row][kept], (common.cumsum() - 1)[codes[kept]], len(self.lengths), names)
+
+    def has_phrase(self, phrase: list[str]) -> np.ndarray:
+        """For each row, whether it has these words one after the other."""
+        has = np.zeros(len(self.lengths), dtype=bool)
+        if all(word in self._number_of for word in phrase):
+            places = np.flatnonzero(self.numbers == self._number_of[phrase[0]])
+            rows = np.searchsorted(self.starts, places, side="right") - 1
+            matches = places + len(phrase) <= self.starts[rows] + self.lengths[rows]
+            for offset, word in enumerate(phrase):
+                matches &= self.numbers.take(places + offset, mode="clip") == self._number_of[word]
+            has[rows[matches]] = True
+        return has
+
+    @cached_property
+    def _number_of(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.vocabulary)}
+
+
+def split_columns(columns: Iterable[Iterable[str]]) -> list[Words]:
+    """The columns share one vocabulary."""
+    number_of: dict[str, int] = defaultdict(count().__next__)
+    parts = []
+    for texts in columns:
+        numbers, lengths = array("i"), array("q")
+        for words in map(split, texts):
+            numbers.extend(map(number_of.__getitem__, words))
+            lengths.append(len(words))
+        parts.append((np.array(numbers, dtype=np.int32), np.array(lengths, dtype=np.int64)))
+    vocabulary = list(number_of)
+    return [Words(numbers, lengths, vocabulary) for numbers, lengths in parts]
+
+
+def words_of(data: Examples, column: str) -> Words:
+    """The words of an input column."""
+    if data not in _split_inputs:
+        _split_inputs[data] = dict(zip(data.schema.inputs, split_columns(data.inputs), strict=True))
+    return _split_inputs[data][column]

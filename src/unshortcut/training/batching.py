@@ -1,0 +1,42 @@
+"""The order of the rows in each epoch. It depends on the seed alone, not on the number of processes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Sampler
+
+from unshortcut.models.encoded import Encoded
+
+_BATCHES_SORTED_TOGETHER = 100
+
+
+class Batches(Sampler[int]):
+    """Yields the rows so that each run of `batch_size` has similar lengths, and collates them.
+
+    The last batch is filled up with random rows, so that every process and accumulation step gets an equal share.
+    """
+
+    def __init__(self, encoded: Encoded, labels: np.ndarray, batch_size: int, seed: int) -> None:
+        self.encoded, self.labels, self.batch_size, self.seed = encoded, labels, batch_size, seed
+        self.steps = math.ceil(len(encoded) / batch_size)
+        self.start_epoch(0)
+
+    def start_epoch(self, epoch: int) -> None:
+        rng = np.random.default_rng([self.seed, epoch])
+        order = np.resize(rng.permutation(len(self.encoded)), len(self))
+        pool = np.arange(len(order)) // (_BATCHES_SORTED_TOGETHER * self.batch_size)
+        by_length = order[np.lexsort((self.encoded.lengths[order], pool))]
+        self._order = rng.permutation(by_length.reshape(self.steps, self.batch_size)).ravel()
+        self._draws = rng.integers(2**31, size=len(self.encoded))
+
+    def __len__(self) -> int:
+        return self.steps * self.batch_size
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._order.tolist())
+
+    def collate(self, rows: list[int]) -> dict[str, Tensor]:
+        return {**self.encoded.batch(np.array(rows), self._draws[rows]), "labels": torch.from_numpy(self.labels[rows])}

@@ -1,0 +1,26 @@
+"""The schedule that suits a model when the user does not give one."""
+
+from dataclasses import replace
+from typing import Any
+
+from unshortcut.models.classifier import Classifier
+from unshortcut.settings import Schedule
+
+_SMALL_MODEL_PARAMETERS = 40_000_000
+
+
+def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedule:
+    """`given` values that are not None replace the defaults."""
+    choice = classifier.choice
+    if choice.freeze:
+        schedule = Schedule(epochs=30, learning_rate=3e-3, batch_size=64, patience=30)
+    elif choice.from_scratch and modality == "image":
+        schedule = Schedule(
+            epochs=120, learning_rate=1e-3, batch_size=128, optimizer="adamp", decay="cosine", warmup=0, patience=120
+        )
+    elif choice.from_scratch:
+        schedule = Schedule(epochs=10, learning_rate=5e-4)
+    else:
+        is_small = classifier.network.num_parameters() < _SMALL_MODEL_PARAMETERS
+        schedule = Schedule(epochs=3, learning_rate=1e-4 if is_small else 3e-5)
+    return replace(schedule, **{name: value for name, value in given.items() if value is not None})

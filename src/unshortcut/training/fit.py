@@ -1,0 +1,170 @@
+"""Training one network on encoded rows, with validation, progress and resuming."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import PrinterCallback, TrainerCallback, TrainingArguments
+from transformers.integrations import get_available_reporting_integrations
+
+from unshortcut import files, processes
+from unshortcut.console import progress, say
+from unshortcut.errors import InputError, listed
+from unshortcut.models import hub
+from unshortcut.models.encoded import Encoded
+from unshortcut.results import TrainingResult
+from unshortcut.runs import arrays
+from unshortcut.settings import Schedule
+from unshortcut.training.batching import Batches
+from unshortcut.training.checkpoints import Checkpoints, step_of
+from unshortcut.training.objective import Objective
+from unshortcut.training.trainer import Trainer
+from unshortcut.training.validation import KeepBest, Validation, set_weights, weights_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    """Where and how a fit runs, as opposed to what it learns. Without a `folder` it cannot be resumed."""
+
+    title: str
+    device: torch.device
+    folder: Path | None = None
+    report_to: tuple[str, ...] = ()
+
+
+def fit(
+    network: nn.Module,
+    encoded: Encoded,
+    labels: np.ndarray,
+    *,
+    objective: Objective,
+    validation: Validation,
+    schedule: Schedule,
+    seed: int,
+    session: Session,
+) -> tuple[TrainingResult, np.ndarray]:
+    """Leave the network with its best weights. Returns what was done, and its logits on the validation rows."""
+    batches = Batches(encoded, labels, schedule.batch_size, seed)
+    with ExitStack() as stack:
+        folder = session.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        stack.enter_context(hub.quiet())
+        stack.enter_context(files.disk_errors())
+        trainer = _EncodedTrainer(
+            network, _arguments(schedule, batches, seed, session, folder), batches, objective, schedule.optimizer
+        )
+        keep_best = KeepBest(
+            trainer, validation, batches.steps, schedule.patience, session.folder and folder / "best.safetensors"
+        )
+        checkpoints = Checkpoints(folder)
+        first_step = step_of(checkpoints.latest) if checkpoints.latest else 0
+        if first_step:
+            say(f"{session.title}: resuming from step {first_step:,}.")
+
+        advance = stack.enter_context(progress(session.title, trainer.args.max_steps, first_step))
+        trainer.remove_callback(PrinterCallback)
+        trainer.add_callback(_Follow(batches, advance))
+        trainer.add_callback(keep_best)
+        if session.folder:
+            trainer.add_callback(checkpoints)
+            stack.enter_context(checkpoints.saving_on_interrupt())
+        trainer.train(resume_from_checkpoint=checkpoints.latest and str(checkpoints.latest))
+
+    best = keep_best.best
+    set_weights(network, arrays.unnest("weights", best))
+    # Mixed precision wraps `forward`, and would otherwise stay on for predictions.
+    trainer.accelerator.unwrap_model(network, keep_fp32_wrapper=False).eval()
+    result = TrainingResult(
+        rows=len(encoded),
+        steps=trainer.state.global_step,
+        seconds=round(checkpoints.seconds, 2),
+        resumed_from_step=first_step,
+        best_step=int(best["step"]),
+        validation_accuracy=validation.score(best["logits"])[0],
+    )
+    return result, best["logits"]
+
+
+def check_can_run(schedule: Schedule, device: torch.device, report_to: tuple[str, ...]) -> None:
+    """Raise now what `fit` would raise only when its turn came."""
+    if schedule.batch_size % (parts := schedule.accumulation * processes.count()):
+        raise InputError(
+            f"--batch-size {schedule.batch_size} must be a multiple of {parts}: processes × --accumulation."
+        )
+    if schedule.precision == "fp16" and device.type == "cpu":
+        raise InputError("--precision fp16 needs a GPU. On a CPU use fp32 or bf16.")
+    if schedule.optimizer == "adamp" and not find_spec("pytorch_optimizer"):
+        raise InputError("Training pictures from scratch uses AdamP: pip install pytorch-optimizer")
+    if report_to and (missing := set(report_to) - set(get_available_reporting_integrations())):
+        raise InputError(f"--report-to {listed(missing)}: transformers has no such logger, or it is not installed.")
+
+
+def _arguments(schedule: Schedule, batches: Batches, seed: int, session: Session, folder: Path) -> TrainingArguments:
+    arguments = TrainingArguments(
+        output_dir=str(folder),
+        run_name=session.title,
+        max_steps=min(schedule.epochs * batches.steps, schedule.max_steps or 2**62),
+        per_device_train_batch_size=schedule.batch_size // (schedule.accumulation * processes.count()),
+        gradient_accumulation_steps=schedule.accumulation,
+        learning_rate=schedule.learning_rate,
+        lr_scheduler_type=schedule.decay,
+        warmup_steps=schedule.warmup,
+        weight_decay=schedule.weight_decay,
+        bf16=schedule.precision == "bf16",
+        fp16=schedule.precision == "fp16",
+        seed=seed,
+        use_cpu=session.device.type == "cpu",
+        dataloader_pin_memory=session.device.type == "cuda",
+        remove_unused_columns=False,
+        save_strategy="no",
+        logging_steps=20,
+        report_to=list(session.report_to),
+        disable_tqdm=True,
+    )
+    # Several GPUs are for several processes. In one, Trainer would multiply the batch size by their number.
+    arguments._n_gpu = min(arguments.n_gpu, 1)
+    return arguments
+
+
+class _EncodedTrainer(Trainer):
+    def __init__(self, network: nn.Module, args: Any, batches: Batches, objective: Objective, optimizer: str) -> None:
+        custom = None
+        if optimizer == "adamp":
+            from pytorch_optimizer import AdamP
+
+            custom = (AdamP, {"lr": args.learning_rate})
+        super().__init__(
+            network,
+            args,
+            batches.collate,
+            range(len(batches.encoded)),
+            objective=objective,
+            optimizer_cls_and_kwargs=custom,
+        )
+        self._batches = batches
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Batches:
+        return self._batches
+
+    def _save(self, output_dir: str, state_dict: Any = None) -> None:
+        """The weights under the names that they have in memory: `save_pretrained` renames some, and resuming would miss them."""
+        arrays.save(Path(output_dir, "model.safetensors"), weights_of(self.model))
+
+
+class _Follow(TrainerCallback):
+    """Tells the batches the epoch, and the progress bar the step."""
+
+    def __init__(self, batches: Batches, advance: Callable[[int], None]) -> None:
+        self.batches, self.advance = batches, advance
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.batches.start_epoch(state.global_step // self.batches.steps)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.advance(1)

@@ -1,0 +1,76 @@
+"""Choosing the epoch to keep, by the same rule for every model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+from torch import nn
+from transformers import TrainerCallback
+
+from unshortcut import processes
+from unshortcut.errors import RunError
+from unshortcut.models.encoded import Encoded, predict_logits
+from unshortcut.runs import arrays
+from unshortcut.runs.arrays import Arrays
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Held-out rows. With `balanced`, each class counts the same, as it will under a uniform prior."""
+
+    encoded: Encoded
+    labels: np.ndarray
+    balanced: bool = False
+
+    def score(self, logits: np.ndarray) -> tuple[float, float]:
+        """Accuracy, and the log-likelihood to break ties."""
+        weights = 1 / np.bincount(self.labels)[self.labels] if self.balanced else None
+        likelihood = log_softmax(logits, axis=1)[np.arange(len(logits)), self.labels]
+        correct = logits.argmax(axis=1) == self.labels
+        return round(float(np.average(correct, weights=weights)), 9), float(np.average(likelihood, weights=weights))
+
+
+class KeepBest(TrainerCallback):
+    """Validates after each epoch, keeps the best weights, and stops after `patience` epochs without better ones.
+
+    All that it knows is in `best`, which is also kept in `file`, so a resumed run makes the same choices.
+    """
+
+    def __init__(
+        self, trainer: Any, validation: Validation, epoch_steps: int, patience: int, file: Path | None
+    ) -> None:
+        self.trainer, self.validation, self.file = trainer, validation, file
+        self.epoch_steps, self.patience = epoch_steps, patience
+        self.best: Arrays = arrays.load(file) if file and file.exists() else {}
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        step = state.global_step
+        if step % self.epoch_steps and step < state.max_steps:
+            return
+        logits = predict_logits(self.trainer.model, self.validation.encoded, args.device, "Validating")
+        if not np.isfinite(logits).all():
+            raise RunError(f"The model's outputs stopped being numbers by step {step}. Lower the learning rate.")
+        score = self.validation.score(logits)
+        self.trainer.log({"validation_accuracy": score[0], "validation_loss": -score[1]})
+        if not self.best or score > self.validation.score(self.best["logits"]):
+            self.best = {
+                "step": np.array(step),
+                "logits": logits,
+                **arrays.nest("weights", weights_of(self.trainer.model)),
+            }
+            if self.file and processes.is_writer() and step < state.max_steps:
+                arrays.save(self.file, self.best)
+        elif step - self.best["step"] >= self.patience * self.epoch_steps:
+            control.should_training_stop = True
+
+
+def weights_of(network: nn.Module) -> Arrays:
+    return {name: value.detach().cpu().numpy().copy() for name, value in network.state_dict().items()}
+
+
+def set_weights(network: nn.Module, weights: Arrays) -> None:
+    """Entries that the network lacks, such as an objective's, are passed over."""
+    network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
