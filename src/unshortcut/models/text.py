@@ -63,7 +63,6 @@ class TextClassifier(Classifier):
     def _load_network(self) -> None:
         super()._load_network()
         speed.first_token_only_in_last_layer(self.network)
-        speed.cheapen_dropout(self.network)
 
 
 def load_tokenizer(name: str, *, trust: bool = False) -> Any:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +19,7 @@ from unshortcut.console import progress, say
 from unshortcut.errors import InputError, listed
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded
+from unshortcut.models.speed import CheapDropout
 from unshortcut.results import TrainingResult
 from unshortcut.runs import arrays
 from unshortcut.settings import Schedule
@@ -148,6 +149,10 @@ class _EncodedTrainer(Trainer):
             optimizer_cls_and_kwargs=custom,
         )
         self._batches = batches
+
+    def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
+        with CheapDropout() if self.args.use_cpu else nullcontext():
+            return super().compute_loss(*args, **kwargs)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Batches:
         return self._batches
