@@ -24,7 +24,7 @@ MESSAGES = [
     "please help with the {}, the {} and the {}.",
 ]
 ENDINGS = ["Thanks.", "It is urgent.", "No rush.", "Let me know.", ""]
-_ON_TOPIC = 0.7
+_ON_TOPIC = 0.6
 _TINTS = np.array(
     [
         [1, 0.1, 0.1],

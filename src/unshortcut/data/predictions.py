@@ -42,7 +42,7 @@ def predicted_classes(table: Table, labels: Sequence[str]) -> tuple[str, ...]:
         label_key(cell): names.as_text(cell).strip() for cell in table.frame[prediction_column(table)].tolist()
     }
     plain = {label_key(name): name for name in labels if negated_class(label_key(name)) not in predicted}
-    return tuple(name for name in (predicted | plain).values() if name)
+    return (*plain.values(), *(predicted[key] for key in sorted(predicted.keys() - plain.keys()) if key))
 
 
 def read_probabilities(table: Table, classes: Sequence[str]) -> np.ndarray:

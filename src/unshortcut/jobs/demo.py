@@ -37,8 +37,8 @@ def demo(kind: str, out: str | Path) -> Results:
 
 def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
     frames = {
-        "train": made_up.tickets(6000, agreement=0.85, seed=0),
-        "ordinary": made_up.tickets(1500, agreement=0.85, seed=1),
+        "train": made_up.tickets(6000, agreement=0.9, seed=0),
+        "ordinary": made_up.tickets(1500, agreement=0.9, seed=1),
         "shifted": made_up.tickets(1500, agreement=0, seed=2),
     }
     model = cache.root() / "demo" / "tiny-bert"

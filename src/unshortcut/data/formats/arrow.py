@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from unshortcut.data.formats import grid
 from unshortcut.errors import InputError, listed
 
-_ROWS_WITH_BYTES = 256
+_ROWS_WITH_BYTES = 32
 
 
 def read_parquet(path: Path) -> Iterator[pd.DataFrame]:

@@ -51,7 +51,7 @@ def _rows(file: TextFile, delimiter: str, *, quoted: bool, strict: bool = True) 
 
 def _evidence(file: TextFile, delimiter: str) -> tuple[int, float]:
     """For a delimiter: how many usual names the header then has, and the share of rows that fit the header."""
-    rows = _rows(file, delimiter, quoted=delimiter != "\t", strict=False)
+    rows = _rows(file, delimiter, quoted=True, strict=False)
     sample: list = []
     with suppress(InputError):
         sample.extend(cells for _, cells in islice(rows, grid.SAMPLE_ROWS) if not grid.is_blank(cells))

@@ -90,7 +90,7 @@ class TextFile:
         """Western text has an accent here and there. Other alphabets are runs of high bytes, and too hard to guess."""
         if b"\0" in sample:
             raise InputError(f"{self.path} is not a text file. Give CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
-        in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", sample)))
+        in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
         if in_runs > len(re.findall(rb"[\x80-\xff]", sample)) / 2:
             from charset_normalizer import from_bytes
 

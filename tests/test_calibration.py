@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from unshortcut.calibration import DirichletCalibrator, TemperatureCalibrator
+from unshortcut.metrics import classwise_ece
+from unshortcut.shortcuts.calibrate import calibrate
+
+both = pytest.mark.parametrize("kind", [TemperatureCalibrator, DirichletCalibrator])
+
+
+def calibrated_model(rows, classes, seed=0, scale=1.5):
+    rng = np.random.default_rng(seed)
+    logits = scale * rng.normal(size=(rows, classes))
+    return logits, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+
+def log_loss(probabilities, labels):
+    return -np.log(probabilities[np.arange(len(labels)), labels].clip(1e-12)).mean()
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks([TemperatureCalibrator(), DirichletCalibrator()])
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("temperature", [0.4, 3.0])
+def test_a_planted_temperature_is_recovered_and_the_top_class_kept(temperature):
+    logits, labels = calibrated_model(20_000, 4)
+    raw = softmax(logits * temperature, axis=1)
+    fitted = TemperatureCalibrator().fit(raw, labels)
+    assert fitted.temperature_[0] == pytest.approx(temperature, rel=0.04)
+    assert (fitted.predict(raw) == raw.argmax(axis=1)).all()
+
+
+def test_dirichlet_without_a_penalty_is_logistic_regression_on_log_probabilities():
+    logits, labels = calibrated_model(3000, 3)
+    raw = softmax(logits @ np.array([[2, 1, 0], [0, 1, 0], [0, 0.5, 0.5]]), axis=1)
+    ours = DirichletCalibrator(penalty=0, cv=1, intercept=True).fit(raw, labels).predict_proba(raw)
+    theirs = LogisticRegression(C=1e9, tol=1e-9, max_iter=2000).fit(np.log(raw), labels).predict_proba(np.log(raw))
+    np.testing.assert_allclose(ours, theirs, atol=2e-3)
+
+
+def test_the_penalty_falls_on_the_off_diagonal_only():
+    logits, labels = calibrated_model(20_000, 3)
+    raw = softmax(2 * logits, axis=1)
+    fitted = DirichletCalibrator(penalty=1000).fit(raw, labels)
+    np.testing.assert_allclose(fitted.coef_, np.broadcast_to(np.eye(3) / 2, (5, 3, 3)), atol=0.03)
+    assert classwise_ece(fitted.predict_proba(raw), labels) < 0.015 < classwise_ece(raw, labels)
+
+
+@both
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@given(seed=st.integers(0, 1000), rows=st.integers(2, 40), classes=st.integers(2, 4), zeros=st.booleans())
+def test_no_fit_ends_worse_than_the_identity(kind, seed, rows, classes, zeros):
+    logits, labels = calibrated_model(rows, classes, seed)
+    raw = softmax(logits, axis=1)
+    if zeros:
+        raw = np.eye(classes)[raw.argmax(axis=1)]
+    calibrated = kind(max_iter=30).fit(raw, labels).predict_proba(raw)
+    np.testing.assert_allclose(calibrated.sum(axis=1), 1)
+    assert log_loss(calibrated, labels) <= log_loss(raw, labels) + 1e-9
+
+
+@both
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_thousand_classes_most_of_which_have_no_rows(kind):
+    logits, labels = calibrated_model(200, 1000)
+    raw = softmax(3 * logits, axis=1)
+    assert log_loss(kind(max_iter=3).fit(raw, labels).predict_proba(raw), labels) < log_loss(raw, labels)
+
+
+@both
+def test_a_class_with_three_rows_and_labels_by_name(kind):
+    raw = np.array([[0.8, 0.2]] * 97 + [[0.6, 0.4]] * 3)
+    fitted = kind().fit(raw, ["common"] * 97 + ["rare"] * 3)
+    assert fitted.predict(raw[:1]) == ["common"]
+    assert fitted.predict_proba(raw)[0, 0] > 0.9
+
+
+@both
+def test_a_fit_that_does_not_converge_says_so(kind):
+    logits, labels = calibrated_model(500, 3)
+    with pytest.warns(ConvergenceWarning):
+        assert not kind(max_iter=1).fit(softmax(9 * logits, axis=1), labels).converged_
+
+
+@both
+def test_logits_are_refused(kind):
+    with pytest.raises(ValueError, match="not logits"):
+        kind().fit(*calibrated_model(20, 3))
+
+
+@pytest.mark.parametrize("calibrator", ["dirichlet", "temperature", "none"])
+def test_several_shortcuts_count_neither_the_prior_nor_each_other_twice(calibrator):
+    rng = np.random.default_rng(0)
+    labels = (rng.random(20_000) < 0.2).astype(int)
+    evidence = [np.outer(rng.normal(labels, 1) - 0.5, [0, 1]) for _ in range(2)]
+    first, second = (softmax(np.log([0.8, 0.2]) + each, axis=1) for each in evidence)
+    groups = np.arange(len(labels))
+
+    assert abs(calibrate([first, first], labels, groups, calibrator)[0] - first).mean() < 0.01
+    bayes = softmax(np.log([0.8, 0.2]) + sum(evidence), axis=1)
+    assert abs(calibrate([first, second], labels, groups, calibrator)[0] - bayes).mean() < 0.01
+
+
+def test_calibration_does_not_leak_a_rows_label_into_its_own_probabilities():
+    logits, _ = calibrated_model(600, 10, scale=0.5)
+    labels = np.random.default_rng(1).integers(10, size=600)
+    calibrated, _ = calibrate([softmax(logits, axis=1)], labels, np.arange(600), "dirichlet")
+    assert log_loss(calibrated, labels) > np.log(10)

@@ -1,0 +1,151 @@
+"""Crashes, interruptions and several processes, with real processes."""
+
+import json
+import resource
+import shutil
+import signal
+import time
+
+import pytest
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file
+from transformers import AutoModel, AutoTokenizer
+
+import unshortcut
+
+
+@pytest.fixture
+def command(tickets, flags):
+    return [
+        "train",
+        tickets / "ordinary.csv",
+        *flags,
+        "--shortcut",
+        "only:footer",
+        "--method",
+        "learned-mixin",
+        "--json",
+    ]
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def wait_for(process, folder, pattern):
+    deadline = time.monotonic() + 180
+    while not any(folder.glob(pattern)):
+        assert process.poll() is None, process.communicate()[1]
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, start, command, tmp_path):
+    command += ["--epochs", 6, "--patience", 6, "--batch-size", 8]
+    unbroken = cli(*command, "--out", tmp_path / "unbroken")
+    run, env = tmp_path / "broken", {"UNSHORTCUT_CHECKPOINT_SECONDS": "0", "UNSHORTCUT_CACHE": str(tmp_path / "cache")}
+
+    killed = start(*command, "--out", run, env=env)
+    wait_for(killed, run, "checkpoints/baseline-seed0/best.safetensors")
+    killed.kill()
+    killed.wait()
+    half_written = run / "checkpoints" / "baseline-seed0" / "checkpoint-149"
+    half_written.mkdir()
+    (half_written / "model.safetensors").write_bytes(b"half")
+
+    interrupted = start(*command, "--out", run, env=env)
+    wait_for(interrupted, run, "checkpoints/debiased-seed0/best.safetensors")
+    interrupted.send_signal(signal.SIGINT)
+    assert "step 149 is incomplete" in interrupted.communicate()[1]
+    assert interrupted.returncode == 130
+
+    resumed = cli(*command, "--out", run)
+    assert resumed["training"]["baseline"]["resumed_from_step"] > 0
+    assert resumed["training"]["debiased"]["resumed_from_step"] >= 25
+    assert resumed["tests"] == unbroken["tests"]
+    for model in ("model", "models/baseline-seed0"):
+        torch.testing.assert_close(weights(run / model), weights(tmp_path / "unbroken" / model), atol=0, rtol=0)
+    assert not (run / "checkpoints").exists()
+
+
+def test_two_processes_give_the_weights_of_one(cli, start, command, text_model, tmp_path):
+    no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    AutoModel.from_pretrained(text_model, **no_dropout).save_pretrained(tmp_path / "start")
+    AutoTokenizer.from_pretrained(text_model).save_pretrained(tmp_path / "start")
+    command += ["--model", tmp_path / "start", "--epochs", 2, "--learning-rate", "1e-3"]
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+    ]
+    launcher = [*torchrun, "--local-addr=127.0.0.1", "-m", "unshortcut"]
+    env = {"UNSHORTCUT_CACHE": str(tmp_path / "cache"), "UNSHORTCUT_CHECKPOINT_SECONDS": "0"}
+    output, errors = start(
+        *command, "--accumulation", 2, "--out", tmp_path / "two", launcher=launcher, env=env
+    ).communicate(timeout=240)
+    assert output, errors
+
+    one, two = cli(*command, "--out", tmp_path / "one"), json.loads(output)
+    for model in ("model", "models/baseline-seed0"):
+        torch.testing.assert_close(
+            weights(tmp_path / "two" / model), weights(tmp_path / "one" / model), atol=1e-4, rtol=0
+        )
+    assert (
+        two["tests"]["held_out"]["models"]["debiased"]["classes"]
+        == one["tests"]["held_out"]["models"]["debiased"]["classes"]
+    )
+
+
+def test_a_full_disk_is_named_and_the_run_goes_on_later(cli, start, command, tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+
+    full = start(
+        *command,
+        "--out",
+        tmp_path / "run",
+        preexec_fn=limit_file_size,
+        env={"UNSHORTCUT_CACHE": str(tmp_path / "cache")},
+    )
+    errors = full.communicate()[1]
+    assert (full.returncode, "Traceback" in errors) == (1, False), errors
+    assert "repeat the command" in errors
+    assert cli(*command, "--out", tmp_path / "run")["training"]["debiased"]["steps"] == 7
+
+
+def test_a_second_writer_is_refused(cli, command, tmp_path):
+    with FileLock(tmp_path / ".lock"):
+        assert "Another process is writing" in cli(*command[:-1], "--out", tmp_path, code=2)
+
+
+def test_a_loss_that_is_not_a_number_stops_the_run(cli, command, tmp_path):
+    assert "Lower the learning rate" in cli(*command[:-1], "--learning-rate", "1e30", "--out", tmp_path, code=1)
+    assert not (tmp_path / "model").exists()
+
+
+def test_running_out_of_memory_names_the_remedy(cli, command, tmp_path, monkeypatch):
+    monkeypatch.setattr(unshortcut.Trainer, "compute_loss", lambda *_, **__: torch.empty(2**60, dtype=torch.int8))
+    assert "Raise --accumulation" in cli(*command[:-1], "--no-baseline", "--out", tmp_path, code=1)
+
+
+def test_mixed_precision_on_a_cpu_leaves_a_float32_model(cli, command, tmp_path):
+    cli(*command, "--precision", "bf16", "--max-steps", 2, "--no-baseline", "--out", tmp_path)
+    assert {value.dtype for value in weights(tmp_path / "model").values()} == {torch.float32}
+
+
+def test_pickled_weights_need_trust(cli, command, text_model, tmp_path):
+    pickled = shutil.copytree(text_model, tmp_path / "pickled")
+    torch.save(weights(pickled), pickled / "pytorch_model.bin")
+    (pickled / "model.safetensors").unlink()
+    command = [*command[:-1], "--model", pickled, "--no-baseline", "--out", tmp_path / "run"]
+    assert "--trust-model" in cli(*command, code=2)
+    cli(*command, "--trust-model")
+
+
+def test_a_run_from_a_newer_format_is_refused_by_name(run, tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps(json.loads((run.path / "run.json").read_text()) | {"format": 2}))
+    with pytest.raises(unshortcut.InputError, match="is in format 2; this version reads up to 1"):
+        unshortcut.load(tmp_path)

@@ -1,0 +1,70 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from unshortcut import losses
+from unshortcut.methods import find_method
+from unshortcut.methods.base import Guidance
+
+
+@pytest.fixture
+def batch():
+    torch.manual_seed(0)
+    logits = torch.randn(6, 3, dtype=torch.float64, requires_grad=True)
+    return logits, torch.randn(6, 3, dtype=torch.float64).log_softmax(-1), torch.tensor([0, 1, 2, 0, 1, 2])
+
+
+def test_product_of_experts_is_the_renormalised_product(batch):
+    logits, shortcut, labels = batch
+    product = logits.softmax(-1) * shortcut.exp()
+    expected = -(product[range(6), labels] / product.sum(-1)).log()
+    torch.testing.assert_close(losses.product_of_experts(logits, shortcut, labels), expected)
+    torch.testing.assert_close(losses.drift(logits, shortcut + torch.arange(6.0)[:, None], labels), expected)
+
+
+def test_learned_mixin_runs_from_plain_training_to_the_product(batch):
+    logits, shortcut, labels = batch
+    closed = losses.learned_mixin(logits, shortcut, labels, torch.zeros(6), entropy_weight=0.5)
+    torch.testing.assert_close(closed, -logits.log_softmax(-1)[range(6), labels] + 0.5 * math.log(3))
+    entropy = torch.distributions.Categorical(logits=shortcut).entropy()
+    opened = losses.learned_mixin(logits, shortcut, labels, torch.ones(6))
+    torch.testing.assert_close(opened, losses.product_of_experts(logits, shortcut, labels) + 0.03 * entropy)
+
+
+def test_gradients_match_finite_differences_and_spare_the_shortcut_model(batch):
+    logits, shortcut, labels = batch
+    gate = torch.rand(6, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda z, g: losses.learned_mixin(z, shortcut, labels, g), (logits, gate))
+    losses.product_of_experts(logits, shortcut.requires_grad_(), labels).sum().backward()
+    assert shortcut.grad is None
+
+
+def test_a_probability_of_zero_gives_finite_losses_and_gradients():
+    logits, gate = torch.zeros(2, 2, requires_grad=True), torch.tensor([0.0, 1.0], requires_grad=True)
+    shortcut, labels = torch.tensor([[1.0, 0.0]] * 2).log(), torch.tensor([0, 1])
+    weights = losses.inverse_weights(shortcut, labels)
+    total = (
+        losses.product_of_experts(logits, shortcut, labels)
+        + losses.learned_mixin(logits, shortcut, labels, gate)
+        + losses.inverse_reweight(logits, weights, labels)
+    )
+    total.sum().backward()
+    assert all(each.isfinite().all() for each in (total, logits.grad, gate.grad))
+    assert weights[1] / weights[0] == pytest.approx(50)
+
+
+@pytest.mark.parametrize("method", ["poe", "inverse-reweight"])
+@pytest.mark.parametrize(("prior", "shares"), [("train", [0.75, 0.25]), ("uniform", [0.5, 0.5])])
+def test_a_model_that_sees_only_the_shortcut_learns_the_prior_and_nothing_else(method, prior, shares):
+    cue = np.repeat([0, 0, 1, 1], [90, 10, 60, 40])
+    labels = np.repeat([0, 1, 0, 1], [90, 10, 60, 40])
+    objective = find_method(method)(Guidance(np.array([[0.9, 0.1], [0.6, 0.4]])[cue], labels, prior, "text"))
+    logits_by_cue = torch.zeros(2, 2, requires_grad=True)
+    optimiser = torch.optim.SGD([logits_by_cue], lr=2)
+    for _ in range(300):
+        optimiser.zero_grad()
+        objective.loss(logits_by_cue[cue], torch.tensor(labels), torch.arange(200)).mean().backward()
+        optimiser.step()
+    np.testing.assert_allclose(logits_by_cue.detach().softmax(-1), [shares, shares], atol=2e-3)

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+from transformers import AutoModelForSequenceClassification, TrainingArguments
+
+import unshortcut
+from unshortcut.methods import find_method
+from unshortcut.methods.base import Guidance
+from unshortcut.models import new_classifier
+from unshortcut.models.encoded import Features
+from unshortcut.models.heads import HeadAlone
+from unshortcut.models.speed import CheapDropout
+from unshortcut.settings import ModelChoice, Schedule
+from unshortcut.training.batching import Batches
+from unshortcut.training.fit import Session, fit
+from unshortcut.training.validation import Validation
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def train(text_model, tmp_path):
+    rng = np.random.default_rng(0)
+    labels = np.arange(26) % 3
+    rows = [{"input_ids": rng.integers(5, 50, 8).tolist(), "labels": int(label), "unused": "x"} for label in labels]
+    guidance = Guidance(rng.dirichlet(np.ones(3), 26), labels, "train", "text")
+
+    def run(method, batch_size, accumulation, rows=rows):
+        torch.manual_seed(0)
+        no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+        model = AutoModelForSequenceClassification.from_pretrained(text_model, num_labels=3, **no_dropout)
+        arguments = TrainingArguments(
+            tmp_path,
+            per_device_train_batch_size=batch_size,
+            gradient_accumulation_steps=accumulation,
+            num_train_epochs=1,
+            optim="sgd",
+            learning_rate=0.5,
+            max_grad_norm=0,
+            save_strategy="no",
+            use_cpu=True,
+        )
+        objective = find_method(method)(guidance)
+        unshortcut.Trainer(model, arguments, train_dataset=rows, objective=objective).train()
+        return model.state_dict(), objective
+
+    run.rows = rows
+    return run
+
+
+@pytest.mark.parametrize("method", ["poe", "inverse-reweight", "learned-mixin"])
+def test_one_batch_of_16_is_four_of_4_even_when_the_last_is_short(train, method):
+    (whole, objective), (in_parts, _) = train(method, 16, 1), train(method, 4, 4)
+    torch.testing.assert_close(whole, in_parts, atol=1e-5, rtol=1e-4)
+    assert whole["classifier.bias"].abs().max() > 1e-3
+    assert not any("gate" in name for name in whole)
+    assert method != "learned-mixin" or objective.gate.weight.abs().max() > 1e-4
+
+
+def test_an_objective_for_other_rows_is_refused(train):
+    with pytest.raises(unshortcut.InputError, match="same rows in the same order"):
+        train("poe", 16, 1, rows=train.rows[1:] + train.rows[:1])
+    with pytest.raises(unshortcut.InputError, match="made for 26 rows"):
+        train("poe", 16, 1, rows=train.rows[1:])
+
+
+def test_batches_have_similar_lengths_cover_every_row_and_change_each_epoch():
+    encoded = Features(np.zeros((1003, 1)))
+    encoded.lengths = np.random.default_rng(0).integers(5, 100, 1003)
+    batches = Batches(encoded, np.zeros(1003), batch_size=16, seed=0)
+    first = list(batches)
+    lengths = encoded.lengths[first].reshape(-1, 16)
+    assert set(first) == set(range(1003))
+    assert lengths.max(axis=1).sum() * 16 < 1.03 * lengths.sum()
+    batches.start_epoch(1)
+    assert list(batches) != first
+
+
+def test_training_stops_early_and_keeps_the_best_epoch():
+    features, labels = Features(np.tile(np.eye(2), (16, 1))), np.arange(32) % 2
+    network = HeadAlone(torch.nn.Linear(2, 2))
+    result, logits = fit(
+        network,
+        features,
+        labels,
+        objective=unshortcut.Objective(),
+        validation=Validation(features, 1 - labels),
+        schedule=Schedule(epochs=20, learning_rate=0.3, batch_size=8, patience=2),
+        seed=0,
+        session=Session(title="", device=CPU),
+    )
+    assert (result.best_step, result.steps) == (4, 12)
+    np.testing.assert_allclose(network(**features.batch(np.arange(32)))["logits"].detach(), logits, atol=1e-6)
+
+
+def test_symmetric_pairs_are_swapped_in_training_only(text_model):
+    classifier = new_classifier(ModelChoice(name=str(text_model)), "text", ["a", "b"], seed=0)
+    encoded = classifier.encode([["refund"] * 2, ["parcel"] * 2], CPU, swap=True)
+
+    def shown(draws):
+        return classifier.preprocessor.batch_decode(
+            encoded.batch(np.arange(2), draws)["input_ids"], skip_special_tokens=True
+        )
+
+    assert shown(np.array([4, 7])) == ["refund parcel", "parcel refund"]
+    assert shown(None) == ["refund parcel"] * 2
+
+
+def test_the_trimmed_last_layer_gives_the_plain_models_gradients(text_model, tmp_path):
+    classifier = new_classifier(ModelChoice(name=str(text_model)), "text", ["a", "b"], seed=0)
+    classifier.save(tmp_path)
+    batch = classifier.encode([["my refund is wrong", "hello"]], CPU).batch(np.arange(2))
+    gradients = []
+    for network in (classifier.network.eval(), AutoModelForSequenceClassification.from_pretrained(tmp_path)):
+        network(**batch, labels=torch.tensor([0, 1])).loss.backward()
+        gradients.append([parameter.grad for parameter in network.parameters()])
+    torch.testing.assert_close(*gradients)
+    assert classifier.network.bert(**batch).last_hidden_state.shape[1] == 1
+
+
+def test_cheap_dropout_is_dropout():
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, 1, 2, 5, 4).expand(3, 20_000, 2, 5, 4)
+    mask = torch.tensor([True, True, True, False, False])[None]
+    with CheapDropout():
+        dropped = torch.nn.Dropout(0.1)(torch.ones(400_000))
+        attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=0.1)
+    assert (dropped.view(-1, 4) == 0).float().mean(0).tolist() == pytest.approx([0.1] * 4, abs=0.004)
+    assert dropped.mean() == pytest.approx(1, abs=0.003)
+    plain = functional.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=0.1)
+    torch.testing.assert_close(attended.mean(0), plain.mean(0), atol=0.03, rtol=0)
+    torch.testing.assert_close(attended.std(0), plain.std(0), atol=0.03, rtol=0)
