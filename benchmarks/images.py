@@ -28,7 +28,7 @@ def headline():
 
 
 def files_of(name):
-    """The training file and the tests. BAR's own test set is shifted, so a fifth of its training rows is the ordinary one."""
+    """The training file and the tests. BAR's test set is shifted, so a fifth of its training rows is the ordinary."""
     folder = args.data / name
     if name == "animals":
         return [folder / "train.parquet", "--test", f"ordinary={folder / 'test.parquet'}"]

@@ -1,10 +1,12 @@
 import os
 import pty
+import select
 import subprocess
 import sys
 
 import pytest
 
+import unshortcut
 from unshortcut.methods.workbench import Workbench
 
 
@@ -61,14 +63,16 @@ def test_train_needs_consent(cli, tickets, flags, tmp_path):
 
 def test_on_a_terminal_train_asks(start, tickets, flags, tmp_path):
     ours, theirs = pty.openpty()
-    process = start("train", tickets / "ordinary.csv", *flags, "--out", tmp_path, "--json", stdin=theirs, stderr=theirs)
+    process = start("train", tickets / "ordinary.csv", *flags, "--out", tmp_path, stdin=theirs, stderr=theirs)
     os.close(theirs)
     os.write(ours, b"n\ny\n")
     shown = b""
-    while process.poll() is None and b"Model:" not in shown:
+    while b"Model:" not in shown:
+        assert select.select([ours], [], [], 120)[0], shown
         shown += os.read(ours, 4096)
     assert b"Is only:footer a shortcut" in shown
-    assert '"shortcuts": [\n      "only:message"' in process.communicate()[0]
+    assert process.wait() == 0
+    assert unshortcut.load(tmp_path).results.settings["shortcuts"] == ["only:message"]
 
 
 def test_the_whole_input_is_refused_as_a_shortcut(cli, tickets, tmp_path):

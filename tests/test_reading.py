@@ -203,7 +203,7 @@ def test_a_later_chunk_may_bring_new_columns_and_types(tmp_path):
         ("a.csv", "text,label\nx,a\ny,b\nz,a|b\n", "Multi-label targets are not supported"),
         ("a.jsonl", '{"text": "x", "label": ["a", "b"]}\n', "line 1: 'label' holds several values. Multi-label"),
         ("a.jsonl", '{"text": "x", "label": "a"}\n{"text": "y", \n', "line 2, column 14: not valid JSON"),
-        ("a.csv", "text,label\nПривет мир и все,a\n".encode("cp1251"), "line 2: the text is not UTF-8"),
+        ("a.csv", "text,label\nβδλψ ζξθπ,a\n".encode("cp1253"), "line 2: the text is not UTF-8"),
         ("a.csv", "text,label\ncafé,a\n".encode() + "thé,b\n".encode("cp1252"), "line 3: this line is not UTF-8"),
         ("a.csv.gz", gzip.compress(delimited().encode())[:-12], "damaged or incomplete"),
         ("a.parquet", b"PAR1 and no more", "not a Parquet file"),

@@ -1,13 +1,11 @@
 """Everything that decides a result, as frozen records. A run stores them with every default filled in."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any
 
 from unshortcut.errors import InputError, listed
-
-T = TypeVar("T")
 
 CALIBRATORS = ("dirichlet", "temperature", "none")
 PRIORS = ("train", "uniform")
@@ -125,11 +123,11 @@ class Settings:
         return ("baseline", "debiased") if self.baseline else ("debiased",)
 
 
-def several(value: T | Sequence[T] | None) -> tuple[T, ...]:
+def several(value: Any) -> tuple[Any, ...]:
     """Let a caller write one value where a list of them is meant."""
     if value is None:
         return ()
-    return tuple(value) if isinstance(value, Sequence) and not isinstance(value, str) else (value,)  # type: ignore[return-value]
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 def check_choice(option: str, value: str, choices: Sequence[str]) -> None:

@@ -52,7 +52,7 @@ def print_json(value: object) -> None:
 
 
 def with_consent(train: Callable[[Sequence[str] | None], "Results"], shortcuts: Sequence[str] | None) -> "Results":
-    """Train. If no shortcut was named, ask which suspect to remove or, with nobody to ask, give the command to paste."""
+    """Train. If no shortcut was named, ask which to remove or, with nobody to ask, give the command to paste."""
     from unshortcut.jobs.suspects import ShortcutNeededError
 
     try:

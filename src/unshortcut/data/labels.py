@@ -67,7 +67,7 @@ def match_labels(
     if unknown := [spelling[key] for key in reversed(meaning) if not meaning[key] and key not in skipped]:
         raise InputError(
             f"{table.locate(cells.index(unknown[0]))}: the label {listed(unknown)} is not among the model's classes, "
-            f"{listed(model_classes)}. Correct it, or map it with --label-map '{unknown[0][:60]}=CLASS' (or CLASS+CLASS)."
+            f"{listed(model_classes)}. Correct it, or map it with --label-map '{unknown[0][:60]}=CLASS[+CLASS]'."
         )
 
     members = {tuple(found): spelling[key].strip() for key, found in meaning.items() if found}

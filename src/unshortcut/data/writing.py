@@ -100,9 +100,7 @@ def _plain_rows(frames: Iterator[pd.DataFrame]) -> Iterator[list[Any]]:
 def _spreadsheet_cell(cell: Any) -> str:
     text = _as_string(cell) or ""
     if _FORMULA.match(text) and not _NUMBER.fullmatch(text) and text != "-":
-        note(
-            "Text that a spreadsheet would run as a formula was given a leading '. JSON Lines and Parquet keep it as is."
-        )
+        note("Text that could run as a spreadsheet formula got a leading '. JSON Lines and Parquet keep it as it is.")
         return "'" + text
     return text
 

@@ -64,7 +64,7 @@ def audit(
             _, probabilities, combined = fitted.combine(chosen, examples, calibrator)
 
             if processes.is_writer():
-                for path in filter(None, [export, folder and folder.rows_file]):
+                for path in filter(None, [export, folder.rows_file if folder else None]):
                     write_table(Path(path), [_rows(examples, probabilities, chosen)])
             flags = _flags(reading, common.named_tests(tests), symmetric=symmetric)
             results = common.results_about(

@@ -21,7 +21,8 @@ def demo(kind: str, out: str | Path) -> Results:
     check_choice("demo", kind, ["text", "images"])
     folder = RunFolder(out)
     folder.check_usable("train")
-    frames, options, about = _text() if kind == "text" else _images()
+    frames, options, cue = _text() if kind == "text" else _images()
+    about = f"This data is made up: {cue} was planted to give the label away, except in the shifted test set."
     tests = {name: frame for name, frame in frames.items() if name != "train"}
     results = train(frames["train"], tests=tests, out=out, **options)
 
@@ -53,8 +54,7 @@ def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
         "epochs": 4,
         "learning_rate": 1e-3,
     }
-    about = "This data is made up: support tickets whose footer was planted to give the label away, except in the shifted test set."
-    return frames, options, about
+    return frames, options, "support tickets whose footer"
 
 
 def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
@@ -77,5 +77,4 @@ def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
         "patience": 8,
         "learning_rate": 3e-3,
     }
-    about = "This data is made up: scikit-learn's digits with a tint planted to give the label away, except in the shifted test set."
-    return frames, options, about
+    return frames, options, "scikit-learn's digits, whose tint"

@@ -61,9 +61,7 @@ def evaluate(
     if subject.classes != data.classes:
         data = load_matching(defining, data.schema, subject.classes, reading, "test" if train is None else "train")
     if train is not None and data.classes != subject.classes:
-        raise InputError(
-            f"{data.name} has coarser classes than the model's, {listed(subject.classes)}, so it is not its training data."
-        )
+        raise InputError(f"{data.name} has coarser classes than the model's, {listed(subject.classes)}. Check --train.")
     test_sets = common.load_tests(tests, data.schema, subject.classes, reading)
     test_groups = find_groups(test_sets, groups)
     context = Context.of(data, device=device)

@@ -30,7 +30,7 @@ def predict(
     trust_model: bool = False,
     device: str = "auto",
 ) -> pd.DataFrame:
-    """Every row of `data`, in order and with its columns, plus `prediction` and a `probability_CLASS` for each class."""
+    """Every row of `data`, in order, with its columns, `prediction` and a `probability_CLASS` for each class."""
     with common.job():
         frame = pd.concat(_labelled_chunks(RunFolder(run), data, rename or {}, device, trust_model), ignore_index=True)
     return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame

@@ -34,9 +34,9 @@ def score_run(
     device_name: str,
     *,
     trust: bool,
-    also_count: Mapping[str, Examples] | None = None,
+    train: Examples | None = None,
 ) -> Results:
-    """The results with these tests' scores. `also_count` has other rows whose truncated texts should be counted."""
+    """The results with these tests' scores. The `train` rows are only counted for truncation."""
     manifest, settings = folder.trained()
     # Whether to run a model's own code is for this user to say, not for a file in the run.
     choice = replace(settings.model, trust=trust)
@@ -78,7 +78,7 @@ def score_run(
         random_pairs=compare_random_pairs(logits[-1], corrections, manifest.classes)
         if len(logits) > len(tests)
         else None,
-        truncated=count_truncated(classifier, {**(also_count or {}), **tests}, device),
+        truncated=count_truncated(classifier, {"train": train, **tests} if train else tests, device),
     )
 
 
@@ -90,7 +90,6 @@ def count_truncated(classifier: Classifier, sets: Mapping[str, Examples], device
     }
     for name, rows in counts.items():
         if rows:
-            note(
-                f"{name}: {rows:,} of {len(sets[name]):,} rows were cut to {classifier.resolved_choice.max_length} tokens."
-            )
+            tokens = classifier.resolved_choice.max_length
+            note(f"{name}: {rows:,} of {len(sets[name]):,} rows were cut to {tokens} tokens.")
     return counts

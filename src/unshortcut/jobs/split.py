@@ -24,6 +24,9 @@ class Split:
     valid: np.ndarray
     test: np.ndarray
 
+    def of_train_and_valid(self, of_known: np.ndarray) -> list[np.ndarray]:
+        return [of_known[np.searchsorted(self.known, rows)] for rows in (self.train, self.valid)]
+
     def frame(self, data: Examples, probabilities: np.ndarray) -> pd.DataFrame:
         """What became of each row, with the shortcut probabilities of the known ones."""
         part = np.full(len(data), "shortcut only", dtype=object)

@@ -1,21 +1,29 @@
 """The long steps of `train`. Each leaves its result in the run, and is skipped if that is already there."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from unshortcut import files, processes
 from unshortcut.console import say
 from unshortcut.data.examples import Examples
 from unshortcut.evaluation.corrections import Corrections
+from unshortcut.methods import find_method
 from unshortcut.methods.base import Guidance
 from unshortcut.methods.workbench import Workbench, saved_result, saved_validation_logits
 from unshortcut.results import TrainingResult, to_plain
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import Settings
+from unshortcut.shortcuts.fitted import Ensemble
 from unshortcut.training.objective import Objective
+
+
+def save_shortcuts(folder: RunFolder, ensemble: Ensemble, rows: pd.DataFrame) -> None:
+    if processes.is_writer() and not folder.rows_file.exists():
+        ensemble.save(folder.shortcuts_file)
+        with files.atomic(folder.rows_file) as scratch:
+            rows.to_parquet(scratch)
 
 
 def train_baseline(bench: Workbench, folder: RunFolder) -> None:
@@ -34,16 +42,15 @@ def train_baseline(bench: Workbench, folder: RunFolder) -> None:
     _drop_checkpoints(folder)
 
 
-def train_debiased(bench: Workbench, folder: RunFolder, method: Any, guidance: Guidance) -> None:
+def train_debiased(bench: Workbench, folder: RunFolder, guidance: Guidance) -> None:
     destination = folder.model("debiased", bench.seed, bench.settings)
     if not processes.agree(destination.exists()):
-        method.run(guidance, _started(bench, folder, "debiased")).save(destination)
+        find_method(bench.settings.method).run(guidance, _started(bench, folder, "debiased")).save(destination)
         _drop_checkpoints(folder)
 
 
-def choose_corrections(
-    folder: RunFolder, settings: Settings, guidance: Guidance, valid: Examples, shortcut: np.ndarray | None
-) -> None:
+def choose_corrections(folder: RunFolder, guidance: Guidance, valid: Examples, shortcut: np.ndarray | None) -> None:
+    _, settings = folder.trained()
     if processes.is_writer() and not folder.corrections_file.exists():
         corrections = Corrections(class_shares=tuple(guidance.class_shares.tolist()), prior=settings.prior)
         if settings.baseline and shortcut is not None:
@@ -53,7 +60,8 @@ def choose_corrections(
     processes.wait()
 
 
-def training_results(folder: RunFolder, settings: Settings) -> dict[str, TrainingResult]:
+def training_results(folder: RunFolder) -> dict[str, TrainingResult]:
+    _, settings = folder.trained()
     by_model = {
         name: [saved_result(folder.model(name, seed, settings)) for seed in settings.seeds]
         for name in settings.trained_models

@@ -22,7 +22,7 @@ from unshortcut.runs import cache
 from unshortcut.settings import ModelChoice
 
 _PIXELS_IN_A_TOKEN = 256
-_IMAGENET_MEAN, _IMAGENET_SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_IMAGENET_MEAN, _IMAGENET_SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=np.float32)
 
 
 class ImageClassifier(Classifier):
@@ -93,7 +93,7 @@ class Pixels(Encoded):
         """Centre crops with ImageNet's normalisation, for networks that come with no image processor."""
 
         def convert(images: list[Image.Image]) -> Tensor:
-            values = np.stack([ImageOps.fit(image, (side, side)) for image in images]) / np.float32(255)
+            values = np.array([ImageOps.fit(image, (side, side)) for image in images], dtype=np.float32) / 255
             return torch.from_numpy((values - _IMAGENET_MEAN) / _IMAGENET_SPREAD).permute(0, 3, 1, 2)
 
         return cls(pictures, convert, side, augment=False)

@@ -11,11 +11,6 @@ _FLAT_AUC = 0.002
 _SHIFT_IN_RANDOM_PAIRS = 0.05
 
 
-def headline(test: TestResult) -> str:
-    """The metric in which a gain from debiasing would show."""
-    return "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
-
-
 def caveats(results: Results) -> Iterator[Caveat]:
     yield from _about_data(results)
     has_challenge = any(test.challenge for test in results.tests.values())
@@ -78,39 +73,27 @@ def _about_models(test: TestResult) -> Iterator[tuple[str, str]]:
 
 
 def _about_gain(test: TestResult) -> Iterator[tuple[str, str]]:
-    metric, debiased = headline(test), test.models["debiased"]
+    metric = "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
+    debiased, adjusted = test.models["debiased"], test.models.get("adjusted")
     gain = getattr(debiased, metric).gain
     if gain.interval[1] < 0:
         yield "worse", f"debiasing made things worse: {gain_with_interval(gain)}."
     elif gain.interval[0] <= 0:
-        yield (
-            "inside_interval",
-            f"the gain may be chance, since its interval includes zero: {gain_with_interval(gain)}.",
-        )
+        yield "inside_interval", f"the gain may be chance, since its interval includes 0: {gain_with_interval(gain)}."
     elif min(gain.by_seed) <= 0:
-        yield (
-            "seeds_disagree",
-            f"the seeds disagree: their gains run from {signed(min(gain.by_seed))} to {signed(max(gain.by_seed))} points.",
-        )
-    if (adjusted := test.models.get("adjusted")) and all(
-        getattr(adjusted, each).value > getattr(debiased, each).value for each in ("accuracy", "neutral_accuracy")
-    ):
-        yield (
-            "adjusted_wins",
-            f"the adjusted baseline, which needs no second training, scores higher: {percent(getattr(adjusted, metric))} %.",
-        )
+        least, most = signed(min(gain.by_seed)), signed(max(gain.by_seed))
+        yield "seeds_disagree", f"the seeds disagree: their gains run from {least} to {most} points."
+    both = ("accuracy", "neutral_accuracy")
+    if adjusted and all(getattr(adjusted, each).value > getattr(debiased, each).value for each in both):
+        scored = percent(getattr(adjusted, metric))
+        yield "adjusted_wins", f"the adjusted baseline, which needs no second training, does better: {scored} %."
 
 
 def _about_threshold(test: TestResult) -> Iterator[tuple[str, str]]:
     model = test.models["debiased"]
     accuracy, auc = model.accuracy.gain, model.auc and model.auc.gain
     if accuracy and auc and accuracy.interval[0] > 0 and (auc.interval[0] <= 0 or auc.value < _FLAT_AUC):
-        yield (
-            "threshold_only",
-            (
-                f"accuracy rose but AUC did not clearly rise: {gain_with_interval(auc)}. Debiasing may only have moved the threshold."
-            ),
-        )
+        yield "threshold_only", f"the gain may only be a moved threshold, as AUC is flat: {gain_with_interval(auc)}."
 
 
 def _about_random_pairs(results: Results) -> Iterator[Caveat]:
@@ -119,9 +102,9 @@ def _about_random_pairs(results: Results) -> Iterator[Caveat]:
     models = results.random_pairs.models
     for label, share in models["debiased"].items():
         if share.gain and share.gain.value >= _SHIFT_IN_RANDOM_PAIRS and share.gain.interval[0] > 0:
-            before = models[results.compared_with][label]
+            before = percent(models[results.compared_with][label])
             text = (
-                f"Debiasing shifts randomly re-paired rows: {percent(share)} % are called {label!r}, up from {percent(before)} %. "
-                "If unrelated pairs occur in use, check that this is right for them."
+                f"Debiasing shifts randomly re-paired rows: {percent(share)} % are called {label!r}, up from "
+                f"{before} %. If unrelated pairs occur in use, check that this is right for them."
             )
             yield Caveat(code="random_pairs_shifted", text=text)

@@ -1,9 +1,10 @@
 """The results in plain words: the shortcut, the gain and the cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from statistics import fmean
 
-from unshortcut.report.caveats import caveats, headline
+from unshortcut.report.caveats import caveats
 from unshortcut.report.numbers import bits, counted, gain_with_interval, percent, signed
 from unshortcut.results import Results, ShortcutResult, TestResult, Verdict
 
@@ -18,13 +19,13 @@ def with_verdict(results: Results) -> Results:
 
 def _of_audit(results: Results) -> Iterator[str]:
     found = [each for each in results.shortcuts if each.found]
-    tried = sum(not each.is_task for each in results.shortcuts)
+    probes = f"{counted(sum(not each.is_task for each in results.shortcuts), 'probe')} of {results.rows:,} rows"
     if found:
-        yield f"Found {counted(len(found), 'suspect')} among {counted(tried, 'probe')} of {counted(results.rows, 'row')}."
+        yield f"Found {counted(len(found), 'suspect')} in {probes}."
         yield from map(_of_shortcut, found)
-        yield "Only you can say whether a suspect is a shortcut or the real signal. Removing real signal costs accuracy."
+        yield "Only you can say whether a suspect is a shortcut or real signal. Removing real signal costs accuracy."
     else:
-        yield f"No shortcut found among {counted(tried, 'probe')} of {counted(results.rows, 'row')}."
+        yield f"No shortcut found in {probes}."
     if any(each.is_task and each.cues for each in results.shortcuts):
         yield (
             "With one text column, its words are the signal. Read the cues: if some should not decide the label, "
@@ -33,9 +34,9 @@ def _of_audit(results: Results) -> Iterator[str]:
 
 
 def _of_shortcut(shortcut: ShortcutResult) -> str:
-    rows = f"the {shortcut.rows:,} rows that match" if shortcut.name.startswith("words:") else "unseen rows"
     if shortcut.accuracy is None:
         return f"`{shortcut.name}` matches no row."
+    rows = f"the {shortcut.rows:,} rows that match" if shortcut.name.startswith("words:") else "unseen rows"
     return (
         f"`{shortcut.name}` alone gets {percent(shortcut.accuracy)} % of {rows} right, against "
         f"{percent(shortcut.majority)} % for their commonest class ({bits(shortcut.bits)} bits)."
@@ -44,61 +45,72 @@ def _of_shortcut(shortcut: ShortcutResult) -> str:
 
 def _of_debiasing(results: Results) -> Iterator[str]:
     yield from map(_of_shortcut, results.shortcuts)
-    plain = results.compared_with
-    if plain is None:
+    if (plain := results.compared_with) is None:
         for name, test in results.tests.items():
             yield f"On {name} the debiased model scores {percent(test.models['debiased'].accuracy)} %."
         yield "No baseline was trained, so the gain and the cost are unknown."
         return
-
-    challenges = {name: test for name, test in results.tests.items() if test.challenge}
-    ordinary = {name: test for name, test in results.tests.items() if not test.challenge}
-    for name, test in challenges.items():
-        yield f"On {name}, where the shortcut fails, accuracy {_change(test, 'accuracy', plain)}"
-    for name, test in ordinary.items():
-        if not challenges:
-            metric = headline(test)
-            if metric != "accuracy":
-                yield f"With no challenge set, and assuming that this is a shortcut, shortcut-neutral accuracy on {name} {_change(test, metric, plain)}"
-        yield f"On {name}, ordinary accuracy {_change(test, 'accuracy', plain)}"
-    if not challenges and all(headline(test) == "accuracy" for test in ordinary.values()):
-        yield "With no challenge set the gain is not measured: debiasing helps only assuming that this is a shortcut."
-    if not ordinary:
-        baseline, debiased = (results.training[name].validation_accuracy for name in ("baseline", "debiased"))
-        yield (
-            f"On the validation rows, which are like the training data, accuracy goes from {percent(baseline)} % (baseline) "
-            f"to {percent(debiased)} %. Those rows chose the epoch: add an ordinary --test to measure the cost properly."
-        )
+    yield from _gain(results.tests, plain)
+    yield from _cost(results, plain)
     flips = ", ".join(f"{percent(test.flipped)} % on {name}" for name, test in results.tests.items())
     yield f"Predictions that debiasing flips: {flips}."
 
 
+def _gain(tests: Mapping[str, TestResult], plain: str) -> Iterator[str]:
+    if any(test.challenge for test in tests.values()):
+        for name, test in tests.items():
+            if test.challenge:
+                yield f"The gain: on {name}, where the shortcut fails, accuracy {_change(test, 'accuracy', plain)}"
+        return
+    yield "There is no challenge set, so any gain is an estimate, assuming that this is a shortcut."
+    for name, test in tests.items():
+        if test.hard_rows is not None:
+            yield f"The gain: on {name}, shortcut-neutral accuracy {_change(test, 'neutral_accuracy', plain)}"
+
+
+def _cost(results: Results, plain: str) -> Iterator[str]:
+    ordinary = {name: test for name, test in results.tests.items() if not test.challenge}
+    for name, test in ordinary.items():
+        yield f"The cost: on {name}, accuracy {_change(test, 'accuracy', plain)}"
+    if not ordinary:
+        baseline, debiased = (
+            percent(fmean(seed.validation_accuracy for seed in results.training[name].by_seed))
+            for name in ("baseline", "debiased")
+        )
+        yield (
+            f"The cost: on the validation rows, accuracy goes from {baseline} % (baseline) to {debiased} % (debiased). "
+            "Those rows chose the epoch, so add an ordinary --test to measure it properly."
+        )
+
+
 def _change(test: TestResult, metric: str, plain: str) -> str:
-    before, after = (getattr(test.models[name], metric) for name in (plain, "debiased"))
+    baseline, before, after = (getattr(test.models[name], metric) for name in ("baseline", plain, "debiased"))
     text = (
         f"goes from {percent(before)} % ({plain}) to {percent(after)} % (debiased): {gain_with_interval(after.gain)}."
     )
-    if plain != "baseline":
-        baseline = getattr(test.models["baseline"], metric)
-        text += f" The baseline has {percent(baseline)} %; the class shares alone make {signed(before.value - baseline.value)}."
-    return text
+    if plain == "baseline":
+        return text
+    by_shares = signed(before.value - baseline.value)
+    return f"{text} Rebalancing alone moved it by {by_shares}, from the baseline's {percent(baseline)} %."
 
 
 def _of_outside_model(results: Results) -> Iterator[str]:
     yield from map(_of_shortcut, results.shortcuts)
     for name, test in results.tests.items():
         model = test.models["baseline"]
-        yield f"On {name} the model scores {percent(model.accuracy)} %, against {percent(test.majority)} % for the commonest class."
-        if model.hard_accuracy and model.easy_accuracy:
-            leans = model.hard_accuracy.interval[1] < model.easy_accuracy.interval[0]
-            yield (
-                f"It gets {percent(model.easy_accuracy)} % where the shortcut is right and {percent(model.hard_accuracy)} % "
-                f"where it is wrong (chance: {percent(test.chance)} %). "
-                + (
-                    "So it leans on the shortcut, assuming that this is a shortcut, or those rows are harder in themselves."
-                    if leans
-                    else "That is no clear sign of leaning on it."
+        yield (
+            f"On {name} the model scores {percent(model.accuracy)} %, against {percent(test.majority)} % for the "
+            "commonest class."
+        )
+        if (easy := model.easy_accuracy) and (hard := model.hard_accuracy):
+            meaning = "That is no clear sign of leaning on it."
+            if hard.interval[1] < easy.interval[0]:
+                meaning = (
+                    "So it leans on the shortcut, assuming that this is a shortcut, or those rows are just harder."
                 )
+            yield (
+                f"It gets {percent(easy)} % where the shortcut is right and {percent(hard)} % where it is wrong "
+                f"(chance: {percent(test.chance)} %). {meaning}"
             )
     if not results.shortcuts:
         yield "No shortcut was examined. To ask whether the model leans on one, give its training data with --train."

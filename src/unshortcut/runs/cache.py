@@ -1,4 +1,4 @@
-"""Work that runs share, keyed by content. Any of it can be deleted at any time, and a failure to keep it is no error."""
+"""Work that runs share, keyed by content. It can be deleted at any time, and a failure to keep it is no error."""
 
 import hashlib
 import os

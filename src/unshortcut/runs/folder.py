@@ -157,7 +157,7 @@ def _changes(old: Manifest, new: Manifest) -> list[str]:
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         flat |= _flat(value, f"{name} ") if isinstance(value, dict) else {prefix + name: value}
     return flat

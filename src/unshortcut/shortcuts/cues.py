@@ -37,14 +37,14 @@ def significant(matrix: sparse.csr_array, labels: np.ndarray) -> Associations:
 
     observed = [both, rows - both, in_class - both, total - rows - in_class + both]
     expected = [a * b / total for a in (rows, total - rows) for b in (in_class, total - in_class)]
-    g = 2 * sum(map(rel_entr, observed, expected))
+    g = 2 * rel_entr(observed, expected).sum(axis=0)
     passed = np.flatnonzero((both > expected[0]) & (g > chi2.isf(_FALSE_ALARMS / max(len(both), 1), df=1)))
     passed = passed[np.argsort(-g[passed], kind="stable")]
     return Associations(feature[passed], label[passed], rows[passed], (both / rows)[passed])
 
 
 def strongest(features: Indicators, data: Examples) -> list[Cue]:
-    """A few cues for each class, leaving out any that mostly repeats a stronger one ("is sleeping" after "sleeping")."""
+    """A few cues for each class, without any that mostly repeats a stronger one ("is sleeping" after "sleeping")."""
     found = Associations(*(column[:_CANDIDATES] for column in significant(features.matrix, data.labels)))
     columns = features.matrix[:, found.feature].tocsc()
     listed: dict[int, list[np.ndarray]] = defaultdict(list)

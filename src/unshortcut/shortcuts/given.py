@@ -22,9 +22,7 @@ class Given(ShortcutModel):
         table = read_table(self.spec.args[0])
         probabilities = predictions.read_probabilities(table, data.classes)
         matched = probabilities[predictions.match_rows(table, data)]
-        note(
-            f"`{self.spec}` is taken on trust: each row's probabilities must come from a model that did not train on it."
-        )
+        note(f"`{self.spec}` is taken on trust: no row's probabilities may come from a model that trained on it.")
         own_keys = predictions.input_keys_of(table, data) if data.schema.modality == "text" else None
         self.arrays = {
             "rows": data.frame.index.to_numpy(),

@@ -119,9 +119,7 @@ def _kind_of(cells: list[str], column: str) -> str:
     )
     if np.isfinite(_numbers(sample, decimal_comma=decimal_comma)).mean() >= _MOSTLY:
         if with_comma:
-            note(
-                f"The commas in {column!r} were read as {'decimal points' if decimal_comma else 'thousands separators'}."
-            )
+            note(f"The commas in {column!r} were read as {'decimal points' if decimal_comma else 'digit grouping'}.")
         return "number with decimal comma" if decimal_comma else "number"
     if np.mean([bool(_DATE.match(cell)) for cell in sample]) >= _MOSTLY:
         leading = [int(match[1]) for cell in distinct if (match := re.match(r"(\d{1,2})[-/.]", cell))]

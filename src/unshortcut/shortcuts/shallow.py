@@ -22,7 +22,7 @@ _VALIDATION_ROWS = 200
 
 
 class Shallow(ShortcutModel):
-    """One model, trained on `rows` rows, predicts all others. Its own rows are predicted by a twin trained elsewhere."""
+    """One model, trained on `rows` rows, predicts all others. A twin trained on other rows predicts its own."""
 
     options: ClassVar[tuple[str, ...]] = ("rows", "epochs")
 

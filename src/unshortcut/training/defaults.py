@@ -3,10 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+from unshortcut.data.examples import Examples
+from unshortcut.models import new_classifier
 from unshortcut.models.classifier import Classifier
-from unshortcut.settings import Schedule
+from unshortcut.settings import ModelChoice, Schedule
 
 _SMALL_MODEL_PARAMETERS = 40_000_000
+
+
+def resolve_defaults(choice: ModelChoice, data: Examples, **given: Any) -> tuple[ModelChoice, Schedule]:
+    """Load the model once, to see that it can be, and fill in all that the user left open."""
+    classifier = new_classifier(choice, data.schema.modality, data.classes, seed=0)
+    return classifier.resolved_choice, schedule_for(classifier, data.schema.modality, **given)
 
 
 def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedule:

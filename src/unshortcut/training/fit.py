@@ -34,8 +34,8 @@ from unshortcut.training.validation import KeepBest, Validation, set_weights, we
 class Session:
     """Where and how a fit runs, as opposed to what it learns. Without a `folder` it cannot be resumed."""
 
-    title: str
     device: torch.device
+    title: str = "Training"
     folder: Path | None = None
     report_to: tuple[str, ...] = ()
 
@@ -92,17 +92,17 @@ def fit(
     return result, best["logits"]
 
 
-def check_can_run(schedule: Schedule, device: torch.device, report_to: tuple[str, ...]) -> None:
+def check_can_run(schedule: Schedule, session: Session) -> None:
     """Raise now what `fit` would raise only when its turn came."""
     if schedule.batch_size % (parts := schedule.accumulation * processes.count()):
         raise InputError(
             f"--batch-size {schedule.batch_size} must be a multiple of {parts}: processes × --accumulation."
         )
-    if schedule.precision == "fp16" and device.type == "cpu":
+    if schedule.precision == "fp16" and session.device.type == "cpu":
         raise InputError("--precision fp16 needs a GPU. On a CPU use fp32 or bf16.")
     if schedule.optimizer == "adamp" and not find_spec("pytorch_optimizer"):
         raise InputError("Training pictures from scratch uses AdamP: pip install pytorch-optimizer")
-    if report_to and (missing := set(report_to) - set(get_available_reporting_integrations())):
+    if session.report_to and (missing := set(session.report_to) - set(get_available_reporting_integrations())):
         raise InputError(f"--report-to {listed(missing)}: transformers has no such logger, or it is not installed.")
 
 
@@ -158,7 +158,7 @@ class _EncodedTrainer(Trainer):
         return self._batches
 
     def _save(self, output_dir: str, state_dict: Any = None) -> None:
-        """The weights under the names that they have in memory: `save_pretrained` renames some, and resuming would miss them."""
+        """The weights under their names in memory: `save_pretrained` renames some, which a resume would miss."""
         arrays.save(Path(output_dir, "model.safetensors"), weights_of(self.model))
 
 

@@ -48,7 +48,7 @@ class Trainer(transformers.Trainer):
             delattr(self.model, _SUBMODULE)
 
     def get_train_dataloader(self) -> DataLoader:
-        loader = DataLoader(
+        loader: DataLoader = DataLoader(
             range(len(self.train_dataset)),  # type: ignore[arg-type]
             batch_size=self._train_batch_size,
             sampler=self._get_train_sampler(),
