@@ -79,6 +79,7 @@ class Schedule:
     decay: str = "linear"
     warmup: float = 0.1
     weight_decay: float = 0.01
+    dropout: bool = True
     patience: int = 2
     precision: str = "fp32"
     max_steps: int | None = None

@@ -97,6 +97,9 @@ Patience = Annotated[
     int | None,
     _flag("Training", "--patience", "N", "Stop after N epochs without a better validation score. By default 2."),
 ]
+Dropout = Annotated[
+    bool | None, _flag("Training", "--dropout/--no-dropout", None, "By default on, except for a single epoch.")
+]
 Precision = Annotated[
     str | None, _flag("Training", "--precision", "NAME", "fp32 (the default), or bf16 or fp16 mixed.")
 ]

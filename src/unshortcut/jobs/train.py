@@ -54,6 +54,7 @@ def train(
     learning_rate: float | None = None,
     accumulation: int | None = None,
     patience: int | None = None,
+    dropout: bool | None = None,
     precision: str | None = None,
     max_steps: int | None = None,
     max_rows: int | None = None,
@@ -98,6 +99,7 @@ def train(
             learning_rate=learning_rate,
             accumulation=accumulation,
             patience=patience,
+            dropout=dropout,
             precision=precision,
             max_steps=max_steps,
         )

@@ -57,6 +57,7 @@ class Workbench:
     def fit(self, objective: Objective) -> Trained:
         classifier, device = self.untrained(), self.session.device
         encoded = classifier.encode(self.train.inputs, device, swap=self.settings.symmetric)
+        classifier.scale_new_head(encoded, device)
         validation = Validation(
             classifier.encode(self.valid.inputs, device), self.valid.labels, self.settings.prior == "uniform"
         )

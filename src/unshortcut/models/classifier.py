@@ -86,6 +86,7 @@ class Classifier(ABC):
         self.config.problem_type = "single_label_classification"
         if resized:
             self._load_network()
+        self.has_new_head = old_head is None
         if old_head is None:
             return
 
@@ -95,8 +96,12 @@ class Classifier(ABC):
                 rows = old[list(kept.values())].clone()
                 new.normal_(std=0.02 if new.ndim > 1 else 0, generator=torch.Generator().manual_seed(self._seed))
                 new[list(kept)] = rows
+        self.has_new_head = not kept
         if kept:
             note(f"{self.choice.name} already has the classes {listed(classes[k] for k in kept)}, matched by name.")
+
+    def scale_new_head(self, encoded: Encoded, device: torch.device) -> None:  # noqa: B027 (only text needs it)
+        """Adapt an untrained head to the training rows, just before training."""
 
     def save(self, folder: Path) -> None:
         hub.save(folder, self.network, self.preprocessor)

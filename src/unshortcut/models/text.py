@@ -14,13 +14,16 @@ from unshortcut.data.examples import digest_of_cells
 from unshortcut.errors import InputError
 from unshortcut.models import hub, speed
 from unshortcut.models.classifier import Classifier, Inputs
-from unshortcut.models.encoded import Encoded
+from unshortcut.models.encoded import Encoded, Subset, predict_logits
 from unshortcut.runs import cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import ModelChoice
 
 _NO_LIMIT = 10**6
 _CHUNK_ROWS = 4096
+_ROWS_TO_SCALE_BY = 64
+_SPREAD_OF_NEW_LOGITS = 0.2
+_LARGEST_SCALE = 10
 
 
 class TextClassifier(Classifier):
@@ -33,7 +36,7 @@ class TextClassifier(Classifier):
         self.preprocessor = load_tokenizer(choice.name, trust=choice.trust)
         self.config.pad_token_id = self.preprocessor.pad_token_id
         longest = min(
-            self.preprocessor.model_max_length, getattr(self.config, "max_position_embeddings", None) or _NO_LIMIT
+            self.preprocessor.model_max_length, max(getattr(self.config, "max_position_embeddings", 0), 0) or _NO_LIMIT
         )
         if choice.max_length and choice.max_length > longest:
             raise InputError(f"{choice.name} reads at most {longest} tokens. Lower --max-length.")
@@ -52,6 +55,22 @@ class TextClassifier(Classifier):
             return Tokens(tokenize(self.preprocessor, inputs), self.preprocessor)
         entry = cache.entry("tokens", self.preprocessing(), digest_of_cells(inputs))
         return Tokens(cache.cached(entry, lambda: tokenize(self.preprocessor, inputs)), self.preprocessor)
+
+    def scale_new_head(self, encoded: Encoded, device: torch.device) -> None:
+        """Enlarge a new head until its logits vary from row to row, and centre them.
+
+        The pooled state of a sentence encoder can be almost constant. Behind a head of the usual size the encoder then
+        barely moves the logits, and a short run, above all a debiased one, ends before it has learned anything.
+        """
+        if not self.has_new_head:
+            return
+        sample = Subset(encoded, np.random.default_rng(0).permutation(len(encoded))[:_ROWS_TO_SCALE_BY])
+        logits = predict_logits(self.network, sample, device)
+        scale = float(np.clip(_SPREAD_OF_NEW_LOGITS / max(logits.std(axis=0).mean(), 1e-9), 1, _LARGEST_SCALE))
+        with torch.no_grad():
+            self.head.weight *= scale
+            if self.head.bias is not None:
+                self.head.bias.sub_(torch.tensor(logits.mean(axis=0), device=device)).mul_(scale)
 
     def preprocessing(self) -> str:
         tokenizer = self.preprocessor

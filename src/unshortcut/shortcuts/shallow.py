@@ -59,7 +59,9 @@ class Shallow(ShortcutModel):
         schedule = schedule_for(model, train.schema.modality, epochs=self.epochs)
         schedule = replace(schedule, batch_size=schedule.batch_size - schedule.batch_size % processes.count())
         validation = Validation(model.encode(valid.inputs, device), valid.labels)
-        train_plainly(self, model.trainable, model.encode(train.inputs, device), train.labels, validation, schedule)
+        encoded = model.encode(train.inputs, device)
+        model.scale_new_head(encoded, device)
+        train_plainly(self, model.trainable, encoded, train.labels, validation, schedule)
         return model
 
     def _probabilities(self, model: Classifier, data: Examples) -> np.ndarray:

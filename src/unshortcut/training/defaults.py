@@ -31,4 +31,7 @@ def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedul
     else:
         is_small = classifier.network.num_parameters() < _SMALL_MODEL_PARAMETERS
         schedule = Schedule(epochs=3, learning_rate=1e-4 if is_small else 3e-5)
+    if given.get("epochs") == 1:
+        # Rows that are seen once cannot be overfitted, so dropout would only slow the learning.
+        schedule = replace(schedule, dropout=False)
     return replace(schedule, **{name: value for name, value in given.items() if value is not None})

@@ -53,12 +53,14 @@ def fit(
 ) -> tuple[TrainingResult, np.ndarray]:
     """Leave the network with its best weights. Returns what was done, and its logits on the validation rows."""
     batches = Batches(encoded, labels, schedule.batch_size, seed)
+    if not schedule.dropout:
+        _switch_off_dropout(network)
     with ExitStack() as stack:
         folder = session.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(hub.quiet())
         stack.enter_context(files.disk_errors())
         trainer = _EncodedTrainer(
-            network, _arguments(schedule, batches, seed, session, folder), batches, objective, schedule.optimizer
+            network, _arguments(schedule, batches, seed, session, folder), batches, objective, schedule
         )
         keep_best = KeepBest(
             trainer, validation, batches.steps, schedule.patience, session.folder and folder / "best.safetensors"
@@ -106,6 +108,14 @@ def check_can_run(schedule: Schedule, session: Session) -> None:
         raise InputError(f"--report-to {listed(missing)}: transformers has no such logger, or it is not installed.")
 
 
+def _switch_off_dropout(network: nn.Module) -> None:
+    """Some models have dropout layers, and others keep a rate in an attribute. The saved config is not touched."""
+    for module in network.modules():
+        for name, value in list(vars(module).items()):
+            if isinstance(value, float) and ("dropout" in name or (name == "p" and "Dropout" in type(module).__name__)):
+                setattr(module, name, 0.0)
+
+
 def _arguments(schedule: Schedule, batches: Batches, seed: int, session: Session, folder: Path) -> TrainingArguments:
     arguments = TrainingArguments(
         output_dir=str(folder),
@@ -134,9 +144,11 @@ def _arguments(schedule: Schedule, batches: Batches, seed: int, session: Session
 
 
 class _EncodedTrainer(Trainer):
-    def __init__(self, network: nn.Module, args: Any, batches: Batches, objective: Objective, optimizer: str) -> None:
+    def __init__(
+        self, network: nn.Module, args: Any, batches: Batches, objective: Objective, schedule: Schedule
+    ) -> None:
         custom = None
-        if optimizer == "adamp":
+        if schedule.optimizer == "adamp":
             from pytorch_optimizer import AdamP
 
             custom = (AdamP, {"lr": args.learning_rate})
@@ -148,10 +160,10 @@ class _EncodedTrainer(Trainer):
             objective=objective,
             optimizer_cls_and_kwargs=custom,
         )
-        self._batches = batches
+        self._batches, self._dropout = batches, schedule.dropout
 
     def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
-        with CheapDropout() if self.args.use_cpu else nullcontext():
+        with CheapDropout() if self.args.use_cpu and self._dropout else nullcontext():
             return super().compute_loss(*args, **kwargs)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Batches:
