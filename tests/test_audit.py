@@ -105,8 +105,13 @@ def test_metadata_that_gives_the_label_away(leak):
 
 
 def test_a_sorted_file_is_named_but_not_offered_for_removal():
-    results = unshortcut.audit(noise(300).sort_values("label"))
-    assert (found(results), results.command) == (["order"], None)
+    results = unshortcut.audit(noise(300).sort_values("label").assign(id=range(300)))
+    assert (set(found(results)), results.command) == ({"order", "column:id"}, None)
+
+
+def test_a_sentinel_date_is_only_a_date():
+    dates = [*pd.date_range("2020-01-01", periods=99).astype(str), "9999-12-31"]
+    assert found(unshortcut.audit(noise(100).assign(until=dates), shortcuts="column:until")) == []
 
 
 def test_a_word_list_is_judged_on_the_rows_that_match(tmp_path):

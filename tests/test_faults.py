@@ -10,7 +10,6 @@ import pytest
 import torch
 from filelock import FileLock
 from safetensors.torch import load_file
-from transformers import AutoModel, AutoTokenizer
 
 import unshortcut
 
@@ -69,11 +68,8 @@ def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, start, c
     assert not (run / "checkpoints").exists()
 
 
-def test_two_processes_give_the_weights_of_one(cli, start, command, text_model, tmp_path):
-    no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
-    AutoModel.from_pretrained(text_model, **no_dropout).save_pretrained(tmp_path / "start")
-    AutoTokenizer.from_pretrained(text_model).save_pretrained(tmp_path / "start")
-    command += ["--model", tmp_path / "start", "--epochs", 2, "--learning-rate", "1e-3"]
+def test_two_processes_give_the_weights_of_one(cli, start, command, tmp_path):
+    command += ["--no-dropout", "--epochs", 2, "--learning-rate", "1e-3"]
     torchrun = [
         "-m",
         "torch.distributed.run",

@@ -1,4 +1,5 @@
 import csv
+import datetime
 import gzip
 import io
 import json
@@ -66,6 +67,8 @@ FORMS = {
     "rows.jsonl.gz": gzip.compress("\r\n\r\n".join(map(json.dumps, RECORDS)).encode()),
     "array.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
+    "by-column.json": FRAME.to_json(),
+    "split.json": FRAME.to_json(orient="split"),
     "rows.parquet": FRAME.to_parquet(),
 }
 
@@ -121,6 +124,28 @@ def test_hub_data_keeps_its_class_names_and_order(tmp_path, monkeypatch):
         assert (data.classes, data.labels.tolist(), data.rows_skipped) == (("yes", "no"), [0, 1, 1], 1)
     with pytest.raises(InputError, match="no split 'dev'"):
         read_table(f"hf:{tmp_path / 'saved'}:dev")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "rows"),
+    [
+        ("Reviews, March 2024\nReview,Stars\ngood,1\nbad,2\n", ["Review", "Stars"], 2),
+        ("subject,kind\na,b\nc,question\n" + "d,e\n" * 8 + "question,message\n", ["subject", "kind"], 11),
+        ("Satz;Klasse;Preis\neins;a;1,50\nzwei;b;2,25\n", ["Satz", "Klasse", "Preis"], 2),
+        ('text\na\n""\ntext\nb\n', ["text"], 4),
+    ],
+)
+def test_the_header_is_found_and_no_row_is_lost(saved, text, columns, rows):
+    table = read_table(saved(text))
+    assert (table.columns, len(table.frame)) == (columns, rows)
+
+
+def test_values_that_parquet_cannot_hold_are_written_as_text(tmp_path):
+    when = [datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 9)]
+    write_table(
+        tmp_path / "out.parquet", [pd.DataFrame({"meta": [{}, {}], "bin": pd.cut([1, 2], [0, 1, 2]), "when": when})]
+    )
+    assert pl.read_parquet(tmp_path / "out.parquet").row(1) == ("{}", "(1, 2]", "2020-01-01 09:00:00")
 
 
 def test_a_tsv_that_never_quotes_keeps_its_quotes(saved):

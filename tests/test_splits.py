@@ -26,6 +26,13 @@ def test_a_chain_through_most_rows_falls_back_to_the_probed_column():
     assert (groups == (rows + 1) // 2).all()
 
 
+def test_a_pair_stays_with_its_swap_even_when_everything_is_linked():
+    first, second = np.random.default_rng(0).integers(300, size=(2, 500))
+    groups, _ = link_rows(pairs(np.r_[first, second], np.r_[second, first]), symmetric=True)
+    assert (groups[:500] == groups[500:]).all()
+    assert np.bincount(groups).max() <= 50
+
+
 tables = st.lists(st.tuples(st.integers(0, 25), st.integers(0, 3)), min_size=4, max_size=80).map(
     lambda rows: np.array(rows).T
 )

@@ -134,6 +134,28 @@ def test_an_outside_model_or_its_predictions_lean_on_the_shortcut(run, tickets, 
             assert ("So it leans on the shortcut" in repr(results)) == bool(train)
 
 
+def test_predictions_that_could_be_misread_are_refused(tickets):
+    rows = pd.read_csv(tickets / "shifted.csv").assign(id=range(600))
+    one_hot_labels = rows.join(pd.get_dummies(rows["label"], dtype=int)).assign(prediction="billing")
+    with pytest.raises(InputError, match="not the most probable class"):
+        unshortcut.evaluate(one_hot_labels, rows, inputs="message")
+    tests = {"one": rows, "other": rows[::-1].assign(id=range(600))}
+    with pytest.raises(InputError, match="different rows in two test sets"):
+        unshortcut.evaluate(rows[["id"]].assign(prediction="billing"), tests, inputs="message")
+
+
+def test_a_test_set_may_have_one_class_and_overlap_is_named(run, tickets):
+    rows = pd.read_csv(tickets / "train.csv").query("label == 'billing'")[:30]
+    assert unshortcut.evaluate(run, rows).repeats.test_overlap == {"test": 30}
+    assert unshortcut.evaluate(run.path / "model", rows, inputs=["message", "footer"]).tests["test"].rows == 30
+
+
+def test_a_word_list_does_not_make_an_ordinary_test_set_a_challenge(quick, tickets):
+    tests = {"ordinary": tickets / "train.csv", "shifted": tickets / "shifted.csv"}
+    results = quick(shortcuts="words:typed", tests=tests)
+    assert [test.challenge for test in results.tests.values()] == [False, True]
+
+
 def test_an_untrained_model_is_not_evaluated(text_model, tickets):
     with pytest.raises(InputError, match="not a trained classifier"):
         unshortcut.evaluate(text_model, tickets / "shifted.csv", inputs="message")

@@ -94,6 +94,16 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     np.testing.assert_allclose(network(**features.batch(np.arange(32)))["logits"].detach(), logits, atol=1e-6)
 
 
+def test_a_new_head_is_enlarged_and_centred_and_a_trained_one_is_left(text_model, run):
+    inputs = [["my refund is wrong", "hello", "the parcel and the box", "login error"]]
+    for name, is_new in ((text_model, True), (run.path / "model", False)):
+        classifier = new_classifier(ModelChoice(name=str(name)), "text", list(run.results.classes), seed=0)
+        before = classifier.logits(inputs, CPU)
+        classifier.scale_new_head(classifier.encode(inputs, CPU), CPU)
+        expected = 10 * (before - before.mean(axis=0)) if is_new else before
+        np.testing.assert_allclose(classifier.logits(inputs, CPU), expected, atol=1e-5)
+
+
 def test_symmetric_pairs_are_swapped_in_training_only(text_model):
     classifier = new_classifier(ModelChoice(name=str(text_model)), "text", ["a", "b"], seed=0)
     encoded = classifier.encode([["refund"] * 2, ["parcel"] * 2], CPU, swap=True)

@@ -69,7 +69,10 @@ class ReliabilityCurve:
 
 @dataclass(frozen=True, kw_only=True)
 class ShortcutResult:
-    """How much one shortcut says about the label, on rows that its model was not fitted on."""
+    """How much one shortcut says about the label, on rows that its model was not fitted on.
+
+    `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1).
+    """
 
     name: str
     found: bool
@@ -79,6 +82,7 @@ class ShortcutResult:
     accuracy: Estimate | None
     balanced_accuracy: Estimate | None
     majority: float
+    lead: float
     bits: Estimate | None
     classwise_ece: dict[str, float]
     confidence: Literal["over-confident", "under-confident", "well calibrated"]

@@ -42,9 +42,9 @@ class Reading:
         )
 
     def continuing(self, earlier: "Reading") -> "Reading":
-        """This reading, with what a run was told before wherever this one is silent."""
+        """This reading, with what a run was told about labels wherever this one is silent."""
         return Reading(
-            rename={**earlier.rename, **self.rename},
+            rename=self.rename,
             label_map={**earlier.label_map, **self.label_map},
             unlabelled=earlier.unlabelled if self.unlabelled is None else self.unlabelled,
         )

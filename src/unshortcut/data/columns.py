@@ -80,7 +80,8 @@ def _guess_inputs(table: Table, label: str | None) -> list[str]:
     others = [column for column in table.columns if column != label and _sample(table, column)]
     if images := [column for column in others if _holds_pictures(table, column)]:
         embedded = [column for column in images if isinstance(_sample(table, column)[0], pictures.Picture)]
-        return _unambiguous(table, embedded or images, most=1)
+        texts = [column for column in _named(table, names.TEXTS) if column in others and column not in images]
+        return _unambiguous(table, (embedded or images) + texts, most=1)
 
     flat = [column for column in others if not any(map(names.is_nested, _sample(table, column)))]
     for column in set(others) - set(flat):

@@ -100,7 +100,7 @@ def load_examples(source: Source, reading: Reading, *, split: str = "train") -> 
     # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
     table = table.renamed({old: new for old, new in reading.rename.items() if new not in table.columns})
     schema = choose_columns(table, reading.inputs, reading.label)
-    return _labelled(table, schema, find_labels(table, schema.label, reading.unlabelled))
+    return _labelled(table, schema, find_labels(table, schema.label, reading.unlabelled, is_test=split == "test"))
 
 
 def load_matching(source: Source, schema: Schema, classes: Sequence[str], reading: Reading, split: str) -> Examples:

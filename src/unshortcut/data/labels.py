@@ -35,8 +35,8 @@ def negated_class(key: str) -> str | None:
     return match[1] if (match := re.fullmatch(r"(?:non|not)[-_ ](.+)", key)) else None
 
 
-def find_labels(table: Table, column: str, unlabelled: Sequence[str] | None = None) -> Labels:
-    """The classes of a training file, in the order of a ClassLabel or categorical column, or else sorted."""
+def find_labels(table: Table, column: str, unlabelled: Sequence[str] | None = None, *, is_test: bool = False) -> Labels:
+    """The classes of a file, in the order of a ClassLabel or categorical column, or else sorted."""
     cells = _cells(table, column)
     spellings: dict[str, Counter[str]] = {}
     for cell, rows in Counter(cells).items():
@@ -44,7 +44,8 @@ def find_labels(table: Table, column: str, unlabelled: Sequence[str] | None = No
     counts = {key: spelling.total() for key, spelling in spellings.items()}
     skipped = {"", *map(label_key, _usual_unlabelled(table, counts) if unlabelled is None else unlabelled)}
     keys = _in_order(counts.keys() - skipped, getattr(table.frame[column].dtype, "categories", []))
-    _check_classes(table, column, {key: counts[key] for key in keys})
+    if not (is_test and len(keys) == 1):
+        _check_classes(table, column, {key: counts[key] for key in keys})
 
     if merged := [name for key in keys if len(spellings[key]) > 1 for name in spellings[key]]:
         note(f"{table.name}: labels that differ only in letter case are one class: {listed(merged)}.")

@@ -68,8 +68,6 @@ def tinted_digits(positions: slice, *, agreement: float, seed: int) -> pd.DataFr
         tint = _TINTS[label if rng.random() < agreement else rng.integers(len(_TINTS))]
         ink = digits.images[index][..., None] / 16
         buffer = io.BytesIO()
-        Image.fromarray((255 * (0.45 * ink + 0.55 * tint * (0.6 + 0.4 * ink))).astype(np.uint8)).resize((16, 16)).save(
-            buffer, "PNG"
-        )
+        Image.fromarray((255 * (0.25 * ink + 0.75 * tint)).astype(np.uint8)).resize((16, 16)).save(buffer, "PNG")
         rows.append((buffer.getvalue(), label))
     return pd.DataFrame(rows, columns=["image", "label"])

@@ -30,10 +30,11 @@ def link_rows(data: Examples, probed: Sequence[str] = (), *, symmetric: bool = F
     column = next((column for column in probed if column in inputs), inputs[0])
     groups = pd.factorize(data.identities(column))[0]
     # A value that fills much of the column is a category, which new rows will have too. It links only exact repeats.
-    common = np.bincount(groups)[groups] > most
     repeats = pd.factorize(row_identities(data, symmetric=symmetric))[0]
-    repeats = np.where(np.bincount(repeats)[repeats] > most, len(data) + np.arange(len(data)), repeats)
-    return pd.factorize(np.where(common, len(data) + repeats, groups))[0], column
+    repeats = len(data) + np.where(np.bincount(repeats)[repeats] > most, len(data) + np.arange(len(data)), repeats)
+    groups = _components([np.where(np.bincount(groups)[groups] > most, repeats, groups), repeats])
+    # Swapped copies of the pairs can chain the groups up again. Then a pair stays with its swap, and no more.
+    return groups if np.bincount(groups).max() <= most else pd.factorize(repeats)[0], column
 
 
 def row_identities(data: Examples, *, symmetric: bool = False) -> np.ndarray:

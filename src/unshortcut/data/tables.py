@@ -49,6 +49,8 @@ class Table:
         """Apply those renames whose old name is here. A column that had the new name gives way."""
         found = {column: new for old, new in rename.items() if (column := names.find_column(old, self.columns))}
         displaced = {name: f"original_{name}" for name in found.values() if name in self.columns and name not in found}
+        if displaced:
+            note(f"{self.name}: after --rename, its own {listed(displaced)} is not used.")
         return replace(self, frame=self.frame.rename(columns=found | displaced))
 
 

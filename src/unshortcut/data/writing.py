@@ -7,6 +7,7 @@ import pickle
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, Any
@@ -123,12 +124,21 @@ def _common_schema(frames: Iterator[pd.DataFrame]) -> pa.Schema:
     for frame in frames:
         for column in frame.columns:
             try:
-                found = pa.null() if frame[column].isna().all() else pa.array(frame[column], from_pandas=True).type
+                found = _type_of(frame[column])
                 both = [pa.schema([(column, kind)]) for kind in (types.get(column, found), found)]
                 types[column] = pa.unify_schemas(both, promote_options="permissive").types[0]
             except (pa.ArrowException, OverflowError, UnicodeError):
                 types[column] = pa.string()
     return pa.schema(types)
+
+
+def _type_of(cells: pd.Series) -> pa.DataType:
+    if cells.isna().all():
+        return pa.null()
+    kind = pa.array(cells, from_pandas=True).type
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    loses_times = pa.types.is_date(kind) and any(isinstance(cell, datetime) for cell in cells)
+    return pa.string() if loses_times or isinstance(kind, pa.BaseExtensionType) or "struct<>" in str(kind) else kind
 
 
 def _write_parquet(path: Path, frames: Iterator[pd.DataFrame], schema: pa.Schema) -> None:

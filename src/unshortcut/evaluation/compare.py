@@ -8,7 +8,7 @@ from unshortcut.evaluation.corrections import STRENGTHS, Corrections
 from unshortcut.evaluation.scores import TestSet, score
 from unshortcut.metrics.bootstrap import Bootstrap
 from unshortcut.results import CurvePoint, Estimate, ExampleRow, RandomPairs, ShortcutResult, TestResult
-from unshortcut.shortcuts.assess import estimate
+from unshortcut.shortcuts.assess import estimate, lead_over_chance
 
 _EXAMPLES = 8
 _MOST_RANDOM_PAIRS = 1000
@@ -58,7 +58,7 @@ def compare(
         chance=chance,
         hard_rows=None if test.hard is None else int(test.hard.sum()),
         shortcut_balanced_accuracy=shortcut_accuracy,
-        challenge=_is_challenge(shortcut_accuracy, chance, shortcut, len(data.from_model)),
+        challenge=_is_challenge(shortcut_accuracy, chance, shortcut),
         label_map={name: [data.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1},
         flipped=flipped,
         models=models,
@@ -105,20 +105,14 @@ def _with_corrections(trained: Logits, corrections: Corrections | None, shortcut
     return {**logits, **trained}
 
 
-def _is_challenge(here: Estimate | None, chance: float, in_training: ShortcutResult | None, classes: int) -> bool:
-    """A challenge set is one on which the shortcut has surely lost at least half of its lead over chance."""
-    if (
-        here is None
-        or in_training is None
-        or not in_training.found
-        or in_training.balanced_accuracy is None
-        or chance == 1
-    ):
+def _is_challenge(here: Estimate | None, chance: float, in_training: ShortcutResult | None) -> bool:
+    """Whether the shortcut has lost half of its lead over chance here, and the loss is beyond the interval."""
+    if here is None or in_training is None or not in_training.found:
         return False
-    lead_in_training = (in_training.balanced_accuracy.value - 1 / classes) / (1 - 1 / classes)
-    return (here.value - chance) / (1 - chance) < lead_in_training / 2 and (here.interval[1] - chance) / (
-        1 - chance
-    ) < lead_in_training
+    if chance == 1:
+        return here.interval[1] < 0.5
+    lead, highest = (lead_over_chance(value, chance) for value in (here.value, here.interval[1]))
+    return lead < in_training.lead / 2 and highest < in_training.lead
 
 
 def _curve(test: TestSet, baseline: Sequence[np.ndarray], corrections: Corrections) -> list[CurvePoint]:

@@ -12,6 +12,11 @@ from unshortcut.results import Repeats
 _EXAMPLES = 10
 
 
+def rows_also_in(known: np.ndarray, tests: Mapping[str, Examples], *, symmetric: bool) -> dict[str, int]:
+    """For each test set, the number of its rows that have one of the `known` identities."""
+    return {name: int(np.isin(row_identities(test, symmetric=symmetric), known).sum()) for name, test in tests.items()}
+
+
 def find_repeats(data: Examples, tests: Mapping[str, Examples], *, symmetric: bool) -> Repeats:
     identities = row_identities(data, symmetric=symmetric)
     rows = pd.DataFrame({"inputs": identities, "label": data.labels})
@@ -20,9 +25,6 @@ def find_repeats(data: Examples, tests: Mapping[str, Examples], *, symmetric: bo
     return Repeats(
         duplicate_rows=int(rows["inputs"].duplicated().sum()),
         conflicting_rows=int(conflicting.sum()),
-        test_overlap={
-            name: int(np.isin(row_identities(test, symmetric=symmetric), identities).sum())
-            for name, test in tests.items()
-        },
+        test_overlap=rows_also_in(identities, tests, symmetric=symmetric),
         conflicts=[data.show(row) for row in shown],
     )

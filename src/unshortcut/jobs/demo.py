@@ -73,8 +73,7 @@ def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
         "shortcuts": "border",
         "model": model,
         "texture_model": None,
-        "epochs": 8,
-        "patience": 8,
+        "epochs": 5,
         "learning_rate": 3e-3,
     }
     return frames, options, "scikit-learn's digits, whose tint"

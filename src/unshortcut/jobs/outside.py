@@ -11,11 +11,13 @@ from unshortcut.console import note
 from unshortcut.data import predictions
 from unshortcut.data.examples import Examples, load_examples, load_matching
 from unshortcut.data.labels import UNLABELLED, match_labels
+from unshortcut.data.splits import row_identities
 from unshortcut.data.tables import TABLE_SUFFIXES, Source, Table, read_table
 from unshortcut.errors import InputError, listed
 from unshortcut.evaluation.compare import compare
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.evaluation.groups import find_groups
+from unshortcut.evaluation.repeats import find_repeats
 from unshortcut.evaluation.scores import TestSet
 from unshortcut.jobs import common, scoring, suspects
 from unshortcut.jobs.common import Tests
@@ -45,21 +47,16 @@ def evaluate(
     check_choice("prior", prior, PRIORS)
     if specs and train is None:
         raise InputError("A shortcut is learned from the model's training data. Give that with --train.")
-    defining = next(iter(common.named_tests(tests).values())) if train is None else train
-    data = load_examples(defining, reading, split="test" if train is None else "train")
-    is_model = (
-        isinstance(source, str | Path)
-        and not Path(source).is_file()
-        and not TABLE_SUFFIXES & set(Path(source).suffixes)
-    )
-    subject = (
-        _Model(str(source), data, device, trust)
-        if is_model
-        else _Predictions(read_table(source), data, has_train=train is not None)
-    )
+    defining, split = (next(iter(common.named_tests(tests).values())), "test") if train is None else (train, "train")
+    data = load_examples(defining, reading, split=split)
+    subject: _Model | _Predictions
+    if _names_a_model(source):
+        subject = _Model(str(source), data, device, trust)
+    else:
+        subject = _Predictions(read_table(source), data, has_train=train is not None)
 
     if subject.classes != data.classes:
-        data = load_matching(defining, data.schema, subject.classes, reading, "test" if train is None else "train")
+        data = load_matching(defining, data.schema, subject.classes, reading, split)
     if train is not None and data.classes != subject.classes:
         raise InputError(f"{data.name} has coarser classes than the model's, {listed(subject.classes)}. Check --train.")
     test_sets = common.load_tests(tests, data.schema, subject.classes, reading)
@@ -76,6 +73,7 @@ def evaluate(
             results = replace(results, shortcuts=[each.result for each in probed], combined=combined)
         else:
             note(f"The audit found no shortcut in {data.name}.")
+        results = replace(results, repeats=find_repeats(data, test_sets, symmetric=False))
         if subject.ranked:
             corrections = Corrections(class_shares=tuple(data.class_shares.tolist()), prior=prior)
 
@@ -102,6 +100,12 @@ def evaluate(
     return results, test_sets
 
 
+def _names_a_model(source: Source) -> bool:
+    return isinstance(source, str | Path) and not (
+        Path(source).is_file() or TABLE_SUFFIXES & set(Path(source).suffixes)
+    )
+
+
 class _Model:
     ranked = True
 
@@ -120,28 +124,43 @@ class _Predictions:
     """Probabilities by class if the table has them, or else a predicted class for each row."""
 
     def __init__(self, table: Table, data: Examples, *, has_train: bool) -> None:
-        self.table = table
+        self.table, self.column = table, predictions.prediction_column(table)
         columns = predictions.probability_columns(table, data.classes)
         self.ranked = len(columns) > 1
-        self.column = predictions.prediction_column(table)
         if not (self.ranked or self.column):
             raise InputError(
                 f"{table.name} needs a `prediction` column, or a probability_CLASS column for each class. "
                 f"Its columns are {listed(table.columns, 30)}."
             )
-        self.classes = (
-            data.classes
-            if has_train
-            else tuple(columns)
-            if self.ranked
-            else predictions.predicted_classes(table, data.classes)
+        note(
+            f"{table.name}: the predictions are read from {listed(columns.values() if self.ranked else [self.column])}."
         )
+        self.classes = data.classes
+        if not has_train:
+            self.classes = tuple(columns) if self.ranked else predictions.predicted_classes(table, data.classes)
+        self._inputs_of_row: dict[int, int] = {}
 
     def logits(self, test: Examples, reading: Reading) -> np.ndarray:
         rows = predictions.match_rows(self.table, test)
-        if self.ranked:
-            return np.log(predictions.read_probabilities(self.table, self.classes)[rows].clip(min=FLOOR))
+        for row, inputs in zip(rows.tolist(), row_identities(test).tolist(), strict=True):
+            if self._inputs_of_row.setdefault(row, inputs) != inputs:
+                raise InputError(
+                    f"{self.table.locate(row)} matches different rows in two test sets. Add the input columns."
+                )
+        if not self.ranked:
+            return np.eye(len(self.classes))[self._predicted(reading)[rows]]
+        probabilities = predictions.read_probabilities(self.table, self.classes)
+        if self.column:
+            chosen = probabilities[np.arange(len(probabilities)), self._predicted(reading)]
+            if (odd := np.flatnonzero(chosen < probabilities.max(axis=1))).size:
+                raise InputError(
+                    f"{self.table.locate(odd[0])}: {self.column!r} is not the most probable class. "
+                    "Keep either that column or the probabilities."
+                )
+        return np.log(probabilities[rows].clip(min=FLOOR))
+
+    def _predicted(self, reading: Reading) -> np.ndarray:
         predicted = match_labels(self.table, str(self.column), self.classes, reading.label_map)
-        if predicted.classes != self.classes or (predicted.numbers[rows] == UNLABELLED).any():
+        if predicted.classes != self.classes or (predicted.numbers == UNLABELLED).any():
             raise InputError(f"Every {self.column!r} in {self.table.name} must be one of {listed(self.classes)}.")
-        return np.eye(len(self.classes))[predicted.numbers[rows]]
+        return predicted.numbers

@@ -64,7 +64,7 @@ def _labelled_chunks(
 
     with progress("Rows predicted", None) as advance:
         for chunk in read_chunks(data, split="test"):
-            renamed = chunk.renamed({**manifest.reading.rename, **rename})
+            renamed = chunk.renamed(rename)
             found = match_columns(renamed, manifest.inputs)
             inputs = [checked_input(renamed, found[name], manifest.modality) for name in manifest.inputs]
             encoded = classifier.encode(inputs, device, keep=False)

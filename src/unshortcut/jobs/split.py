@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.data.examples import Examples
-from unshortcut.data.splits import hold_out, sample_rows
+from unshortcut.data.splits import hold_out, row_identities, sample_rows
 from unshortcut.errors import InputError
 
 _HELD_OUT_SHARE = 0.1
@@ -27,13 +27,14 @@ class Split:
     def of_train_and_valid(self, of_known: np.ndarray) -> list[np.ndarray]:
         return [of_known[np.searchsorted(self.known, rows)] for rows in (self.train, self.valid)]
 
-    def frame(self, data: Examples, probabilities: np.ndarray) -> pd.DataFrame:
+    def frame(self, data: Examples, probabilities: np.ndarray, *, symmetric: bool) -> pd.DataFrame:
         """What became of each row, with the shortcut probabilities of the known ones."""
         part = np.full(len(data), "shortcut only", dtype=object)
         part[self.train], part[self.valid], part[self.test] = "train", "validation", "test"
         rows = pd.DataFrame(
             {"row": data.frame.index, "split": part, "label": np.array(data.classes, dtype=object)[data.labels]}
         )
+        rows["identity"] = row_identities(data, symmetric=symmetric)
         return rows.join(
             pd.DataFrame(probabilities, index=self.known, columns=[f"shortcut_{name}" for name in data.classes])
         )

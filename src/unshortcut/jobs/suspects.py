@@ -55,8 +55,8 @@ def probe_all(specs: Sequence[str | Shortcut], data: Examples, context: Context,
 
 
 def removable(probed: Sequence[Probed]) -> list[Probed]:
-    """The found shortcuts that a model could lean on: it never sees the order of the rows."""
-    return [each for each in probed if each.result.found and each.model.spec.kind != "order"]
+    """The found shortcuts that a model could lean on."""
+    return [each for each in probed if each.result.found and not each.model.is_bookkeeping]
 
 
 def ask_for_shortcut(probed: Sequence[Probed]) -> ShortcutNeededError:

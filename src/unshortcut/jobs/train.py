@@ -5,9 +5,10 @@ from pathlib import Path
 
 from unshortcut.console import note, say
 from unshortcut.data.examples import Examples, load_examples, load_matching
+from unshortcut.data.splits import row_identities
 from unshortcut.data.tables import Source
 from unshortcut.errors import InputError
-from unshortcut.evaluation.repeats import find_repeats
+from unshortcut.evaluation.repeats import find_repeats, rows_also_in
 from unshortcut.jobs import common, scoring, stages, suspects
 from unshortcut.jobs.common import LabelMap, Names, Specs, Tests
 from unshortcut.jobs.plan import Plan
@@ -131,7 +132,7 @@ def _carry_out(plan: Plan, folder: RunFolder, session: Session) -> Results:
 
     probed = [fitted.probe(each, known, settings.calibrator, len(plan.probes)) for each in plan.probes]
     ensemble, probabilities, combined = fitted.combine(probed, known, settings.calibrator)
-    stages.save_shortcuts(folder, ensemble, plan.split.frame(plan.data, probabilities))
+    stages.save_shortcuts(folder, ensemble, plan.split.frame(plan.data, probabilities, symmetric=settings.symmetric))
 
     on_train, on_valid = plan.split.of_train_and_valid(probabilities)
     guidance = Guidance(on_train, plan.train.labels, settings.prior, known.schema.modality)
@@ -159,6 +160,8 @@ def _load_validation(source: Source, data: Examples, reading: Reading) -> Exampl
     valid = load_matching(source, data.schema, data.classes, reading, "validation")
     if valid.classes != data.classes:
         raise InputError(f"{valid.name} has coarser classes than {data.name}. It can be a --test, but not --valid.")
+    if shared := rows_also_in(row_identities(data), {"valid": valid}, symmetric=False)["valid"]:
+        note(f"{shared:,} rows of {valid.name} are also in {data.name}, which flatters the validation scores.")
     return valid
 
 

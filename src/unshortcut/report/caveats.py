@@ -7,6 +7,7 @@ from unshortcut.report.numbers import counted, gain_with_interval, percent, sign
 from unshortcut.results import Caveat, Results, TestResult
 
 _COLLAPSED = 0.98
+_DECIDES = 0.98
 _FLAT_AUC = 0.002
 _SHIFT_IN_RANDOM_PAIRS = 0.05
 
@@ -31,6 +32,9 @@ def _about_data(results: Results) -> Iterator[Caveat]:
             yield Caveat(
                 code="shortcut_not_found", text=f"`{shortcut.name}` was not found in this data: {shortcut.reason}."
             )
+        if results.training and shortcut.lead > _DECIDES:
+            text = f"`{shortcut.name}` all but decides the label, which leaves few rows to learn the real task from."
+            yield Caveat(code="shortcut_decides", text=text)
         if shortcut.too_rare:
             yield Caveat(code="rare_words", text=f"Too rare to judge: {listed(shortcut.too_rare, 30)}.")
     if (repeats := results.repeats) is None:

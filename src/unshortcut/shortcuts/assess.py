@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats import entropy, norm
 
 from unshortcut.calibration import TemperatureCalibrator
@@ -48,6 +49,7 @@ def assess(
     if is_task:
         found, reason = False, "it sees the whole input, so this is the task itself"
 
+    recalls = pd.Series(top == labels).groupby(labels).mean()
     surest, defeating = _extremes(data, calibrated, judged)
     return ShortcutResult(
         name=name,
@@ -58,6 +60,7 @@ def assess(
         accuracy=accuracy,
         balanced_accuracy=balanced_accuracy,
         majority=float(np.bincount(labels[judged], minlength=1).max() / max(len(judged), 1)),
+        lead=lead_over_chance(float(recalls.mean()), 1 / len(recalls)),
         bits=bits,
         classwise_ece={"raw": classwise_ece(raw, labels), "calibrated": classwise_ece(calibrated, labels)},
         confidence=_confidence(raw, labels),
@@ -67,6 +70,10 @@ def assess(
         surest=surest,
         defeating=defeating,
     )
+
+
+def lead_over_chance(balanced_accuracy: float, chance: float) -> float:
+    return (balanced_accuracy - chance) / (1 - chance) if chance < 1 else 0.0
 
 
 def estimate(draws: np.ndarray, rows: int | None = None) -> Estimate:

@@ -101,6 +101,11 @@ class ShortcutModel(ABC):
         """Whether it sees the whole input, and so is a small model of the task and no shortcut."""
         return False
 
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether it reads an id or a position. Those can give the label away, but no model can lean on them."""
+        return False
+
     def prepare(self, data: Examples) -> None:  # noqa: B027 (most kinds need nothing)
         """Check the spec against the whole file and read whatever else is needed, before any long work."""
 

@@ -34,7 +34,15 @@ class Column(OnIndicators):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (arrays.unpack_json(self.arrays["reading"])["column"],)
+        return (self._reading["column"],)
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        return self._reading["is_id"]
+
+    @property
+    def _reading(self) -> dict:
+        return arrays.unpack_json(self.arrays["reading"])
 
     def prepare(self, data: Examples) -> None:
         column = names.find_column(self.spec.args[0], data.metadata_columns)
@@ -45,10 +53,14 @@ class Column(OnIndicators):
             raise InputError(
                 f"`{self.spec}`: {data.name} has no such metadata column. {has}. For an input, use `only:`."
             )
-        self.arrays["reading"] = arrays.pack_json({"column": column, "as": _kind_of(_cells(data, column), column)})
+        cells = _cells(data, column)
+        kind = _kind_of(cells, column)
+        is_serial = kind == "code" or (kind == "number" and all(map(str.isdecimal, cells)))
+        is_id = is_serial and len(set(cells)) > _MOSTLY * len(cells) and not any(" " in cell for cell in cells)
+        self.arrays["reading"] = arrays.pack_json({"column": column, "as": kind, "is_id": is_id})
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators | None:
-        name, kind = arrays.unpack_json(self.arrays["reading"]).values()
+        name, kind = self._reading["column"], self._reading["as"]
         if (column := names.find_column(name, data.metadata_columns)) is None:
             return None
         cells = _cells(data, column)
@@ -67,7 +79,7 @@ class Column(OnIndicators):
         )
 
     def _of_dates(self, name: str, dates: pd.Series) -> list[Indicators]:
-        seconds = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=float)
+        seconds = (dates.dt.as_unit("s") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(dtype=float)
         parts = [Indicators.ranges(name, seconds, self.arrays, lambda at: str(pd.Timestamp(int(at), unit="s")))]
         for values in (dates.dt.day_name(), dates.dt.month_name(), dates.dt.strftime("hour %H")):
             parts.append(Indicators.categories([None if pd.isna(value) else f"{name} in {value}" for value in values]))
@@ -88,11 +100,15 @@ class Column(OnIndicators):
 
 
 class RowOrder(OnIndicators):
-    """A file that is sorted by label, or that cycles through the labels. The main model never sees the order."""
+    """A file that is sorted by label, or that cycles through the labels."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return ()
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        return True
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators | None:
         if not fitting:

@@ -70,7 +70,13 @@ def _frames(source: str, batches: Iterable[Any], schema: pa.Schema) -> Iterator[
     for batch in batches:
         frame = batch.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
         for column, classes in class_names.items():
-            frame[column] = pd.Categorical.from_codes(batch[column].fill_null(-1).to_pylist(), classes)
+            codes = [max(code, -1) for code in batch[column].fill_null(-1).to_pylist()]
+            if max(codes, default=0) >= len(classes):
+                row = done + codes.index(max(codes)) + 1
+                raise InputError(
+                    f"{source}, row {row}: {column!r} is {max(codes)}, but has {len(classes)} class names."
+                )
+            frame[column] = pd.Categorical.from_codes(codes, classes)
         yield frame.set_axis(columns, axis="columns").set_axis(range(done + 1, done + len(frame) + 1))
         done += len(frame)
 

@@ -49,17 +49,18 @@ def _rows(file: TextFile, delimiter: str, *, quoted: bool, strict: bool = True) 
         raise InputError(f"{file.path}, line {line}: {cause}") from error
 
 
-def _evidence(file: TextFile, delimiter: str) -> tuple[int, float]:
-    """For a delimiter: how many usual names the header then has, and the share of rows that fit the header."""
+def _evidence(file: TextFile, delimiter: str) -> tuple[int, float, int]:
+    """For a delimiter: the usual names that the header then has, the share of rows that fit it, how early it comes."""
     rows = _rows(file, delimiter, quoted=True, strict=False)
     sample: list = []
     with suppress(InputError):
         sample.extend(cells for _, cells in islice(rows, grid.SAMPLE_ROWS) if not grid.is_blank(cells))
     if not sample:
-        return 0, 0.0
-    header, *body = sample[grid.header_position(sample) :]
+        return 0, 0.0, 0
+    start = grid.header_position(sample)
+    header, *body = sample[start:]
     share = sum(grid.fits(cells, header) for cells in body) / max(len(body), 1)
-    return len(grid.known_names(header)), share if len(header) > 1 else 0.0
+    return len(grid.known_names(header)), round(share, 1) if len(header) > 1 else 0.0, -start
 
 
 def _uses_quoting(file: TextFile) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 import pandas as pd
@@ -14,12 +14,13 @@ from unshortcut.errors import InputError, listed
 CHUNK_ROWS = 8192
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
+_MOST_WIDE_TITLE_ROWS = 3
 
 Row = tuple[int, Sequence[Any]]
 
 
 def frames(source: str, numbered_rows: Iterator[Row]) -> Iterator[pd.DataFrame]:
-    rows = (row for row in numbered_rows if not is_blank(row[1]))
+    rows = dropwhile(lambda row: is_blank(row[1]), (row for row in numbered_rows if row[1]))
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         return
@@ -29,12 +30,18 @@ def frames(source: str, numbered_rows: Iterator[Row]) -> Iterator[pd.DataFrame]:
         note(f"{source}: the header is on line {sample[start][0]}; what stands above it was taken as a title.")
     columns = column_names(source, header)
 
-    body = chain(sample[start + 1 :], rows)
+    body, left_out = chain(sample[start + 1 :], rows), 0
     while chunk := list(islice(body, CHUNK_ROWS)):
-        kept = {line: _fitted(source, line, cells, header) for line, cells in chunk if cells != header}
-        if len(kept) < len(chunk):
-            note(f"{source} repeats its header further down; the repeats are not rows.")
+        # In a table of one column, an empty cell is still a row.
+        kept = {
+            line: _fitted(source, line, cells, header)
+            for line, cells in chunk
+            if len(header) == len(cells) == 1 or not (cells == header or is_blank(cells))
+        }
+        left_out += len(chunk) - len(kept)
         yield pd.DataFrame(list(kept.values()), index=list(kept), columns=columns, dtype=object)
+    if left_out:
+        note(f"{source}: passed over {left_out:,} lines that are empty or repeat the header.")
 
 
 def is_blank(cells: Sequence[Any]) -> bool:
@@ -46,13 +53,16 @@ def known_names(cells: Sequence[Any]) -> set[str]:
 
 
 def header_position(rows: Sequence[Sequence[Any]]) -> int:
-    """The first row that has the usual column names or, failing that, the first that is as full as the table."""
-    for position, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
-        known = known_names(cells)
-        if len(known) > 1 or "label" in known or (known and position == 0):
-            return position
-    usual = Counter(map(_width, rows)).most_common(1)[0][0]
-    return next((at for at, cells in enumerate(rows[:_MOST_TITLE_ROWS]) if _width(cells) >= min(usual, 2)), 0)
+    """The row near the top with the most usual column names or, if none has any, the first as wide as the table."""
+    usual = Counter(filter(None, map(_width, rows))).most_common(1)[0][0]
+    top = list(enumerate(rows[:_MOST_TITLE_ROWS]))
+    wide = [at for at, cells in top if _width(cells) >= usual]
+    # A title may have a comma in it, but several full rows are data.
+    last = wide[min(_MOST_WIDE_TITLE_ROWS, len(wide) - 1)] if wide else 0
+    named = [at for at, cells in top[: last + 1] if _names_columns(cells, rows[at + 1 :])]
+    if named:
+        return max(named, key=lambda at: len(known_names(rows[at])))
+    return wide[0] if wide else 0
 
 
 def fits(cells: Sequence[Any], header: Sequence[Any]) -> bool:
@@ -67,6 +77,12 @@ def column_names(source: str, header: Sequence[Any]) -> list[str]:
     if repeated := [name for name, times in Counter(columns).items() if times > 1]:
         raise InputError(f"{source} has more than one column called {listed(repeated)}. Give each its own name.")
     return columns
+
+
+def _names_columns(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
+    """A cell such as "question" is a value, not a name, if it comes again further down."""
+    known = known_names(cells)
+    return bool(known and known.difference(*(known_names(other) for other in below if other != cells)))
 
 
 def _fitted(source: str, line: int, cells: Sequence[Any], header: Sequence[Any]) -> Sequence[Any]:

@@ -55,11 +55,16 @@ def _document(file: TextFile) -> Iterator[tuple[int, Any]]:
 
 
 def _wrapped_rows(document: Any) -> list | None:
-    """The rows of a document such as {"version": 1, "data": [{...}, {...}]}."""
-    if not isinstance(document, dict) or grid.known_names(list(document)):
+    """The rows of {"version": 1, "data": [{...}, {...}]}, or of the layouts that pandas writes."""
+    if not isinstance(document, dict) or not document:
         return None
+    if all(isinstance(cells, dict) for cells in document.values()):
+        by_row = not grid.known_names(list(document)) and all(map(str.isdecimal, document))
+        return pd.DataFrame.from_dict(document, "index" if by_row else "columns", dtype=object).to_dict("records")
+    if {"columns", "data"} <= document.keys() and all(len(row) == len(document["columns"]) for row in document["data"]):
+        return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
     lists = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
-    return lists[0] if len(lists) == 1 else None
+    return lists[0] if len(lists) == 1 and not grid.known_names(list(document)) else None
 
 
 def _parse(file: TextFile, text: str, first_line: int) -> Any:
