@@ -49,6 +49,9 @@ def find_labels(table: Table, column: str, unlabelled: Sequence[str] | None = No
 
     if merged := [name for key in keys if len(spellings[key]) > 1 for name in spellings[key]]:
         note(f"{table.name}: labels that differ only in letter case are one class: {listed(merged)}.")
+    letters = Counter(re.sub(r"[\W_]", "", key) for key in keys)
+    if alike := [key for key in keys if re.search(r"[^\W\d]", key) and letters[re.sub(r"[\W_]", "", key)] > 1]:
+        note(f"{table.name}: {listed(alike)} differ only in punctuation, but were kept as separate classes.")
     classes = tuple(spellings[key].most_common(1)[0][0] for key in keys)
     return Labels(classes, _numbered(cells, {key: at for at, key in enumerate(keys)}), classes, np.arange(len(keys)))
 
