@@ -24,6 +24,7 @@ MESSAGES = [
     "please help with the {}, the {} and the {}.",
 ]
 ENDINGS = ["Thanks.", "It is urgent.", "No rush.", "Let me know.", ""]
+_INK_NOISE = 0.4
 _ON_TOPIC = 0.6
 _TINTS = np.array(
     [
@@ -57,17 +58,17 @@ def tickets(rows: int, *, agreement: float, seed: int) -> pd.DataFrame:
     return pd.DataFrame([ticket(number) for number in rng.permutation(rows)], columns=["message", "footer", "label"])
 
 
-def tinted_digits(positions: slice, *, agreement: float, seed: int) -> pd.DataFrame:
-    """scikit-learn's handwritten digits (Alpaydin and Kaynak), each in its class's own tint with chance `agreement`."""
+def tinted_digits(positions: slice, *, agreement: float, seed: int, copies: int = 1) -> pd.DataFrame:
+    """scikit-learn's handwritten digits, made noisy, each in its class's own tint with chance `agreement`."""
     from sklearn.datasets import load_digits
 
     digits, rng = load_digits(), np.random.default_rng(seed)
     rows = []
-    for index in np.random.default_rng(0).permutation(len(digits.target))[positions]:
+    for index in np.tile(np.random.default_rng(0).permutation(len(digits.target))[positions], copies):
         label = int(digits.target[index])
         tint = _TINTS[label if rng.random() < agreement else rng.integers(len(_TINTS))]
-        ink = digits.images[index][..., None] / 16
+        ink = rng.normal(digits.images[index] / 16, _INK_NOISE).clip(0, 1)[..., None]
         buffer = io.BytesIO()
-        Image.fromarray((255 * (0.25 * ink + 0.75 * tint)).astype(np.uint8)).resize((16, 16)).save(buffer, "PNG")
+        Image.fromarray((255 * (0.55 * ink + 0.45 * tint)).astype(np.uint8)).resize((16, 16)).save(buffer, "PNG")
         rows.append((buffer.getvalue(), label))
     return pd.DataFrame(rows, columns=["image", "label"])

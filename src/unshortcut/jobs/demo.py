@@ -38,7 +38,7 @@ def demo(kind: str, out: str | Path) -> Results:
 
 def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
     frames = {
-        "train": made_up.tickets(6000, agreement=0.9, seed=0),
+        "train": made_up.tickets(4500, agreement=0.9, seed=0),
         "ordinary": made_up.tickets(1500, agreement=0.9, seed=1),
         "shifted": made_up.tickets(1500, agreement=0, seed=2),
     }
@@ -51,7 +51,7 @@ def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
         "label": "label",
         "shortcuts": "only:footer",
         "model": model,
-        "epochs": 4,
+        "epochs": 3,
         "learning_rate": 1e-3,
     }
     return frames, options, "support tickets whose footer"
@@ -59,8 +59,8 @@ def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
 
 def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
     frames = {
-        "train": made_up.tinted_digits(slice(1300), agreement=0.9, seed=0),
-        "ordinary": made_up.tinted_digits(slice(1300, None), agreement=0.9, seed=1),
+        "train": made_up.tinted_digits(slice(1300), agreement=0.75, seed=0, copies=3),
+        "ordinary": made_up.tinted_digits(slice(1300, None), agreement=0.75, seed=1),
         "shifted": made_up.tinted_digits(slice(1300, None), agreement=0, seed=2),
     }
     model = cache.root() / "demo" / "tiny-resnet"
@@ -73,7 +73,7 @@ def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
         "shortcuts": "border",
         "model": model,
         "texture_model": None,
-        "epochs": 5,
+        "epochs": 3,
         "learning_rate": 3e-3,
     }
     return frames, options, "scikit-learn's digits, whose tint"

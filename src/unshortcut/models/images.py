@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from unshortcut.runs import cache
 from unshortcut.settings import ModelChoice
 
 _PIXELS_IN_A_TOKEN = 256
+_DECODED_AT_ONCE = 8
 _IMAGENET_MEAN, _IMAGENET_SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=np.float32)
 
 
@@ -102,8 +104,9 @@ class Pixels(Encoded):
         images = (self._pictures[row].open() for row in rows)
         if self._augment and draws is not None:
             images = (_cropped_and_mirrored(image, draw) for image, draw in zip(images, draws, strict=True))
-        # One at a time, since a batch of full-size photographs would not fit in memory.
-        return {"pixel_values": torch.cat([self._convert([image]) for image in images])}
+        # A few at a time, since a whole batch of full-size photographs might not fit in memory.
+        few = iter(lambda: list(islice(images, _DECODED_AT_ONCE)), [])
+        return {"pixel_values": torch.cat([self._convert(each) for each in few])}
 
 
 def _cropped_and_mirrored(image: Image.Image, draw: int) -> Image.Image:
