@@ -125,6 +125,8 @@ def test_a_loss_that_is_not_a_number_stops_the_run(cli, command, tmp_path):
 def test_running_out_of_memory_names_the_remedy(cli, command, tmp_path, monkeypatch):
     monkeypatch.setattr(unshortcut.Trainer, "compute_loss", lambda *_, **__: torch.empty(2**60, dtype=torch.int8))
     assert "Raise --accumulation" in cli(*command[:-1], "--no-baseline", "--out", tmp_path, code=1)
+    monkeypatch.undo()
+    cli(*command, "--no-baseline", "--accumulation", 4, "--out", tmp_path)
 
 
 def test_mixed_precision_on_a_cpu_leaves_a_float32_model(cli, command, tmp_path):

@@ -55,7 +55,9 @@ def test_a_format_1_run_scores_and_predicts_as_it_did(kind, tmp_path):
     run = unshortcut.load(shutil.copytree(FORMAT_1 / kind, tmp_path / "run"))
     then = pd.read_parquet(FORMAT_1 / f"{kind}-predictions.parquet")
     rows = then.drop(columns=then.filter(regex="^(prediction|probability_)").columns)
-    np.testing.assert_allclose(run.predict(rows).filter(like="probability_"), then.filter(like="probability_"), atol=1e-4)
+    np.testing.assert_allclose(
+        run.predict(rows).filter(like="probability_"), then.filter(like="probability_"), atol=1e-4
+    )
 
     now = unshortcut.evaluate(run, rows)
     pd.testing.assert_frame_equal(now.to_frame(), run.results.to_frame(), atol=5e-3)

@@ -44,6 +44,7 @@ def test_a_report_is_offline_fits_a_phone_and_shows_markup_as_text(browser, repo
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert page.locator("script, [onerror]").count() == 0
     assert HOSTILE in " ".join(page.locator(".row bdi").all_inner_texts())
+    assert page.inner_text(".verdict code >> nth=0").startswith("only:")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("document.images.length > 2 && [...document.images].every(image => image.naturalWidth > 0)")
     assert page.locator(".verdict").bounding_box()["y"] < 250

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
+from unshortcut.console import printable
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -242,7 +244,7 @@ class Results:
         return pd.DataFrame(rows).set_index(["test", "model"]).dropna(axis="columns", how="all")
 
     def __repr__(self) -> str:
-        return "\n".join([*self._sentences(), "", self.to_frame().to_string(float_format="{:.3f}".format)])
+        return printable("\n".join([*self._sentences(), "", self.to_frame().to_string(float_format="{:.3f}".format)]))
 
     def _repr_html_(self) -> str:
         paragraphs = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self._sentences())

@@ -104,6 +104,7 @@ class Settings:
     max_rows: int | None
     symmetric: bool
     baseline: bool
+    ease_in: int
     texture_model: str | None
     model: ModelChoice
     schedule: Schedule
@@ -111,7 +112,7 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("calibrator", self.calibrator, CALIBRATORS)
         check_choice("prior", self.prior, PRIORS)
-        check_at_least(max_rows=(self.max_rows, 2))
+        check_at_least(max_rows=(self.max_rows, 2), ease_in=(self.ease_in, 0))
         if (
             not self.seeds
             or len(set(self.seeds)) < len(self.seeds)

@@ -39,7 +39,7 @@ def demo(
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Run the whole job, offline, on made-up data with a planted shortcut."""
+    """Run the whole job, offline, on made-up data with a planted shortcut. The data is left in RUN/data."""
     out = out or Path("runs", f"demo-{kind}")
     with shell.running():
         from unshortcut.jobs.demo import demo as run_demo
@@ -110,6 +110,7 @@ def train(
     method: o.Method = "poe",
     calibrator: o.Calibrator = "dirichlet",
     prior: o.Prior = "train",
+    ease_in: o.EaseIn = None,
     inputs: o.Inputs = None,
     label: o.Label = None,
     rename: o.Rename = None,
@@ -150,6 +151,7 @@ def train(
             method=method,
             calibrator=calibrator,
             prior=prior or "train",
+            ease_in=ease_in,
             valid=valid,
             tests=o.tests(tests),
             groups=groups,

@@ -55,6 +55,9 @@ Symmetric = Annotated[bool, _flag("Columns", "--symmetric", None, "The two input
 
 Method = Annotated[str, _flag("Debiasing", "--method", "NAME", "poe, drift, inverse-reweight or learned-mixin.")]
 Calibrator = Annotated[str, _flag("Debiasing", "--calibrator", "NAME", "dirichlet, temperature or none.")]
+EaseIn = Annotated[
+    int | None, _flag("Debiasing", "--ease-in", "STEPS", "Go from plain to debiased training over this many updates.")
+]
 Prior = Annotated[str | None, _flag("Debiasing", "--prior", "train|uniform", "The class shares to expect in use.")]
 
 Model = Annotated[

@@ -21,7 +21,7 @@ from unshortcut.settings import CALIBRATORS, DEFAULT_TEXTURE_MODEL, Reading, Set
 from unshortcut.shortcuts import fitted
 from unshortcut.shortcuts.base import Context, ShortcutModel
 from unshortcut.shortcuts.spec import Shortcut
-from unshortcut.training.defaults import resolve_defaults
+from unshortcut.training.defaults import default_ease_in, resolve_defaults
 from unshortcut.training.fit import Session, check_can_run
 
 
@@ -37,6 +37,7 @@ def train(
     tests: Tests = None,
     groups: Specs = None,
     baseline: bool = True,
+    ease_in: int | None = None,
     inputs: Names = None,
     label: str | None = None,
     rename: Mapping[str, str] | None = None,
@@ -105,6 +106,8 @@ def train(
             max_steps=max_steps,
         )
         check_can_run(schedule, session)
+        if ease_in is None:
+            ease_in = default_ease_in(schedule, min(max_rows or len(examples), len(examples)), examples.schema.modality)
         settings = Settings(
             shortcuts=tuple(probe.name for probe in probes),
             method=method,
@@ -114,6 +117,7 @@ def train(
             max_rows=max_rows,
             symmetric=symmetric,
             baseline=baseline,
+            ease_in=ease_in,
             texture_model=context.texture_model if examples.schema.modality == "image" else None,
             model=choice,
             schedule=schedule,
@@ -135,7 +139,7 @@ def _carry_out(plan: Plan, folder: RunFolder, session: Session) -> Results:
     stages.save_shortcuts(folder, ensemble, plan.split.frame(plan.data, probabilities, symmetric=settings.symmetric))
 
     on_train, on_valid = plan.split.of_train_and_valid(probabilities)
-    guidance = Guidance(on_train, plan.train.labels, settings.prior, known.schema.modality)
+    guidance = Guidance(on_train, plan.train.labels, settings.prior, known.schema.modality, settings.ease_in)
     for seed in settings.seeds:
         bench = Workbench(train=plan.train, valid=plan.valid, settings=settings, seed=seed, session=session)
         if settings.baseline:

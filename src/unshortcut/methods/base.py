@@ -20,6 +20,7 @@ class Guidance:
     labels: np.ndarray
     prior: str
     modality: str
+    ease_in: int = 0
 
     @property
     def class_shares(self) -> np.ndarray:
@@ -52,6 +53,15 @@ class Debiasing(Objective):
     @classmethod
     def run(cls, guidance: Guidance, bench: Workbench) -> Trained:
         return bench.fit(cls(guidance))
+
+    @property
+    def easing(self) -> float:
+        """From 0, which is plain training, to 1 over the first `ease_in` updates.
+
+        Until a network has found the real signal, the best that it can do under a debiasing loss is to say the same
+        about every row, and an encoder that has learned that is slow to recover.
+        """
+        return min(self.step / self.guidance.ease_in, 1) if self.guidance.ease_in else 1
 
     def keep(self, name: str, values: np.ndarray | Tensor) -> None:
         """Hold a value for each row: on the model's device, but not in its checkpoints."""

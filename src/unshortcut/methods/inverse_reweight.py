@@ -15,4 +15,4 @@ class InverseReweight(Debiasing):
         self.effective_rows = float(self.weights.sum() ** 2 / self.weights.square().sum())
 
     def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
-        return inverse_reweight(logits, self.weights[rows], labels)
+        return inverse_reweight(logits, 1 + self.easing * (self.weights[rows] - 1), labels)

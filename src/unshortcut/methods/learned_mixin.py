@@ -34,7 +34,11 @@ class LearnedMixin(Debiasing):
             logits = model(**inputs)["logits"].float()
         gate = softplus(_one_for_each_row(gates[-1].float()[..., 0], inputs))
         return learned_mixin(
-            logits, self.shortcut[rows], labels, gate, entropy_weight=_ENTROPY_WEIGHT[self.guidance.modality]
+            logits,
+            self.easing * self.shortcut[rows],
+            labels,
+            gate,
+            entropy_weight=_ENTROPY_WEIGHT[self.guidance.modality],
         )
 
 

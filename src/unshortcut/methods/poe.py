@@ -8,4 +8,4 @@ from unshortcut.methods.base import Debiasing
 
 class ProductOfExperts(Debiasing):
     def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
-        return product_of_experts(logits, self.shortcut[rows], labels)
+        return product_of_experts(logits, self.easing * self.shortcut[rows], labels)

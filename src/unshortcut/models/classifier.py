@@ -124,7 +124,8 @@ class Classifier(ABC):
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
             )
-            self.untrained = bool(report["missing_keys"])
+            names = {module: name for name, module in self.network.named_modules()}
+            self.untrained = f"{names[self.head]}.weight" in report["missing_keys"]
         self.config = self.network.config
 
 

@@ -35,4 +35,4 @@ def render(results: Results) -> str:
 
 
 def _with_code(sentence: str) -> Markup:
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))

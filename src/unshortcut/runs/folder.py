@@ -152,6 +152,8 @@ def _read(path: Path, kind: type) -> Any:
 
 def _changes(old: Manifest, new: Manifest) -> list[str]:
     was, now = (_flat(to_plain(each)["settings"] or {}) for each in (old, new))
+    # Raising it is the remedy for running out of memory, and leaves each update as it was.
+    now.pop("schedule accumulation", None)
     changes = [f"{name} {was.get(name)}, not {value}" for name, value in now.items() if was.get(name) != value]
     return ["other data", *changes] if old.data_hash != new.data_hash else changes
 

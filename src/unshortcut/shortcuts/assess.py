@@ -99,7 +99,7 @@ def _judge(bits: np.ndarray, label_bits: float, probes: int) -> tuple[bool, str]
         return False, "no more than chance could give"
     if bits[0] < least:
         return False, f"real, but under the {least:.3f} bits that would matter"
-    return True, f"{bits[0] / label_bits:.0%} of the information in the label"
+    return True, f"{100 * bits[0] / label_bits:.0f} % of the information in the label"
 
 
 def _confidence(probabilities: np.ndarray, labels: np.ndarray) -> Any:

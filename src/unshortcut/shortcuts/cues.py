@@ -18,6 +18,8 @@ _MOST_CUES = 60
 _CANDIDATES = 600
 _MOSTLY_THE_SAME_ROWS = 0.8
 _EXAMPLES = 2
+# A word as common as "the" is significant for the slightest tilt. A cue has to move its class's share visibly.
+_LEAST_LIFT, _LEAST_RISE = 2, 0.08
 
 
 class Associations(NamedTuple):
@@ -49,9 +51,11 @@ def strongest(features: Indicators, data: Examples) -> list[Cue]:
     columns = features.matrix[:, found.feature].tocsc()
     listed: dict[int, list[np.ndarray]] = defaultdict(list)
     cues: list[Cue] = []
+    shares = data.class_shares
     for at, (feature, label, rows, share) in enumerate(zip(*found, strict=True)):
         having = columns.indices[columns.indptr[at] : columns.indptr[at + 1]]
-        if len(cues) == _MOST_CUES or len(listed[label]) == _CUES_FOR_A_CLASS:
+        is_faint = share < min(_LEAST_LIFT * shares[label], (1 + shares[label]) / 2, shares[label] + _LEAST_RISE)
+        if is_faint or len(cues) == _MOST_CUES or len(listed[label]) == _CUES_FOR_A_CLASS:
             continue
         if any(np.isin(having, other, kind="table").mean() > _MOSTLY_THE_SAME_ROWS for other in listed[label]):
             continue

@@ -1,5 +1,6 @@
 """The schedule that suits a model when the user does not give one."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from unshortcut.models import new_classifier
 from unshortcut.models.classifier import Classifier
 from unshortcut.settings import ModelChoice, Schedule
 
+_EASE_IN_STEPS = 100
 _SMALL_MODEL_PARAMETERS = 40_000_000
 
 
@@ -15,6 +17,12 @@ def resolve_defaults(choice: ModelChoice, data: Examples, **given: Any) -> tuple
     """Load the model once, to see that it can be, and fill in all that the user left open."""
     classifier = new_classifier(choice, data.schema.modality, data.classes, seed=0)
     return classifier.resolved_choice, schedule_for(classifier, data.schema.modality, **given)
+
+
+def default_ease_in(schedule: Schedule, rows: int, modality: str) -> int:
+    """For text, 100 updates or a third of a shorter run."""
+    steps = min(schedule.epochs * math.ceil(rows / schedule.batch_size), schedule.max_steps or math.inf)
+    return int(min(_EASE_IN_STEPS, steps // 3)) if modality == "text" else 0
 
 
 def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedule:

@@ -15,6 +15,9 @@ class Objective(nn.Module):
     # For an objective that weighs its rows: how many equally weighted rows they are worth.
     effective_rows: float | None = None
 
+    # The updates made so far. The trainer keeps it current.
+    step = 0
+
     def prepare(self, model: nn.Module, rows: int) -> None:
         """Called before training, with the model and the size of the training set."""
 

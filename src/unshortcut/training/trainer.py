@@ -78,6 +78,7 @@ class Trainer(transformers.Trainer):
         if _ROWS not in inputs:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
         features = {name: value for name, value in inputs.items() if name not in (_ROWS, "labels")}
+        self.objective.step = self.state.global_step
         self.objective.check_batch(inputs["labels"], inputs[_ROWS])
         losses: Tensor = self.objective(model, features, inputs["labels"], inputs[_ROWS])
         if not losses.isfinite().all():
