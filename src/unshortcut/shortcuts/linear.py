@@ -22,7 +22,7 @@ from unshortcut.shortcuts.indicators import Indicators
 
 _MOST_FEATURES = 200_000
 _MOST_WEIGHTS = 3_000_000
-_SIGNIFICANT_CUE_SCALE = 5
+_SIGNIFICANT_CUES, _THEIR_SCALE = (10, 200), (5, 2)
 
 
 class Linear(CrossFitted):
@@ -95,8 +95,9 @@ class OnIndicators(Linear):
         scale = np.ones(matrix.shape[1], dtype=np.float32)
         if self.tf_idf:
             # A penalty strong enough for thousands of idle words would also flatten one real cue. Scaling up the cues
-            # that are significant within this fold lightens their penalty alone.
-            scale[cues.significant(matrix, targets).feature] = _SIGNIFICANT_CUE_SCALE
+            # that are significant within this fold lightens their penalty alone, the more so the fewer they are.
+            significant = cues.significant(matrix, targets).feature
+            scale[significant] = np.interp(len(significant), _SIGNIFICANT_CUES, _THEIR_SCALE)
             matrix.data *= scale[matrix.indices]
         learned = self.regress(matrix, targets)
         return learned | {"weights": learned["weights"] * scale[:, None]}
