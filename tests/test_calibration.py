@@ -69,11 +69,13 @@ def test_no_fit_ends_worse_than_the_identity(kind, seed, rows, classes, zeros):
 
 
 @both
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_a_thousand_classes_most_of_which_have_no_rows(kind):
-    logits, labels = calibrated_model(200, 1000)
-    raw = softmax(3 * logits, axis=1)
-    assert log_loss(kind(max_iter=3).fit(raw, labels).predict_proba(raw), labels) < log_loss(raw, labels)
+    logits, labels = calibrated_model(1300, 1000)
+    raw, truth = softmax(3 * logits, axis=1), softmax(logits, axis=1)
+    fitted = kind().fit(raw[:300], labels[:300])
+    assert fitted.converged_
+    assert log_loss(fitted.predict_proba(raw[300:]), labels[300:]) < log_loss(truth[300:], labels[300:]) + 0.1
 
 
 @both

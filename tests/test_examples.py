@@ -12,11 +12,12 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @pytest.mark.parametrize(("script", "outputs"), [("trainer_script.py", 1), ("pytorch_loop.py", 0)])
 def test_the_examples_wean_a_model_off_its_shortcut(script, outputs, run, tickets, tmp_path, monkeypatch):
+    baseline = run.path / "models" / "baseline-seed0"
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr(
         sys,
         "argv",
-        [script, str(tickets / "train.csv"), str(run.path / "models" / "baseline-seed0"), *[str(tmp_path)] * outputs],
+        [script, str(tickets / "train.csv"), str(baseline), *[str(tmp_path)] * outputs],
     )
     names = runpy.run_path(str(EXAMPLES / script))
 

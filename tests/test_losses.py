@@ -41,6 +41,17 @@ def test_gradients_match_finite_differences_and_spare_the_shortcut_model(batch):
     assert shortcut.grad is None
 
 
+@pytest.mark.parametrize("method", ["poe", "inverse-reweight"])
+def test_easing_in_starts_as_plain_training_and_ends_as_the_method(batch, method):
+    logits, shortcut, labels = batch
+    given = shortcut.exp().numpy(), labels.numpy(), "train", "text"
+    eased, full = (find_method(method)(Guidance(*given, ease_in=steps)) for steps in (10, 0))
+    rows = torch.arange(6)
+    torch.testing.assert_close(eased.loss(logits, labels, rows), -logits.log_softmax(-1)[rows, labels].float())
+    eased.step = 11
+    torch.testing.assert_close(eased.loss(logits, labels, rows), full.loss(logits, labels, rows))
+
+
 def test_a_probability_of_zero_gives_finite_losses_and_gradients():
     logits, gate = torch.zeros(2, 2, requires_grad=True), torch.tensor([0.0, 1.0], requires_grad=True)
     shortcut, labels = torch.tensor([[1.0, 0.0]] * 2).log(), torch.tensor([0, 1])

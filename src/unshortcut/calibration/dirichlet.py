@@ -5,12 +5,16 @@ from scipy.special import softmax
 
 from unshortcut.calibration.base import FLOOR, Calibrator, log_loss_and_gradient
 
+_MOST_CLASSES_WITH_A_FULL_MAP = 10
+_DIAGONAL_STIFFNESS = 500
+
 
 class DirichletCalibrator(Calibrator):
     """softmax(W · log b), which can also change the top class.
 
     W starts at the identity and minimises the log loss plus `penalty` times the mean square of its off-diagonal
     entries. One W is fitted for each of `cv` folds, on the other folds, and their probabilities are averaged.
+    With over 10 classes and fewer rows than W has entries, a full W would learn them by heart, so it is diagonal.
 
     After `fit`: `coef_` (maps, classes, models × classes), `intercept_` (maps, classes), `converged_`.
 
@@ -47,6 +51,8 @@ class DirichletCalibrator(Calibrator):
     def _fit_map(self, features: np.ndarray, labels: np.ndarray, identity: np.ndarray) -> np.ndarray:
         """W with the intercept as its last column."""
         classes = len(identity)
+        if classes > _MOST_CLASSES_WITH_A_FULL_MAP and len(features) < identity.size:
+            return self._fit_diagonal_map(features, labels, identity)
         # A column of zeros gives the intercept no gradient, so it stays at zero.
         design = np.asfortranarray(np.c_[features, np.full(len(features), float(self.intercept))])
         start = np.c_[identity, np.zeros(classes)]
@@ -58,6 +64,22 @@ class DirichletCalibrator(Calibrator):
             return loss + float((penalty * weights**2).sum()), (slope.T @ design + 2 * penalty * weights).ravel()
 
         return self._minimise(loss_and_gradient, start.ravel()).reshape(start.shape)
+
+    def _fit_diagonal_map(self, features: np.ndarray, labels: np.ndarray, identity: np.ndarray) -> np.ndarray:
+        by_model = features.reshape(len(features), self.n_models, -1)
+        start = np.r_[np.full(by_model.shape[1:], 1 / self.n_models), np.zeros((1, len(identity)))]
+
+        def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = parameters.reshape(start.shape)
+            loss, slope = log_loss_and_gradient(np.einsum("nmk,mk->nk", by_model, weights[:-1]) + weights[-1], labels)
+            # With a few rows each, classes are held near their common scale. A class without rows would run away.
+            apart = np.r_[weights[:-1] - weights[:-1].mean(axis=1, keepdims=True), weights[-1:]]
+            gradient = np.r_[np.einsum("nmk,nk->mk", by_model, slope), self.intercept * slope.sum(axis=0)[None]]
+            stiffness = _DIAGONAL_STIFFNESS / len(labels)
+            return loss + stiffness * float((apart**2).sum()), (gradient + 2 * stiffness * apart).ravel()
+
+        *diagonals, intercept = self._minimise(loss_and_gradient, start.ravel()).reshape(start.shape)
+        return np.c_[np.hstack([np.diag(each) for each in diagonals]), intercept]
 
     def _apply(self, log_probabilities: np.ndarray) -> np.ndarray:
         return average_of_maps(log_probabilities.reshape(len(log_probabilities), -1), self.coef_, self.intercept_)

@@ -11,7 +11,7 @@ from unshortcut.data.tables import Source
 from unshortcut.errors import InputError
 from unshortcut.jobs import common
 from unshortcut.jobs.common import Names, Specs
-from unshortcut.settings import CALIBRATORS, PRIORS, Reading, check_choice, several
+from unshortcut.settings import CALIBRATORS, PRIORS, Reading, check_at_least, check_choice, several
 from unshortcut.shortcuts import fitted
 from unshortcut.shortcuts.base import Context
 
@@ -46,6 +46,7 @@ def objective(
     *,
     method: str = "poe",
     prior: str = "train",
+    ease_in: int = 0,
     calibrator: str = "dirichlet",
     inputs: Names = None,
     label: str | None = None,
@@ -58,9 +59,10 @@ def objective(
     from unshortcut.methods.base import Guidance
 
     check_choice("prior", prior, PRIORS)
+    check_at_least(ease_in=(ease_in, 0))
     recipe = find_method(method)
     examples, probabilities = _fit(data, shortcuts, calibrator, Reading.of(inputs, label), classes, symmetric, model)
-    return recipe(Guidance(probabilities, examples.labels, prior, examples.schema.modality))
+    return recipe(Guidance(probabilities, examples.labels, prior, examples.schema.modality, ease_in))
 
 
 def _fit(

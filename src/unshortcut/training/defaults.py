@@ -38,7 +38,8 @@ def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedul
         schedule = Schedule(epochs=10, learning_rate=5e-4)
     else:
         is_small = classifier.network.num_parameters() < _SMALL_MODEL_PARAMETERS
-        schedule = Schedule(epochs=3, learning_rate=1e-4 if is_small else 3e-5)
+        is_vision_transformer = modality == "image" and hasattr(classifier.config, "num_attention_heads")
+        schedule = Schedule(epochs=3, learning_rate=1e-4 if is_small and not is_vision_transformer else 3e-5)
     if given.get("epochs") == 1:
         # Rows that are seen once cannot be overfitted, so dropout would only slow the learning.
         schedule = replace(schedule, dropout=False)
