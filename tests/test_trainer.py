@@ -77,7 +77,8 @@ def test_batches_have_similar_lengths_cover_every_row_and_change_each_epoch():
     assert list(batches) != first
 
 
-def test_training_stops_early_and_keeps_the_best_epoch():
+@pytest.mark.parametrize(("after_step", "expected"), [(0, (4, 12)), (4, (8, 16))])
+def test_training_stops_early_and_keeps_the_best_epoch(after_step, expected):
     features, labels = Features(np.tile(np.eye(2), (16, 1))), np.arange(32) % 2
     network = HeadAlone(torch.nn.Linear(2, 2))
     result, logits = fit(
@@ -85,12 +86,12 @@ def test_training_stops_early_and_keeps_the_best_epoch():
         features,
         labels,
         objective=unshortcut.Objective(),
-        validation=Validation(features, 1 - labels),
+        validation=Validation(features, 1 - labels, after_step=after_step),
         schedule=Schedule(epochs=20, learning_rate=0.3, batch_size=8, patience=2),
         seed=0,
         session=Session(title="", device=CPU),
     )
-    assert (result.best_step, result.steps) == (4, 12)
+    assert (result.best_step, result.steps) == expected
     np.testing.assert_allclose(network(**features.batch(np.arange(32)))["logits"].detach(), logits, atol=1e-6)
 
 

@@ -58,7 +58,7 @@ def compare(
         chance=chance,
         hard_rows=None if test.hard is None else int(test.hard.sum()),
         shortcut_balanced_accuracy=shortcut_accuracy,
-        challenge=_is_challenge(shortcut_accuracy, chance, shortcut),
+        challenge=_is_challenge(shortcut_accuracy, 1 / len(data.classes), shortcut),
         label_map={name: [data.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1},
         flipped=flipped,
         models=models,
@@ -109,8 +109,6 @@ def _is_challenge(here: Estimate | None, chance: float, in_training: ShortcutRes
     """Whether the shortcut has lost half of its lead over chance here, and the loss is beyond the interval."""
     if here is None or in_training is None or not in_training.found:
         return False
-    if chance == 1:
-        return here.interval[1] < 0.5
     lead, highest = (lead_over_chance(value, chance) for value in (here.value, here.interval[1]))
     return lead < in_training.lead / 2 and highest < in_training.lead
 

@@ -7,7 +7,7 @@ import torch
 
 from unshortcut import files
 from unshortcut.console import note, say
-from unshortcut.data.examples import Examples
+from unshortcut.data.examples import Examples, digest_of_cells
 from unshortcut.evaluation.clusters import texture_clusterings
 from unshortcut.evaluation.compare import compare, compare_random_pairs, random_pairing
 from unshortcut.evaluation.corrections import Corrections
@@ -23,7 +23,12 @@ from unshortcut.shortcuts.fitted import Ensemble
 
 
 def tests_hash(tests: Mapping[str, Examples], groups: Mapping[str, Groups]) -> str:
-    return cache.digest(list(tests), *(data.digest for data in tests.values()), *groups.values())
+    """A hash of all that decides the scores. Metadata is in it because a `column:` shortcut reads that."""
+    contents = [
+        (data.digest, data.from_model.tolist(), digest_of_cells(map(data.texts, data.metadata_columns)))
+        for data in tests.values()
+    ]
+    return cache.digest(list(tests), contents, *groups.values())
 
 
 def score_run(

@@ -59,7 +59,10 @@ class Workbench:
         encoded = classifier.encode(self.train.inputs, device, swap=self.settings.symmetric)
         classifier.scale_new_head(encoded, device)
         validation = Validation(
-            classifier.encode(self.valid.inputs, device), self.valid.labels, self.settings.prior == "uniform"
+            classifier.encode(self.valid.inputs, device),
+            self.valid.labels,
+            self.settings.prior == "uniform",
+            self.settings.ease_in,
         )
         result, logits = fit(
             classifier.trainable,
@@ -81,6 +84,7 @@ class Workbench:
             settings.schedule,
             settings.symmetric,
             settings.prior,
+            settings.ease_in,
             self.seed,
             self.session.device.type,
             processes.count(),

@@ -74,8 +74,10 @@ class ImageClassifier(Classifier):
         seen: list[Tensor] = []
 
         def read(batch: dict[str, Tensor]) -> Tensor:
-            self.network(**batch)
-            return seen.pop()
+            logits, pooled = self.network(**batch)["logits"], seen.pop()
+            if not torch.allclose(self.head.forward(pooled), logits, atol=1e-3):
+                raise InputError(f"{self.choice.name} has more than one head, so it cannot be used with --freeze.")
+            return pooled
 
         with watching_head(self.network, len(self.classes), lambda pooled, _: seen.append(pooled)):
             return map_rows(self.network, pixels, device, read, "Computing frozen features")

@@ -35,9 +35,7 @@ class TextClassifier(Classifier):
         super().__init__(choice, seed=seed)
         self.preprocessor = load_tokenizer(choice.name, trust=choice.trust)
         self.config.pad_token_id = self.preprocessor.pad_token_id
-        longest = min(
-            self.preprocessor.model_max_length, max(getattr(self.config, "max_position_embeddings", 0), 0) or _NO_LIMIT
-        )
+        longest = min(self.preprocessor.model_max_length, self._positions())
         if choice.max_length and choice.max_length > longest:
             raise InputError(f"{choice.name} reads at most {longest} tokens. Lower --max-length.")
         # The exported tokenizer then cuts a text exactly where training did.
@@ -78,6 +76,12 @@ class TextClassifier(Classifier):
         return cache.digest(
             sorted(tokenizer.get_vocab().items()), sample, tokenizer.model_max_length, tokenizer.truncation_side
         )
+
+    def _positions(self) -> int:
+        positions = getattr(self.config, "max_position_embeddings", None) or 0
+        # RoBERTa and its kin count positions from just after the padding token's number.
+        padding = getattr(getattr(self.network.base_model, "embeddings", None), "padding_idx", None)
+        return _NO_LIMIT if positions <= 0 else positions - (0 if padding is None else padding + 1)
 
     def _load_network(self) -> None:
         super()._load_network()

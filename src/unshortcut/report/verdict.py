@@ -71,14 +71,18 @@ def _gain(tests: Mapping[str, TestResult], plain: str) -> Iterator[str]:
 def _cost(results: Results, plain: str) -> Iterator[str]:
     ordinary = {name: test for name, test in results.tests.items() if not test.challenge}
     for name, test in ordinary.items():
-        yield f"The cost: on {name}, accuracy {_change(test, 'accuracy', plain)}"
+        opening = "The cost: on" if test.hard_rows is not None else "With the shortcut unknown for its rows, on"
+        yield f"{opening} {name}, accuracy {_change(test, 'accuracy', plain)}"
     if not ordinary:
         baseline, debiased = (
             percent(fmean(seed.validation_accuracy for seed in results.training[name].by_seed))
             for name in ("baseline", "debiased")
         )
+        measure, before = (
+            ("accuracy", plain) if plain == "baseline" else ("balanced accuracy", "baseline, not rebalanced")
+        )
         yield (
-            f"The cost: on the validation rows, accuracy goes from {baseline} % (baseline) to {debiased} % (debiased). "
+            f"The cost: on validation rows, {measure} goes from {baseline} % ({before}) to {debiased} % (debiased). "
             "Those rows chose the epoch, so add an ordinary --test to measure it properly."
         )
 
@@ -112,5 +116,7 @@ def _of_outside_model(results: Results) -> Iterator[str]:
                 f"It gets {percent(easy)} % where the shortcut is right and {percent(hard)} % where it is wrong "
                 f"(chance: {percent(test.chance)} %). {meaning}"
             )
-    if not results.shortcuts:
+    if results.repeats and not results.shortcuts:
+        yield "No shortcut was found in its training data."
+    elif not results.shortcuts:
         yield "No shortcut was examined. To ask whether the model leans on one, give its training data with --train."

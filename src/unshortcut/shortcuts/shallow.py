@@ -28,7 +28,8 @@ class Shallow(ShortcutModel):
 
     def prepare(self, data: Examples) -> None:
         self.rows, self.epochs = self.whole_number("rows", 2000, least=10), self.whole_number("epochs", 3)
-        self.arrays["start"] = arrays.pack_json(self._untrained().digest())
+        choice = self.context.model
+        self.arrays["start"] = arrays.pack_json([self._untrained().digest(), choice.freeze, choice.from_scratch])
 
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
         others, own = hold_out(groups, data.labels, min(self.rows, len(data) * 2 // 5))

@@ -20,7 +20,7 @@ def resolve_defaults(choice: ModelChoice, data: Examples, **given: Any) -> tuple
 
 
 def default_ease_in(schedule: Schedule, rows: int, modality: str) -> int:
-    """For text, 100 updates or a third of a shorter run."""
+    """For text, 100 updates or about a third of a shorter run."""
     steps = min(schedule.epochs * math.ceil(rows / schedule.batch_size), schedule.max_steps or math.inf)
     return int(min(_EASE_IN_STEPS, steps // 3)) if modality == "text" else 0
 

@@ -29,6 +29,7 @@ class Trainer(transformers.Trainer):
 
     def __init__(self, *args: Any, objective: Objective | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self._has_own_optimizer = self.optimizer is not None
         self.objective = Objective() if objective is None else objective
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
@@ -40,6 +41,10 @@ class Trainer(transformers.Trainer):
         self.objective.to(self.args.device)
         if not self.objective.state_dict():
             return super().train(*args, **kwargs)
+        if self._has_own_optimizer:
+            raise InputError(
+                "This objective has weights that your optimiser lacks. Pass `optimizer_cls_and_kwargs` instead."
+            )
         # Only what is inside the model is optimised, clipped, synchronised and checkpointed.
         self.model.add_module(_SUBMODULE, self.objective)
         try:

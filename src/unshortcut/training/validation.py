@@ -19,11 +19,15 @@ from unshortcut.runs.arrays import Arrays
 
 @dataclass(frozen=True)
 class Validation:
-    """Held-out rows. With `balanced`, each class counts the same, as it will under a uniform prior."""
+    """Held-out rows. With `balanced`, each class counts the same, as it will under a uniform prior.
+
+    An epoch that ends by `after_step` is not kept, unless it is the last: its loss was still being eased in.
+    """
 
     encoded: Encoded
     labels: np.ndarray
     balanced: bool = False
+    after_step: int = 0
 
     def score(self, logits: np.ndarray) -> tuple[float, float]:
         """Accuracy, and the log-likelihood to break ties."""
@@ -48,7 +52,7 @@ class KeepBest(TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         step = state.global_step
-        if step % self.epoch_steps and step < state.max_steps:
+        if (step % self.epoch_steps or step <= self.validation.after_step) and step < state.max_steps:
             return
         logits = predict_logits(self.trainer.model, self.validation.encoded, args.device, "Validating")
         if not np.isfinite(logits).all():
