@@ -59,6 +59,7 @@ def trained(*words):
         "peak_memory_gb": memory,
         "shortcuts": [shortcut_figures(each) for each in results["shortcuts"]],
         "steps": {name: model["steps"] for name, model in results["training"].items()},
+        "blends": [seed["blend"] for seed in results["training"]["debiased"]["by_seed"]],
         "compared_with": results["compared_with"],
         "tests": {name: test_figures(test) for name, test in results["tests"].items()},
         "warnings": [f"{caveat['code']}: {caveat['test']}" for caveat in results["verdict"]["warnings"]],

@@ -10,7 +10,7 @@ from unshortcut.methods.base import Guidance
 from unshortcut.models import new_classifier
 from unshortcut.models.encoded import Features
 from unshortcut.models.heads import HeadAlone
-from unshortcut.models.speed import CheapDropout
+from unshortcut.models.speed import faster
 from unshortcut.settings import ModelChoice, Schedule
 from unshortcut.training.batching import Batches
 from unshortcut.training.fit import Session, fit
@@ -134,7 +134,7 @@ def test_cheap_dropout_is_dropout():
     torch.manual_seed(0)
     query, key, value = torch.randn(3, 1, 2, 5, 4).expand(3, 20_000, 2, 5, 4)
     mask = torch.tensor([True, True, True, False, False])[None]
-    with CheapDropout():
+    with faster(torch.device("cpu")):
         dropped = torch.nn.Dropout(0.1)(torch.ones(400_000))
         attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=0.1)
     assert (dropped.view(-1, 4) == 0).float().mean(0).tolist() == pytest.approx([0.1] * 4, abs=0.004)

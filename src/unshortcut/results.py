@@ -117,6 +117,7 @@ class TrainingResult:
     best_step: int
     validation_accuracy: float
     effective_rows: float | None = None
+    blend: float | None = None
     by_seed: list[TrainingResult] = field(default_factory=list, repr=False)
 
 

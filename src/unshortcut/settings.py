@@ -91,6 +91,9 @@ class Schedule:
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
 
+    def steps(self, rows: int) -> int:
+        return int(min(self.epochs * math.ceil(rows / self.batch_size), self.max_steps or math.inf))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -108,11 +111,14 @@ class Settings:
     texture_model: str | None
     model: ModelChoice
     schedule: Schedule
+    strength: float = 1
+    max_cost: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("calibrator", self.calibrator, CALIBRATORS)
         check_choice("prior", self.prior, PRIORS)
         check_at_least(max_rows=(self.max_rows, 2), ease_in=(self.ease_in, 0))
+        check_at_least(strength=(self.strength, 0), max_cost=(self.max_cost, 0))
         if (
             not self.seeds
             or len(set(self.seeds)) < len(self.seeds)
@@ -139,5 +145,5 @@ def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
 
 def check_at_least(**options: tuple[float | None, float]) -> None:
     for name, (value, least) in options.items():
-        if value is not None and not value >= least:
+        if value is not None and not least <= value < math.inf:
             raise InputError(f"--{name.replace('_', '-')} must be at least {least}, not {value}.")

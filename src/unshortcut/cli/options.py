@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from unshortcut.errors import InputError
+from unshortcut.methods import METHODS
 
 
 def _flag(panel: str | None, name: str, metavar: str | None, help: str) -> Any:
@@ -53,7 +54,14 @@ Unlabelled = Annotated[
 ]
 Symmetric = Annotated[bool, _flag("Columns", "--symmetric", None, "The two inputs can be swapped.")]
 
-Method = Annotated[str, _flag("Debiasing", "--method", "NAME", "poe, drift, inverse-reweight or learned-mixin.")]
+Method = Annotated[str, _flag("Debiasing", "--method", "NAME", f"One of {', '.join(METHODS)}.")]
+Strength = Annotated[
+    float, _flag("Debiasing", "--strength", "S", "How much of the shortcut to remove: 1 is all of it.")
+]
+MaxCost = Annotated[
+    float | None,
+    _flag("Debiasing", "--max-cost", "POINTS", "Keep the most robust model that loses at most this much accuracy."),
+]
 Calibrator = Annotated[str, _flag("Debiasing", "--calibrator", "NAME", "dirichlet, temperature or none.")]
 EaseIn = Annotated[
     int | None, _flag("Debiasing", "--ease-in", "STEPS", "Go from plain to debiased training over this many updates.")

@@ -47,6 +47,7 @@ def objective(
     method: str = "poe",
     prior: str = "train",
     ease_in: int = 0,
+    strength: float = 1,
     calibrator: str = "dirichlet",
     inputs: Names = None,
     label: str | None = None,
@@ -59,10 +60,11 @@ def objective(
     from unshortcut.methods.base import Guidance
 
     check_choice("prior", prior, PRIORS)
-    check_at_least(ease_in=(ease_in, 0))
-    recipe = find_method(method)
+    check_at_least(ease_in=(ease_in, 0), strength=(strength, 0))
+    if not (recipe := find_method(method)).is_one_loss:
+        raise InputError(f"The method {method!r} has several stages, so it is no objective. Use `unshortcut.train`.")
     examples, probabilities = _fit(data, shortcuts, calibrator, Reading.of(inputs, label), classes, symmetric, model)
-    return recipe(Guidance(probabilities, examples.labels, prior, examples.schema.modality, ease_in))
+    return recipe(Guidance(probabilities, examples.labels, prior, examples.schema.modality, ease_in, strength))
 
 
 def _fit(

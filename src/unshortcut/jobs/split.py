@@ -24,16 +24,22 @@ class Split:
     valid: np.ndarray
     test: np.ndarray
 
-    def of_train_and_valid(self, of_known: np.ndarray) -> list[np.ndarray]:
-        return [of_known[np.searchsorted(self.known, rows)] for rows in (self.train, self.valid)]
+    @property
+    def pool(self) -> np.ndarray:
+        """The rows that a model may train on. `train` is a random sample of them."""
+        return np.setdiff1d(self.known, self.valid)
 
-    def frame(self, data: Examples, probabilities: np.ndarray, *, symmetric: bool) -> pd.DataFrame:
+    def of_pool_and_valid(self, of_known: np.ndarray) -> list[np.ndarray]:
+        return [of_known[np.searchsorted(self.known, rows)] for rows in (self.pool, self.valid)]
+
+    def frame(self, data: Examples, probabilities: np.ndarray, chosen: np.ndarray, *, symmetric: bool) -> pd.DataFrame:
         """What became of each row, with the shortcut probabilities of the known ones."""
         part = np.full(len(data), "shortcut only", dtype=object)
         part[self.train], part[self.valid], part[self.test] = "train", "validation", "test"
         rows = pd.DataFrame(
             {"row": data.frame.index, "split": part, "label": np.array(data.classes, dtype=object)[data.labels]}
         )
+        rows["trains_debiased"] = np.isin(np.arange(len(data)), chosen)
         rows["identity"] = row_identities(data, symmetric=symmetric)
         return rows.join(
             pd.DataFrame(probabilities, index=self.known, columns=[f"shortcut_{name}" for name in data.classes])

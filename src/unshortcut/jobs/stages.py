@@ -11,6 +11,7 @@ from unshortcut.data.examples import Examples
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.methods import find_method
 from unshortcut.methods.base import Guidance
+from unshortcut.methods.blend import within_cost
 from unshortcut.methods.workbench import Workbench, saved_result, saved_validation_logits
 from unshortcut.results import TrainingResult, to_plain
 from unshortcut.runs import cache
@@ -44,15 +45,19 @@ def train_baseline(bench: Workbench, folder: RunFolder) -> None:
 
 def train_debiased(bench: Workbench, folder: RunFolder, guidance: Guidance) -> None:
     destination = folder.model("debiased", bench.seed, bench.settings)
-    if not processes.agree(destination.exists()):
-        find_method(bench.settings.method).run(guidance, _started(bench, folder, "debiased")).save(destination)
-        _drop_checkpoints(folder)
+    if processes.agree(destination.exists()):
+        return
+    trained = find_method(bench.settings.method).run(guidance, _started(bench, folder, "debiased"))
+    if bench.settings.max_cost is not None:
+        trained = within_cost(trained, bench, guidance, bench.settings.max_cost)
+    trained.save(destination)
+    _drop_checkpoints(folder)
 
 
-def choose_corrections(folder: RunFolder, guidance: Guidance, valid: Examples, shortcut: np.ndarray | None) -> None:
+def choose_corrections(folder: RunFolder, train: Examples, valid: Examples, shortcut: np.ndarray | None) -> None:
     _, settings = folder.trained()
     if processes.is_writer() and not folder.corrections_file.exists():
-        corrections = Corrections(class_shares=tuple(guidance.class_shares.tolist()), prior=settings.prior)
+        corrections = Corrections(class_shares=tuple(train.class_shares.tolist()), prior=settings.prior)
         if settings.baseline and shortcut is not None:
             logits = [saved_validation_logits(folder.model("baseline", seed, settings)) for seed in settings.seeds]
             corrections = replace(corrections, strength=corrections.best_strength(logits, shortcut, valid.labels))

@@ -1,7 +1,10 @@
 """`train`: from a labelled file to a debiased model, its baseline and their report."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from unshortcut.console import note, say
 from unshortcut.data.examples import Examples, load_examples, load_matching
@@ -38,6 +41,8 @@ def train(
     groups: Specs = None,
     baseline: bool = True,
     ease_in: int | None = None,
+    strength: float = 1,
+    max_cost: float | None = None,
     inputs: Names = None,
     label: str | None = None,
     rename: Mapping[str, str] | None = None,
@@ -72,7 +77,7 @@ def train(
     with common.job() as notes:
         folder = RunFolder(out)
         folder.check_usable("train")
-        find_method(method)
+        _check_method(method, baseline, max_cost)
         check_choice("calibrator", calibrator, CALIBRATORS)
 
         reading = Reading.of(inputs, label, rename, label_map, unlabelled)
@@ -121,6 +126,8 @@ def train(
             texture_model=context.texture_model if examples.schema.modality == "image" else None,
             model=choice,
             schedule=schedule,
+            strength=strength,
+            max_cost=max_cost,
         )
         plan = Plan.of(examples, given_valid, test_sets, several(groups), probes, settings, reading, folder)
 
@@ -132,20 +139,39 @@ def train(
 
 
 def _carry_out(plan: Plan, folder: RunFolder, session: Session) -> Results:
-    settings, known = plan.settings, plan.data.take(plan.split.known)
+    settings, split, known = plan.settings, plan.split, plan.data.take(plan.split.known)
 
     probed = [fitted.probe(each, known, settings.calibrator, len(plan.probes)) for each in plan.probes]
     ensemble, probabilities, combined = fitted.combine(probed, known, settings.calibrator)
-    stages.save_shortcuts(folder, ensemble, plan.split.frame(plan.data, probabilities, symmetric=settings.symmetric))
+    on_pool, on_valid = split.of_pool_and_valid(probabilities)
+    on_valid = on_valid if len(on_valid) else ensemble.predict(plan.valid)
+    _check_validation(plan, on_valid)
 
-    on_train, on_valid = plan.split.of_train_and_valid(probabilities)
-    guidance = Guidance(on_train, plan.train.labels, settings.prior, known.schema.modality, settings.ease_in)
+    aims = settings.prior, known.schema.modality, settings.ease_in, settings.strength
+    pool = Guidance(on_pool, plan.data.labels[split.pool], *aims)
+    drawn, guidance = find_method(settings.method).choose_rows(pool, np.searchsorted(split.pool, split.train))
+    chosen = split.pool[drawn]
+    if not np.array_equal(chosen, split.train):
+        note(
+            f"The baseline trains on {len(chosen):,} random rows of {len(split.pool):,}, and the debiased model on as "
+            "many, drawn to favour those that the shortcut does not explain. --method poe gives both the same rows."
+        )
+    stages.save_shortcuts(folder, ensemble, split.frame(plan.data, probabilities, chosen, symmetric=settings.symmetric))
+
     for seed in settings.seeds:
-        bench = Workbench(train=plan.train, valid=plan.valid, settings=settings, seed=seed, session=session)
+        bench = Workbench(
+            train=plan.train,
+            valid=plan.valid,
+            settings=settings,
+            seed=seed,
+            session=session,
+            baseline_folder=folder.model("baseline", seed, settings),
+            valid_shortcut=on_valid,
+        )
         if settings.baseline:
             stages.train_baseline(bench, folder)
-        stages.train_debiased(bench, folder, guidance)
-    stages.choose_corrections(folder, guidance, plan.valid, on_valid if len(on_valid) else ensemble.predict(plan.valid))
+        stages.train_debiased(replace(bench, train=plan.data.take(chosen)), folder, guidance)
+    stages.choose_corrections(folder, plan.train, plan.valid, on_valid)
 
     results = common.results_about(
         plan.data,
@@ -158,6 +184,24 @@ def _carry_out(plan: Plan, folder: RunFolder, session: Session) -> Results:
     )
     device, trust = session.device.type, settings.model.trust
     return scoring.score_run(folder, results, plan.tests, plan.groups, device, trust=trust, train=plan.train)
+
+
+def _check_method(method: str, baseline: bool, max_cost: float | None) -> None:
+    recipe = find_method(method)
+    if not baseline and (recipe.needs_baseline or max_cost is not None):
+        needy = f"--method {method}" if recipe.needs_baseline else "--max-cost"
+        raise InputError(f"{needy} starts from the baseline. Leave out --no-baseline.")
+    if recipe.fits_on_validation and max_cost is not None:
+        raise InputError(f"--method {method} learns from the validation rows, so they cannot measure --max-cost.")
+
+
+def _check_validation(plan: Plan, shortcut: np.ndarray | None) -> None:
+    fits = find_method(plan.settings.method).fits_on_validation
+    needy = f"--method {plan.settings.method}" if fits else "--max-cost"
+    if shortcut is None and (fits or plan.settings.max_cost is not None):
+        raise InputError(f"{needy} needs the shortcut's probabilities for the validation rows. Leave out --valid.")
+    if fits and not plan.valid.class_counts.all():
+        raise InputError(f"{needy} needs every class among the validation rows. Give a larger --valid.")
 
 
 def _load_validation(source: Source, data: Examples, reading: Reading) -> Examples:

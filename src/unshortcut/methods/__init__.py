@@ -8,8 +8,15 @@ from unshortcut.settings import check_choice
 METHODS = {
     "poe": "poe.ProductOfExperts",
     "drift": "poe.ProductOfExperts",
-    "inverse-reweight": "inverse_reweight.InverseReweight",
+    "hard-rows": "hard_rows.HardRows",
+    "inverse-reweight": "reweighting.InverseReweight",
     "learned-mixin": "learned_mixin.LearnedMixin",
+    "example-reweight": "reweighting.ExampleReweight",
+    "focal": "reweighting.DebiasedFocal",
+    "confidence-regularisation": "confidence.ConfidenceRegularisation",
+    "jtt": "jtt.JustTrainTwice",
+    "group-dro": "group_dro.GroupDro",
+    "dfr": "dfr.DeepFeatureReweighting",
 }
 
 

@@ -1,6 +1,7 @@
 """What every method starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -14,16 +15,31 @@ from unshortcut.training.objective import Objective
 
 @dataclass(frozen=True)
 class Guidance:
-    """The shortcut model's out-of-fold probabilities for the training rows, and what to aim at."""
+    """The shortcut model's out-of-fold probabilities for the training rows, and what to aim at.
+
+    Rows that were not drawn at random have `drawn_with`: their chances of being drawn, had they had each label.
+    """
 
     probabilities: np.ndarray
     labels: np.ndarray
     prior: str
     modality: str
     ease_in: int = 0
+    strength: float = 1
+    drawn_with: np.ndarray | None = None
+    shares_in_file: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Guidance":
+        return self.about(self.probabilities[rows], self.labels[rows])
+
+    def about(self, probabilities: np.ndarray, labels: np.ndarray) -> "Guidance":
+        """The same aims, for other rows of the same file."""
+        return replace(self, probabilities=probabilities, labels=labels, shares_in_file=self.class_shares)
 
     @property
     def class_shares(self) -> np.ndarray:
+        if self.shares_in_file is not None:
+            return self.shares_in_file
         return np.bincount(self.labels, minlength=self.probabilities.shape[1]).clip(min=0.5) / len(self.labels)
 
     @property
@@ -34,13 +50,37 @@ class Guidance:
 
     @property
     def log_ratio(self) -> np.ndarray:
-        """log b over the target shares. Dividing out b alone would also divide out the class shares."""
-        return np.log(self.probabilities.clip(min=FLOOR) / self.target_shares)
+        """log b over the target shares. Dividing out b alone would also divide out the class shares.
+
+        `strength` scales only what the shortcut adds to the class shares, so the prior is met at any strength.
+        """
+        evidence = np.log(self.probabilities.clip(min=FLOOR) / self.class_shares)
+        ratio = self.strength * evidence + np.log(self.class_shares / self.target_shares)
+        return ratio if self.drawn_with is None else ratio + np.log(self.drawn_with)
+
+    @property
+    def miss(self) -> np.ndarray:
+        """1 − b_y."""
+        return (1 - self.probabilities[np.arange(len(self.labels)), self.labels]).clip(min=FLOOR)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """A number for each class, divided into the rows in which the shortcut points to it and the rest."""
+        is_hard = (self.probabilities / self.class_shares).argmax(axis=1) != self.labels
+        return np.unique(2 * self.labels + is_hard, return_inverse=True)[1]
+
+    def with_target_shares(self, weights: np.ndarray) -> np.ndarray:
+        """Row weights, scaled within each class so that the classes have the target shares, and the mean is 1."""
+        scaled = weights * self.target_shares[self.labels] / np.bincount(self.labels, weights)[self.labels]
+        return scaled / scaled.mean()
 
 
 class Debiasing(Objective):
     """A method that is one loss. A longer recipe overrides `run`."""
 
+    is_one_loss: ClassVar[bool] = True
+    needs_baseline: ClassVar[bool] = False
+    fits_on_validation: ClassVar[bool] = False
     labels: Tensor
     shortcut: Tensor
 
@@ -49,6 +89,11 @@ class Debiasing(Objective):
         self.guidance = guidance
         self.keep("labels", guidance.labels)
         self.keep("shortcut", guidance.log_ratio)
+
+    @classmethod
+    def choose_rows(cls, pool: Guidance, random_rows: np.ndarray) -> tuple[np.ndarray, Guidance]:
+        """The rows of the pool to train on: as many as the baseline's `random_rows`, and by default those."""
+        return random_rows, pool.take(random_rows)
 
     @classmethod
     def run(cls, guidance: Guidance, bench: Workbench) -> Trained:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from unshortcut import files, processes
 from unshortcut.data.examples import Examples
-from unshortcut.models import new_classifier
+from unshortcut.models import new_classifier, saved_classifier
 from unshortcut.models.classifier import Classifier
 from unshortcut.results import TrainingResult, from_plain, to_plain
 from unshortcut.runs import cache
@@ -50,6 +50,8 @@ class Workbench:
     settings: Settings
     seed: int
     session: Session
+    baseline_folder: Path
+    valid_shortcut: np.ndarray | None
 
     def untrained(self) -> Classifier:
         return new_classifier(self.settings.model, self.train.schema.modality, self.train.classes, self.seed)
@@ -58,23 +60,38 @@ class Workbench:
         classifier, device = self.untrained(), self.session.device
         encoded = classifier.encode(self.train.inputs, device, swap=self.settings.symmetric)
         classifier.scale_new_head(encoded, device)
-        validation = Validation(
-            classifier.encode(self.valid.inputs, device),
-            self.valid.labels,
-            self.settings.prior == "uniform",
-            self.settings.ease_in,
-        )
         result, logits = fit(
             classifier.trainable,
             encoded,
             self.train.labels,
             objective=objective,
-            validation=validation,
+            validation=self.validation(classifier),
             schedule=self.settings.schedule,
             seed=self.seed,
             session=self.session,
         )
         return Trained(classifier, replace(result, effective_rows=objective.effective_rows), logits)
+
+    def briefly(self, steps: int) -> Trained:
+        """Plain training for a few updates, as a first stage of a recipe."""
+        settings = replace(self.settings, schedule=replace(self.settings.schedule, max_steps=steps), ease_in=steps)
+        folder = self.session.folder and self.session.folder / "brief"
+        session = replace(self.session, title=f"{self.session.title}, first stage", folder=folder)
+        return replace(self, settings=settings, session=session).fit(Objective())
+
+    def baseline(self) -> Trained:
+        folder, choice = self.baseline_folder, self.settings.model
+        classifier = saved_classifier(folder, self.train.schema.modality, freeze=choice.freeze, trust=choice.trust)
+        return Trained(classifier, saved_result(folder), saved_validation_logits(folder))
+
+    @property
+    def shortcut_on_validation(self) -> np.ndarray:
+        assert self.valid_shortcut is not None
+        return self.valid_shortcut
+
+    def validation(self, classifier: Classifier) -> Validation:
+        encoded = classifier.encode(self.valid.inputs, self.session.device)
+        return Validation(encoded, self.valid.labels, self.settings.prior == "uniform", self.settings.ease_in)
 
     def baseline_entry(self) -> Path:
         """The baseline's place in the cache. It does not depend on the shortcuts, the method or the calibrator."""

@@ -103,6 +103,12 @@ class Classifier(ABC):
     def scale_new_head(self, encoded: Encoded, device: torch.device) -> None:  # noqa: B027 (only text needs it)
         """Adapt an untrained head to the training rows, just before training."""
 
+    def shift_logits(self, shift: np.ndarray) -> None:
+        """Add a constant to each class's logit, if the head has a bias to hold it."""
+        if self.head.bias is not None:
+            with torch.no_grad():
+                self.head.bias += torch.tensor(shift).to(self.head.bias)
+
     def save(self, folder: Path) -> None:
         hub.save(folder, self.network, self.preprocessor)
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from unshortcut import processes
 from unshortcut.console import progress
+from unshortcut.models.speed import faster
 
 _TOKENS_IN_A_BATCH = {"cpu": 1536}
 _TOKENS_IN_A_GPU_BATCH = 16384
@@ -62,7 +63,7 @@ def map_rows(
     budget = _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_GPU_BATCH)
     mine = list(_similar_lengths(encoded.lengths, budget))[processes.rank() :: processes.count()]
     done = []
-    with torch.no_grad(), progress(title, sum(map(len, mine))) as advance:
+    with torch.no_grad(), faster(device), progress(title, sum(map(len, mine))) as advance:
         for rows in mine:
             batch = {name: tensor.to(device) for name, tensor in encoded.batch(rows).items()}
             done.append((rows, read(batch).float().cpu().numpy().copy()))

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from unshortcut.errors import InputError
+from unshortcut.models.encoded import Encoded, map_rows
 
 
 def find_head(network: nn.Module, classes: int) -> nn.Linear:
@@ -22,6 +25,20 @@ def watching_head(network: nn.Module, classes: int, watch: Callable[[Tensor, Ten
             if layer.in_features == width:
                 hooks.enter_context(layer.register_forward_hook(lambda _, inputs, output: watch(inputs[0], output)))
         yield
+
+
+def pooled_states(network: nn.Module, encoded: Encoded, classes: int, device: torch.device) -> np.ndarray:
+    """The head's input for every row."""
+    head, seen = find_head(network, classes), []
+
+    def read(batch: dict[str, Tensor]) -> Tensor:
+        logits, pooled = network(**batch)["logits"], seen.pop()
+        if pooled.ndim != 2 or not torch.allclose(head.forward(pooled), logits, atol=1e-3):
+            raise InputError(f"{type(network).__name__} does not end in a single layer that could be trained alone.")
+        return pooled
+
+    with watching_head(network, classes, lambda pooled, _: seen.append(pooled)):
+        return map_rows(network, encoded, device, read, "Computing frozen features")
 
 
 class HeadAlone(nn.Module):

@@ -17,8 +17,8 @@ from unshortcut.data.pictures import Picture
 from unshortcut.errors import InputError
 from unshortcut.models import hub
 from unshortcut.models.classifier import Classifier, Inputs
-from unshortcut.models.encoded import Encoded, Features, map_rows
-from unshortcut.models.heads import HeadAlone, watching_head
+from unshortcut.models.encoded import Encoded, Features
+from unshortcut.models.heads import HeadAlone, pooled_states
 from unshortcut.runs import cache
 from unshortcut.settings import ModelChoice
 
@@ -71,16 +71,7 @@ class ImageClassifier(Classifier):
         return self.preprocessor(images=images, return_tensors="pt")["pixel_values"]
 
     def _pooled(self, pixels: Encoded, device: torch.device) -> np.ndarray:
-        seen: list[Tensor] = []
-
-        def read(batch: dict[str, Tensor]) -> Tensor:
-            logits, pooled = self.network(**batch)["logits"], seen.pop()
-            if not torch.allclose(self.head.forward(pooled), logits, atol=1e-3):
-                raise InputError(f"{self.choice.name} has more than one head, so it cannot be used with --freeze.")
-            return pooled
-
-        with watching_head(self.network, len(self.classes), lambda pooled, _: seen.append(pooled)):
-            return map_rows(self.network, pixels, device, read, "Computing frozen features")
+        return pooled_states(self.network, pixels, len(self.classes), device)
 
 
 class Pixels(Encoded):

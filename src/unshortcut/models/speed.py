@@ -1,5 +1,7 @@
 """Savings that leave a network's weights, and the function that it computes, as they are."""
 
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 # Their heads read only the first token, and their layers share BERT's layout.
 _FIRST_TOKEN_MODELS = {"bert", "roberta", "xlm-roberta", "camembert", "electra"}
+_LARGE_PRODUCT = 2**24
 
 
 def first_token_only_in_last_layer(network: nn.Module) -> None:
@@ -22,14 +25,18 @@ def first_token_only_in_last_layer(network: nn.Module) -> None:
         projection.register_forward_pre_hook(lambda _, states: tuple(each[:, :1] for each in states))
 
 
-class CheapDropout(TorchFunctionMode):
-    """On a CPU, random numbers are most of dropout's cost. Within this context each 64-bit draw serves four values."""
+def faster(device: torch.device) -> AbstractContextManager:
+    """Within this context, a few of torch's functions are computed in ways that suit a CPU better."""
+    return _CpuKernels() if device.type == "cpu" else nullcontext()
 
+
+class _CpuKernels(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return _REPLACEMENTS.get(func, func)(*args, **(kwargs or {}))
 
 
 def _dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Random numbers are most of dropout's cost. Here each 64-bit draw serves four values."""
     if inplace or not (training and input.is_cpu and 0 < p < 1):
         return functional.dropout(input, p, training, inplace)
     words = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
@@ -48,4 +55,44 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, *args: Any, **options:
     return _dropout(scores.softmax(dim=-1), options["dropout_p"]).to(value.dtype) @ value
 
 
-_REPLACEMENTS: dict[Any, Any] = {functional.dropout: _dropout, functional.scaled_dot_product_attention: _attention}
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    is_float32 = input.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if is_float32 and input.is_cpu and input.numel() * len(weight) >= _LARGE_PRODUCT and _onednn_is_faster():
+        return _OneDnnLinear.apply(input.reshape(-1, input.shape[-1]), weight, bias).unflatten(0, input.shape[:-1])
+    return functional.linear(input, weight, bias)
+
+
+@cache
+def _onednn_is_faster() -> bool:
+    """torch multiplies float32 matrices with MKL, which leaves AVX-512 unused on AMD's processors."""
+    cpu = torch.cpu.get_capabilities()
+    supported = {name for name, value in cpu.items() if value is True}
+    return "AMD" in cpu.get("cpu_name", "") and "avx512_f" in supported and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(input, weight)
+        return _times_transposed(input, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (input, weight), needed = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            _times_transposed(gradient, weight.T) if needed[0] else None,
+            _times_transposed(gradient.T, input.T) if needed[1] else None,
+            gradient.sum(dim=0) if needed[2] else None,
+        )
+
+
+def _times_transposed(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    is_dense = right.is_contiguous() or right.T.is_contiguous()
+    return torch.ops.mkldnn._linear_pointwise(left, right if is_dense else right.contiguous(), bias, "none", [], "")
+
+
+_REPLACEMENTS: dict[Any, Any] = {
+    functional.dropout: _dropout,
+    functional.scaled_dot_product_attention: _attention,
+    functional.linear: _linear,
+}

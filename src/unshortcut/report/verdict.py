@@ -52,6 +52,12 @@ def _of_debiasing(results: Results) -> Iterator[str]:
         return
     yield from _gain(results.tests, plain)
     yield from _cost(results, plain)
+    if (points := results.settings.get("max_cost")) is not None:
+        blends = ", ".join(f"{seed.blend:g}" for seed in results.training["debiased"].by_seed)
+        yield (
+            f"`--max-cost {points:g}` chose the blend {blends} (0 is plain training, 1 the method as it is). "
+            "The limit holds on the validation rows; on others the cost can be higher."
+        )
     flips = ", ".join(f"{percent(test.flipped)} % on {name}" for name, test in results.tests.items())
     yield f"Predictions that debiasing flips: {flips}."
 

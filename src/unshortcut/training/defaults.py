@@ -1,6 +1,5 @@
 """The schedule that suits a model when the user does not give one."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +20,7 @@ def resolve_defaults(choice: ModelChoice, data: Examples, **given: Any) -> tuple
 
 def default_ease_in(schedule: Schedule, rows: int, modality: str) -> int:
     """For text, 100 updates or about a third of a shorter run."""
-    steps = min(schedule.epochs * math.ceil(rows / schedule.batch_size), schedule.max_steps or math.inf)
-    return int(min(_EASE_IN_STEPS, steps // 3)) if modality == "text" else 0
+    return min(_EASE_IN_STEPS, schedule.steps(rows) // 3) if modality == "text" else 0
 
 
 def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedule:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,7 +19,7 @@ from unshortcut.console import progress, say
 from unshortcut.errors import InputError, listed
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded
-from unshortcut.models.speed import CheapDropout
+from unshortcut.models.speed import faster
 from unshortcut.results import TrainingResult
 from unshortcut.runs import arrays
 from unshortcut.settings import Schedule
@@ -120,7 +120,7 @@ def _arguments(schedule: Schedule, batches: Batches, seed: int, session: Session
     arguments = TrainingArguments(
         output_dir=str(folder),
         run_name=session.title,
-        max_steps=min(schedule.epochs * batches.steps, schedule.max_steps or 2**62),
+        max_steps=schedule.steps(len(batches.encoded)),
         per_device_train_batch_size=schedule.batch_size // (schedule.accumulation * processes.count()),
         gradient_accumulation_steps=schedule.accumulation,
         learning_rate=schedule.learning_rate,
@@ -160,10 +160,10 @@ class _EncodedTrainer(Trainer):
             objective=objective,
             optimizer_cls_and_kwargs=custom,
         )
-        self._batches, self._dropout = batches, schedule.dropout
+        self._batches = batches
 
     def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
-        with CheapDropout() if self.args.use_cpu and self._dropout else nullcontext():
+        with faster(self.args.device):
             return super().compute_loss(*args, **kwargs)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Batches:

@@ -1,0 +1,56 @@
+"""`--max-cost`: the most robust model on the line through the baseline's weights and the debiased model's.
+
+Both start from the same weights, so the models between them work too, and trade one accuracy for the other smoothly.
+"""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import nn
+
+from unshortcut.console import note
+from unshortcut.methods.base import Guidance
+from unshortcut.methods.workbench import Trained, Workbench
+from unshortcut.metrics import neutral_accuracy
+from unshortcut.models.encoded import predict_logits
+
+BLENDS = (0, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5)
+
+
+def within_cost(debiased: Trained, bench: Workbench, guidance: Guidance, points: float) -> Trained:
+    """Of the blends that cost at most `points` on the validation rows, the best by shortcut-neutral accuracy."""
+    started, classifier, plain = time.monotonic(), debiased.classifier, bench.baseline().classifier
+    plain.shift_logits(np.log(guidance.target_shares / guidance.class_shares))
+    network, validation = classifier.trainable.cpu(), bench.validation(classifier)
+    ends = [{name: value.clone() for name, value in each.state_dict().items()} for each in (plain.trainable, network)]
+
+    logits, shortcut = {}, bench.shortcut_on_validation
+    for blend in BLENDS:
+        _set_blend(network, ends, blend)
+        logits[blend] = predict_logits(network, validation.encoded, bench.session.device, f"Validating blend {blend}")
+    accuracy = {blend: validation.score(each)[0] for blend, each in logits.items()}
+    best = max(
+        (blend for blend in BLENDS if accuracy[blend] >= accuracy[0] - points / 100),
+        key=lambda blend: neutral_accuracy(logits[blend].argmax(axis=1), validation.labels, shortcut),
+    )
+    _set_blend(network, ends, best)
+    if not best:
+        note(f"Seed {bench.seed}: nothing within --max-cost {points:g} beat plain training, so that is the model kept.")
+    seconds = round(debiased.result.seconds + time.monotonic() - started, 2)
+    result = replace(debiased.result, blend=best, validation_accuracy=accuracy[best], seconds=seconds)
+    return Trained(classifier, result, logits[best])
+
+
+def _set_blend(network: nn.Module, ends: list[dict[str, torch.Tensor]], blend: float) -> None:
+    parameters = dict(network.named_parameters(remove_duplicate=False))
+    # Running variances would turn negative beyond the ends.
+    network.load_state_dict(
+        {
+            name: plain.lerp(ends[1][name], blend if name in parameters else min(blend, 1))
+            if plain.is_floating_point()
+            else ends[1][name]
+            for name, plain in ends[0].items()
+        }
+    )

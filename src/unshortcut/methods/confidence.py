@@ -1,0 +1,32 @@
+"""Confidence regularisation (Utama et al. 2020): distil the baseline, flattened where the shortcut is right."""
+
+import numpy as np
+from scipy.special import softmax
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from unshortcut.methods.base import Debiasing, Guidance
+from unshortcut.methods.workbench import Trained, Workbench
+
+
+class ConfidenceRegularisation(Debiasing):
+    is_one_loss = False
+    needs_baseline = True
+    teacher: Tensor
+    targets: Tensor
+    prior_shift: Tensor
+
+    def __init__(self, guidance: Guidance, teacher_logits: np.ndarray) -> None:
+        super().__init__(guidance)
+        self.keep("teacher", softmax(teacher_logits, axis=1))
+        self.keep("targets", softmax(teacher_logits * guidance.miss[:, None] ** guidance.strength, axis=1))
+        # Flattening moves the class shares towards uniform, which is not for this method to decide.
+        self.keep("prior_shift", np.log(self.targets.mean(dim=0).numpy() / guidance.target_shares))
+
+    @classmethod
+    def run(cls, guidance: Guidance, bench: Workbench) -> Trained:
+        return bench.fit(cls(guidance, bench.baseline().classifier.logits(bench.train.inputs, bench.session.device)))
+
+    def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
+        targets = self.teacher[rows].lerp(self.targets[rows], self.easing)
+        return cross_entropy(logits + self.easing * self.prior_shift, targets, reduction="none")
