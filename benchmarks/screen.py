@@ -5,7 +5,7 @@ import shutil
 from common import MINILM, arguments, record, test_figures, trained, unshortcut
 
 args = arguments(__doc__)
-TEXT = ["--model", MINILM, "--max-rows", 10_000, "--epochs", 1, "--precision", "bf16"]
+TEXT = ["--model", MINILM, "--max-rows", 10_000, "--epochs", 1]
 DATA = {
     "fever": ("fever/train.jsonl.gz", "fever/symmetric_v1.jsonl.gz", [*TEXT, "--prior", "uniform"]),
     "snli": ("snli/train.jsonl.gz", "snli/test_hard.jsonl.gz", TEXT),

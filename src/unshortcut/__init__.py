@@ -48,7 +48,7 @@ _HOMES = {
     "training.objective": ("Objective",),
     "training.trainer": ("Trainer",),
 }
-_PUBLIC_MODULES = ("calibration", "losses", "metrics", "theory")
+_PUBLIC_MODULES = ("calibration", "captioner", "generator", "losses", "metrics", "study", "theory")
 
 
 def __getattr__(name: str) -> Any:

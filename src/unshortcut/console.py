@@ -15,6 +15,7 @@ from unshortcut import processes
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BETWEEN_LOG_LINES = 30
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+_muted = ContextVar("muted", default=False)
 
 
 def printable(text: str) -> str:
@@ -37,7 +38,8 @@ def note(text: str) -> None:
         if text in notes:
             return
         notes.append(text)
-    say(f"note: {text}")
+    if not _muted.get():
+        say(f"note: {text}")
 
 
 @contextmanager
@@ -48,6 +50,17 @@ def collecting_notes() -> Iterator[list[str]]:
         yield notes
     finally:
         _collected.reset(token)
+
+
+@contextmanager
+def muted_notes() -> Iterator[None]:
+    """For a step that is borrowed from another job, whose notes would speak of that job's flags."""
+    token = _muted.set(True)
+    try:
+        with collecting_notes():
+            yield
+    finally:
+        _muted.reset(token)
 
 
 @contextmanager

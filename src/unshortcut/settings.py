@@ -12,6 +12,11 @@ PRIORS = ("train", "uniform")
 PRECISIONS = ("fp32", "bf16", "fp16")
 DEFAULT_MODELS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "microsoft/resnet-50"}
 DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
+DEFAULT_GENERATOR = "google/flan-t5-small"
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+DEFAULT_ALPHAS = {"mle": 0, "implicit": 1, "explicit": 3}
+ESTIMATORS = ("reinforce", "gumbel", "straight-through")
+NEGATIVES = ("swap", "mistakes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +134,44 @@ class Settings:
     @property
     def trained_models(self) -> tuple[str, ...]:
         return ("baseline", "debiased") if self.baseline else ("debiased",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counterfactual:
+    """A generator's objective. Its first `warm_up` updates are plain maximum likelihood."""
+
+    method: str
+    alpha: float
+    estimator: str
+    warm_up: int
+    balanced: bool
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, list(DEFAULT_ALPHAS))
+        check_choice("estimator", self.estimator, ESTIMATORS)
+        check_at_least(alpha=(self.alpha, 0), warm_up=(self.warm_up, 0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneratorSettings:
+    """What defines a run of a generator or a captioner. A captioner's `model` is its frozen backbone."""
+
+    objective: Counterfactual
+    model: ModelChoice
+    schedule: Schedule
+    seed: int
+    max_rows: int | None
+    input: str
+    target: str
+    critic: str | None = None
+    negatives: str | None = None
+    width: int | None = None
+    layers: int | None = None
+
+    def __post_init__(self) -> None:
+        check_at_least(max_rows=(self.max_rows, 2), seed=(self.seed, 0), layers=(self.layers, 1))
+        if self.seed >= 2**32:
+            raise InputError(f"--seed must be below 2³², not {self.seed}.")
 
 
 def several(value: Any) -> tuple[Any, ...]:

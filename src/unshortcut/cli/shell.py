@@ -15,7 +15,7 @@ from unshortcut.console import printable, say
 from unshortcut.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from unshortcut.results import Results
+    from unshortcut.results import Results, Shown
 
 FAILED, BAD_INPUT, FOUND, INTERRUPTED = 1, 2, 3, 130
 
@@ -35,7 +35,7 @@ def running() -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
 
 
-def show(results: "Results", out: Path | None, *, as_json: bool) -> None:
+def show(results: "Shown", out: Path | None, *, as_json: bool) -> None:
     from unshortcut.report import terminal
 
     if as_json:

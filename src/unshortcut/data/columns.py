@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from unshortcut.console import note
+from unshortcut.console import muted_notes, note
 from unshortcut.data import names, pictures
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
@@ -33,6 +33,30 @@ def choose_columns(table: Table, inputs: Sequence[str] = (), label: str | None =
     if not (inputs and label):
         note(f"Guessed the columns: input {listed(chosen)}; label {label_column!r}. --input and --label override this.")
     return Schema(tuple(chosen), label_column, "image" if images else "text")
+
+
+def choose_roles(table: Table, input: str | None, treatment: str | None, target: str | None) -> tuple[Schema, str, str]:
+    """A generator's columns as a labelled pair, and which of the two it reads and which it writes."""
+    input, target = (name and table.column(name) for name in (input, target))
+    remedy = f"Its columns are {listed(table.columns, 30)}. Choose with --input, --treatment and --target."
+    if input and input == target:
+        raise InputError(f"--input and --target must be different columns of {table.name}, not both {input!r}.")
+    named = names.in_pair_order(column for column in table.columns if column in (input, target))
+    try:
+        with muted_notes():
+            schema = choose_columns(table, named if len(named) == 2 else (), treatment and table.column(treatment))
+    except InputError as error:
+        if "--input COLUMN" in str(error) or "--label COLUMN" in str(error):
+            raise InputError(f"Cannot tell which columns of {table.name} to use. {remedy}") from error
+        raise
+    if len(schema.inputs) != 2 or not set(named) <= set(schema.inputs):
+        raise InputError(f"A generator needs two columns of text in {table.name}. {remedy}")
+    guessed = not (input and treatment and target)
+    input = input or next(column for column in schema.inputs if column != target)
+    target = target or next(column for column in schema.inputs if column != input)
+    if guessed:
+        note(f"Guessed the columns: input {input!r}; treatment {schema.label!r}; target {target!r}.")
+    return schema, input, target
 
 
 def match_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from unshortcut.console import note, progress
 from unshortcut.data import limits, names, pictures
-from unshortcut.data.columns import Schema, choose_columns, match_columns
+from unshortcut.data.columns import Schema, choose_columns, choose_roles, match_columns
 from unshortcut.data.labels import UNLABELLED, Labels, find_labels, match_labels
 from unshortcut.data.tables import Source, Table, read_table
 from unshortcut.errors import InputError, listed
@@ -96,11 +96,16 @@ class Examples:
 
 def load_examples(source: Source, reading: Reading, *, split: str = "train") -> Examples:
     """Read a file that defines the columns and the classes."""
-    table = read_table(source, split=split)
-    # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
-    table = table.renamed({old: new for old, new in reading.rename.items() if new not in table.columns})
+    table = _defining_table(source, reading, split)
     schema = choose_columns(table, reading.inputs, reading.label)
     return _labelled(table, schema, find_labels(table, schema.label, reading.unlabelled, is_test=split == "test"))
+
+
+def load_pairs(source: Source, reading: Reading, input: str | None, target: str | None) -> tuple[Examples, str, str]:
+    """Read a generator's file. Returns its rows, as the pairs that a classifier reads, and its input and target."""
+    table = _defining_table(source, reading, "train")
+    schema, input, target = choose_roles(table, input, reading.label, target)
+    return _labelled(table, schema, find_labels(table, schema.label, reading.unlabelled)), input, target
 
 
 def load_matching(source: Source, schema: Schema, classes: Sequence[str], reading: Reading, split: str) -> Examples:
@@ -124,6 +129,12 @@ def digest_of_cells(columns: Iterable[Iterable[Any]]) -> str:
             digest.update(f"{len(text)}:{text}".encode())
         digest.update(b"|")
     return digest.hexdigest()
+
+
+def _defining_table(source: Source, reading: Reading, split: str) -> Table:
+    table = read_table(source, split=split)
+    # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
+    return table.renamed({old: new for old, new in reading.rename.items() if new not in table.columns})
 
 
 def _labelled(table: Table, schema: Schema, labels: Labels) -> Examples:

@@ -30,6 +30,15 @@ def fold(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def words_of(text: str) -> list[str]:
+    return re.findall(r"\w+", fold(text))
+
+
+def in_pair_order(columns: Iterable[str]) -> list[str]:
+    """As given, except that the usual second text of a pair, such as a hypothesis, comes after the other."""
+    return sorted(columns, key=lambda column: any(column_key(column) in second for _, second in PAIRS))
+
+
 def column_key(name: str) -> str:
     return re.sub(r"[ \-]", "_", fold(name))
 

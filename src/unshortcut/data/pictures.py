@@ -72,10 +72,10 @@ class Picture:
             return str(error)
         return None
 
-    def thumbnail(self) -> str:
+    def thumbnail(self, side: int = _THUMBNAIL_SIDE) -> str:
         """A small copy as a data URI."""
         image, buffer = self.open(), io.BytesIO()
-        image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+        image.thumbnail((side, side))
         image.save(buffer, "JPEG", quality=80)
         return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 

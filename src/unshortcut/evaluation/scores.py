@@ -1,6 +1,6 @@
 """One model's scores on one test set, each with its interval and its paired gain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -143,6 +143,15 @@ class TestSet:
             return np.where(
                 is_top, logits - logsumexp(rest, axis=1, keepdims=True), log_odds - np.log1p(-np.exp(log_odds))
             )
+
+
+def against_first(draws: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, dict[str, Score | None]]:
+    """Each system's scores from their draws, with the gains of the others over the first."""
+    first = next(iter(draws.values()))
+    return {
+        name: {metric: score([each], None if own is first else [first[metric]]) for metric, each in own.items()}
+        for name, own in draws.items()
+    }
 
 
 def score(

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from unshortcut.console import collecting_notes
 from unshortcut.data.columns import Schema
 from unshortcut.data.examples import Examples, load_matching
 from unshortcut.data.tables import Source
 from unshortcut.errors import InputError, RunError
-from unshortcut.report.verdict import with_verdict
-from unshortcut.results import Results
+from unshortcut.report.verdict import verdict_on
+from unshortcut.results import Results, Shown
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.settings import Reading, several
 from unshortcut.shortcuts.spec import Shortcut
@@ -22,6 +22,7 @@ Specs: TypeAlias = str | Shortcut | Sequence[str | Shortcut] | None
 Names: TypeAlias = str | Sequence[str] | None
 Tests: TypeAlias = Mapping[str, Source] | Source | None
 LabelMap: TypeAlias = Mapping[str, str | Sequence[str]] | None
+Found = TypeVar("Found", bound=Shown)
 
 
 @contextmanager
@@ -89,9 +90,10 @@ def open_output(out: str | Path | None, kind: str) -> RunFolder | None:
     return folder
 
 
-def finish(results: Results, notes: Sequence[str], folder: RunFolder | None) -> Results:
+def finish(results: Found, notes: Sequence[str], folder: RunFolder | None) -> Found:
     """Add the notes and the verdict, and write the results and the report if there is a folder for them."""
-    results = with_verdict(replace(results, notes=list(notes)))
+    noted = replace(results, notes=list(notes))  # type: ignore[type-var]
+    results = replace(noted, verdict=verdict_on(noted))  # type: ignore[type-var]
     if folder:
         from unshortcut.report.page import render
 

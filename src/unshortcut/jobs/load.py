@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from unshortcut.data.tables import Source
-from unshortcut.results import Results
 from unshortcut.runs.folder import RunFolder
 
 
@@ -17,15 +17,24 @@ class Run:
         folder = RunFolder(path)
         folder.manifest()
         self.path: Path = folder.path
-        self.results: Results = folder.results()
+        self.results: Any = folder.results()
 
     def predict(
-        self, data: Source, *, rename: Mapping[str, str] | None = None, trust_model: bool = False, device: str = "auto"
+        self,
+        data: Source,
+        *,
+        treatment: str | None = None,
+        beams: int | None = None,
+        rename: Mapping[str, str] | None = None,
+        trust_model: bool = False,
+        device: str = "auto",
     ) -> pd.DataFrame:
         """`unshortcut.predict` with this run."""
         from unshortcut.jobs.predict import predict
 
-        return predict(self.path, data, rename=rename, trust_model=trust_model, device=device)
+        return predict(
+            self.path, data, treatment=treatment, beams=beams, rename=rename, trust_model=trust_model, device=device
+        )
 
     def __fspath__(self) -> str:
         return str(self.path)

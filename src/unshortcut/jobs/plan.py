@@ -44,7 +44,7 @@ class Plan:
         # Test sets may change between repeats of a command, but the rows that a run trains on may not.
         holds_out_test = folder.manifest().holds_out_test if folder.manifest_file.exists() else not tests
         linked = fitted.groups_for(probes[0], data)
-        split = split_rows(data, linked, test=holds_out_test, validation=valid is None, max_rows=settings.max_rows)
+        split = split_rows(data, linked, test=holds_out_test, valid=valid, max_rows=settings.max_rows)
         if holds_out_test and not tests:
             tests = {"held_out": replace(data.take(split.test), name="the held-out rows", rows_skipped=0)}
         if not tests and not folder.results_file.exists():

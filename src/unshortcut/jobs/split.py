@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from unshortcut.console import note
+from unshortcut.data import augmented
 from unshortcut.data.examples import Examples
 from unshortcut.data.splits import hold_out, row_identities, sample_rows
 from unshortcut.errors import InputError
@@ -34,7 +36,8 @@ class Split:
 
     def frame(self, data: Examples, probabilities: np.ndarray, chosen: np.ndarray, *, symmetric: bool) -> pd.DataFrame:
         """What became of each row, with the shortcut probabilities of the known ones."""
-        part = np.full(len(data), "shortcut only", dtype=object)
+        part = np.full(len(data), "left out", dtype=object)
+        part[self.known] = "shortcut only"
         part[self.train], part[self.valid], part[self.test] = "train", "validation", "test"
         rows = pd.DataFrame(
             {"row": data.frame.index, "split": part, "label": np.array(data.classes, dtype=object)[data.labels]}
@@ -46,26 +49,52 @@ class Split:
         )
 
 
-def split_rows(data: Examples, groups: np.ndarray, *, test: bool, validation: bool, max_rows: int | None) -> Split:
-    """The same for every seed, so that the spread over seeds is that of training alone."""
+def split_rows(
+    data: Examples, groups: np.ndarray, *, test: bool, valid: Examples | None, max_rows: int | None
+) -> Split:
+    """The same for every seed, so that the spread over seeds is that of training alone.
+
+    `valid` is the user's own validation set, if any. Only real rows are held out, and no row that was generated from a
+    held-out one is used.
+    """
     if max_rows and max_rows < len(data.classes):
         raise InputError(f"--max-rows {max_rows} is fewer than the {len(data.classes)} classes.")
-    share = max(round(_HELD_OUT_SHARE * len(data)), 1)
-    everything = np.arange(len(data))
-    known, tested = _divided(data, groups, everything, min(share, _MOST_TEST_ROWS) if test else 0)
+    real = np.flatnonzero(~augmented.is_generated(data))
+    share = max(round(_HELD_OUT_SHARE * len(real)), 1)
+    rest, tested = _divided(data, groups, real, min(share, _MOST_TEST_ROWS) if test else 0)
     most = max((max_rows or len(data)) // 5, _FEWEST_VALIDATION_ROWS_UNDER_A_LIMIT)
-    train, valid = _divided(data, groups, known, min(share, most, _MOST_VALIDATION_ROWS) if validation else 0)
+    train, validating = _divided(data, groups, rest, 0 if valid else min(share, most, _MOST_VALIDATION_ROWS))
+    if len(real) < len(data):
+        also_valid = real[np.isin(row_identities(data)[real], row_identities(valid))] if valid else real[:0]
+        train = np.union1d(train, _usable_generated(data, np.concatenate([tested, validating, also_valid])))
+    known = np.union1d(train, validating)
     if max_rows and max_rows < len(train):
         train = train[sample_rows(data.labels[train], max_rows)]
-    return Split(known, train, valid, tested)
+    return Split(known, train, validating, tested)
+
+
+def without_generated(valid: Examples) -> Examples:
+    if not (generated := augmented.is_generated(valid)).any():
+        return valid
+    if generated.all():
+        raise InputError(f"Every row of {valid.name} is generated. Validate on real rows.")
+    note(f"{valid.name}: {generated.sum():,} generated rows are not used for validation.")
+    return valid.take(np.flatnonzero(~generated))
+
+
+def _usable_generated(data: Examples, held_out: np.ndarray) -> np.ndarray:
+    leaking = augmented.made_from(data, held_out)
+    if leaking.any():
+        note(f"{data.name}: {leaking.sum():,} generated rows were made from held-out rows, and are left out.")
+    return np.flatnonzero(augmented.is_generated(data) & ~leaking)
 
 
 def _divided(data: Examples, groups: np.ndarray, rows: np.ndarray, held_out: int) -> tuple[np.ndarray, np.ndarray]:
     if not held_out:
         return rows, rows[:0]
-    kept, held = hold_out(groups[rows], data.labels[rows], held_out)
+    kept, held = hold_out(groups[rows], data.labels[rows], held_out) if len(rows) else (rows, rows)
     if not len(held):
         raise InputError(
-            f"{data.name} has too few different rows to hold any out. Add rows, or give --valid and --test."
+            f"{data.name} has too few different real rows to hold any out. Add rows, or give --valid and --test."
         )
     return rows[kept], rows[held]

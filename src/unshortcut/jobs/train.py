@@ -15,6 +15,7 @@ from unshortcut.evaluation.repeats import find_repeats, rows_also_in
 from unshortcut.jobs import common, scoring, stages, suspects
 from unshortcut.jobs.common import LabelMap, Names, Specs, Tests
 from unshortcut.jobs.plan import Plan
+from unshortcut.jobs.split import without_generated
 from unshortcut.methods import find_method
 from unshortcut.methods.base import Guidance
 from unshortcut.methods.workbench import Workbench
@@ -210,7 +211,7 @@ def _load_validation(source: Source, data: Examples, reading: Reading) -> Exampl
         raise InputError(f"{valid.name} has coarser classes than {data.name}. It can be a --test, but not --valid.")
     if shared := rows_also_in(row_identities(data), {"valid": valid}, symmetric=False)["valid"]:
         note(f"{shared:,} rows of {valid.name} are also in {data.name}, which flatters the validation scores.")
-    return valid
+    return without_generated(valid)
 
 
 def _chosen_shortcuts(

@@ -39,7 +39,7 @@ def within_cost(debiased: Trained, bench: Workbench, guidance: Guidance, points:
     if not best:
         note(f"Seed {bench.seed}: nothing within --max-cost {points:g} beat plain training, so that is the model kept.")
     seconds = round(debiased.result.seconds + time.monotonic() - started, 2)
-    result = replace(debiased.result, blend=best, validation_accuracy=accuracy[best], seconds=seconds)
+    result = replace(debiased.result, blend=best, seconds=seconds, **validation.figures(logits[best]))
     return Trained(classifier, result, logits[best])
 
 

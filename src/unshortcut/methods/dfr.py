@@ -46,7 +46,7 @@ class DeepFeatureReweighting(Debiasing):
             best_step=0,
             resumed_from_step=0,
             seconds=round(time.monotonic() - started, 2),
-            validation_accuracy=validation.score(logits)[0],
+            **validation.figures(logits),
         )
         return Trained(classifier, result, logits)
 

@@ -17,7 +17,7 @@ from unshortcut.training.fit import Session, fit
 from unshortcut.training.objective import Objective
 from unshortcut.training.validation import Validation
 
-_RESULT, _VALIDATION = "training.json", "validation.parquet"
+RESULT_FILE, _VALIDATION = "training.json", "validation.parquet"
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Trained:
         if processes.is_writer():
             with files.atomic(folder) as scratch:
                 self.classifier.save(scratch)
-                files.write_json(scratch / _RESULT, to_plain(self.result))
+                files.write_json(scratch / RESULT_FILE, to_plain(self.result))
                 pd.DataFrame(self.validation_logits, columns=self.classifier.classes).to_parquet(scratch / _VALIDATION)
         processes.wait()
 
 
 def saved_result(folder: Path) -> TrainingResult:
-    return from_plain(TrainingResult, files.read_json(folder / _RESULT))
+    return from_plain(TrainingResult, files.read_json(folder / RESULT_FILE))
 
 
 def saved_validation_logits(folder: Path) -> np.ndarray:

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
+from unshortcut.results import Estimate
+
 _RESAMPLES = 1000
 _MOST_UNITS = 4096
 
@@ -87,3 +89,7 @@ def interval(draws: np.ndarray, rows: int | None = None) -> tuple[float, float]:
         return (bound, 1.0) if draws[0] else (0.0, 1 - bound)
     low, high = np.quantile(draws[np.isfinite(draws)], [0.025, 0.975])
     return float(min(low, draws[0])), float(max(high, draws[0]))
+
+
+def estimate(draws: np.ndarray, rows: int | None = None) -> Estimate:
+    return Estimate(float(draws[0]), interval(draws, rows))

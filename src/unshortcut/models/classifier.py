@@ -29,6 +29,7 @@ class Classifier(ABC):
 
     auto_class: ClassVar[Any]
     preprocessor: Any
+    network: Any
 
     def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
         self.choice = choice
@@ -86,7 +87,7 @@ class Classifier(ABC):
         self.config.problem_type = "single_label_classification"
         if resized:
             self._load_network()
-        self.has_new_head = old_head is None
+        self.has_new_head, self.is_trained = old_head is None, False
         if old_head is None:
             return
 
@@ -96,7 +97,7 @@ class Classifier(ABC):
                 rows = old[list(kept.values())].clone()
                 new.normal_(std=0.02 if new.ndim > 1 else 0, generator=torch.Generator().manual_seed(self._seed))
                 new[list(kept)] = rows
-        self.has_new_head = not kept
+        self.has_new_head, self.is_trained = not kept, len(kept) == len(classes)
         if kept:
             note(f"{self.choice.name} already has the classes {listed(classes[k] for k in kept)}, matched by name.")
 

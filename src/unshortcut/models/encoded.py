@@ -25,17 +25,22 @@ class Encoded(ABC):
     def __len__(self) -> int:
         return len(self.lengths)
 
+    @property
+    def sort_keys(self) -> np.ndarray:
+        """Rows that are close in these need little padding."""
+        return self.lengths
+
     @abstractmethod
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         """The network's keyword arguments. In training, `draws` has a random number for varying each row."""
 
 
 class Features(Encoded):
-    """A vector for each row."""
+    """A vector for each row, or one for each of its patches."""
 
     def __init__(self, values: np.ndarray) -> None:
         self.values = values
-        self.lengths = np.ones(len(values), dtype=int)
+        self.lengths = np.full(len(values), values.shape[1] if values.ndim > 2 else 1)
 
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         return {"features": torch.from_numpy(self.values[rows]).float()}

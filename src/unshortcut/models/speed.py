@@ -67,7 +67,9 @@ def _onednn_is_faster() -> bool:
     """torch multiplies float32 matrices with MKL, which leaves AVX-512 unused on AMD's processors."""
     cpu = torch.cpu.get_capabilities()
     supported = {name for name, value in cpu.items() if value is True}
-    return "AMD" in cpu.get("cpu_name", "") and "avx512_f" in supported and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return (
+        "AMD" in cpu.get("cpu_name", "") and "avx512_f" in supported and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
 
 
 class _OneDnnLinear(torch.autograd.Function):

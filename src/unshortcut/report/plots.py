@@ -49,6 +49,14 @@ def reliability(curve: ReliabilityCurve) -> str:
     return _data_uri(figure)
 
 
+def loss_part(losses: list[dict[str, float]], name: str) -> str:
+    figure, axes = new_plot(3.2, 2.2)
+    steps, values = np.array([(entry["step"], entry[name]) for entry in losses if name in entry]).T
+    axes.plot(steps, values, ".-", color=BLUE, markersize=3, linewidth=1.2)
+    axes.set(xlabel="update", xlim=(0, None))
+    return _data_uri(figure)
+
+
 def new_plot(width: float, height: float) -> tuple[Figure, Any]:
     figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.subplots()

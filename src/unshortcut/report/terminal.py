@@ -8,14 +8,41 @@ from rich.table import Table
 from rich.text import Text
 
 from unshortcut.console import plain_console, printable
-from unshortcut.report.numbers import METRIC_TITLES, bits, percent
-from unshortcut.results import Results, TestResult
+from unshortcut.report.numbers import CAPTION_TITLES, METRIC_TITLES, bits, figure, percent
+from unshortcut.results import Results, Shown, TestResult
 
 _CUES = 8
 
 
-def show(results: Results) -> None:
+def show(results: Shown) -> None:
     console = plain_console(stderr=False)
+    if isinstance(results, Results):
+        _show_tables(console, results)
+    else:
+        console.print()
+        console.print(_main_table(results))
+    console.print()
+    for sentence in results.verdict.summary:
+        console.print(Text(printable(sentence)))
+    for caveat in results.verdict.warnings:
+        console.print(Text(printable(f"Warning: {caveat.text}"), "yellow"))
+    if isinstance(results, Results) and results.command:
+        console.print("\nIf this should not decide the label, train without it:")
+        console.print(Text(printable(f"  {results.command}"), "bold"), soft_wrap=True)
+
+
+def _main_table(results: Shown) -> Table:
+    frame = results.to_frame()
+    rows = [
+        [str(name), *(figure(cell, column) if isinstance(cell, float) else str(cell) for column, cell in row.items())]
+        for name, row in frame.to_dict("index").items()
+    ]
+    return _table(
+        [frame.index.name, *(CAPTION_TITLES.get(name, name.replace("_", " ")) for name in frame.columns)], rows
+    )
+
+
+def _show_tables(console: Console, results: Results) -> None:
     if results.kind == "audit":
         _show_shortcuts(console, results)
     for name, test in results.tests.items():
@@ -23,14 +50,6 @@ def show(results: Results) -> None:
             Text(printable(f"\n{name}: {test.rows:,} rows, majority guess {percent(test.majority)} %"), "bold")
         )
         console.print(_scores(test))
-    console.print()
-    for sentence in results.verdict.summary:
-        console.print(Text(printable(sentence)))
-    for caveat in results.verdict.warnings:
-        console.print(Text(printable(f"Warning: {caveat.text}"), "yellow"))
-    if results.command:
-        console.print("\nIf this should not decide the label, train without it:")
-        console.print(Text(printable(f"  {results.command}"), "bold"), soft_wrap=True)
 
 
 def _show_shortcuts(console: Console, results: Results) -> None:

@@ -1,20 +1,26 @@
 """The results in plain words: the shortcut, the gain and the cost."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from statistics import fmean
 
 from unshortcut.report.caveats import caveats
+from unshortcut.report.generation import SENTENCES
 from unshortcut.report.numbers import bits, counted, gain_with_interval, percent, signed
-from unshortcut.results import Results, ShortcutResult, TestResult, Verdict
+from unshortcut.results import Caveat, Results, ShortcutResult, Shown, TestResult, Verdict
 
 
-def with_verdict(results: Results) -> Results:
+def verdict_on(results: Shown) -> Verdict:
+    if not isinstance(results, Results):
+        said = list(SENTENCES[type(results)](results))
+        return Verdict(
+            summary=[each for each in said if isinstance(each, str)],
+            warnings=[each for each in said if isinstance(each, Caveat)],
+        )
     if results.kind == "audit":
         summary = _of_audit(results)
     else:
         summary = _of_debiasing(results) if results.training else _of_outside_model(results)
-    return replace(results, verdict=Verdict(summary=list(summary), warnings=list(caveats(results))))
+    return Verdict(summary=list(summary), warnings=list(caveats(results)))
 
 
 def _of_audit(results: Results) -> Iterator[str]:

@@ -75,6 +75,6 @@ def _keep(write: Callable[[], None]) -> None:
 def _code_digest() -> str:
     """Entries made by other code are never reused, released or not."""
     package = Path(__file__).parents[1]
-    makers = ("data", "shortcuts", "models", "training", "methods")
+    makers = ("data", "shortcuts", "models", "training", "methods", "generation", "losses")
     sources = [path.read_bytes() for name in makers for path in sorted((package / name).rglob("*.py"))]
     return digest(*sources, *map(version, ("torch", "transformers", "scikit-learn")))

@@ -16,10 +16,12 @@ from pydantic import ValidationError
 from unshortcut import files, processes
 from unshortcut.data.columns import Schema
 from unshortcut.errors import InputError
-from unshortcut.results import FORMAT, Results, from_plain, to_plain
-from unshortcut.settings import Reading, Settings
+from unshortcut.results import FORMAT, Results, Shown, from_plain, to_plain
+from unshortcut.results.generation import CaptionResults, GeneratorResults
+from unshortcut.settings import GeneratorSettings, Reading, Settings
 
 _LOCK = ".lock"
+_RESULTS = {"generator": GeneratorResults, "captioner": CaptionResults, "captions": CaptionResults}
 _PACKAGES = ("unshortcut", "torch", "transformers", "accelerate", "scikit-learn", "numpy", "pandas")
 
 
@@ -39,7 +41,7 @@ class Manifest:
     modality: Literal["text", "image"]
     classes: tuple[str, ...]
     reading: Reading
-    settings: Settings | None = None
+    settings: Settings | GeneratorSettings | None = None
     holds_out_test: bool = False
     versions: dict[str, str] = field(default_factory=_versions)
 
@@ -58,6 +60,9 @@ class RunFolder:
         self.shortcuts_file = self.path / "shortcuts.safetensors"
         self.corrections_file = self.path / "corrections.json"
         self.exported_model = self.path / "model"
+        self.critic = self.path / "critic"
+        self.backbone = self.path / "backbone"
+        self.written_file = self.path / "written.parquet"
         self.checkpoints = self.path / "checkpoints"
 
     def model(self, name: str, seed: int, settings: Settings) -> Path:
@@ -73,18 +78,31 @@ class RunFolder:
     def trained(self) -> tuple[Manifest, Settings]:
         """The manifest and settings of a run that has models."""
         manifest = self.manifest()
-        if manifest.settings is None:
+        if not isinstance(manifest.settings, Settings):
             raise InputError(
-                f"{self.path} holds the results of `{manifest.kind}`, and no model. Give a run of `train`."
+                f"{self.path} holds the results of `{manifest.kind}`, and no model that classifies. "
+                "Give a run of `train`."
             )
         return manifest, manifest.settings
 
-    def results(self) -> Results:
+    def generating(self, kind: str) -> GeneratorSettings:
+        """The settings of a run of a generator or a captioner whose model is there."""
+        manifest = self.manifest()
+        if manifest.kind != kind or not isinstance(manifest.settings, GeneratorSettings):
+            raise InputError(f"{self.path} holds the results of `{manifest.kind}`. Give a run of `{kind} train`.")
+        self.check_has_model()
+        return manifest.settings
+
+    def check_has_model(self) -> None:
+        if not self.exported_model.exists():
+            raise InputError(f"{self.path} has no model yet. Repeat the command that started it to resume.")
+
+    def results(self) -> Any:
         if not self.results_file.is_file():
             raise InputError(f"The run in {self.path} is not finished. Repeat the command that started it to resume.")
-        return _read(self.results_file, Results)
+        return _read(self.results_file, _RESULTS.get(self.manifest().kind, Results))
 
-    def save_results(self, results: Results, report: str) -> None:
+    def save_results(self, results: Shown, report: str) -> None:
         """The results come last: a run that has them is finished."""
         if processes.is_writer():
             files.write_text(self.report_file, report)

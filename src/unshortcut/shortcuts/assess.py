@@ -11,8 +11,8 @@ from unshortcut.calibration import TemperatureCalibrator
 from unshortcut.calibration.base import FLOOR
 from unshortcut.data.examples import Examples
 from unshortcut.metrics import classwise_ece, reliability_curve
-from unshortcut.metrics.bootstrap import Bootstrap, interval
-from unshortcut.results import Cue, Estimate, ExampleRow, ReliabilityCurve, ShortcutResult
+from unshortcut.metrics.bootstrap import Bootstrap, estimate
+from unshortcut.results import Cue, ExampleRow, ReliabilityCurve, ShortcutResult
 from unshortcut.shortcuts.calibrate import enough
 
 FALSE_ALARMS = 0.05
@@ -74,10 +74,6 @@ def assess(
 
 def lead_over_chance(balanced_accuracy: float, chance: float) -> float:
     return (balanced_accuracy - chance) / (1 - chance) if chance < 1 else 0.0
-
-
-def estimate(draws: np.ndarray, rows: int | None = None) -> Estimate:
-    return Estimate(float(draws[0]), interval(draws, rows))
 
 
 def _bits_by_row(raw: np.ndarray, data: Examples) -> np.ndarray:

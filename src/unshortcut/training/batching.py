@@ -17,18 +17,25 @@ class Batches(Sampler[int]):
     """Yields the rows so that each run of `batch_size` has similar lengths, and collates them.
 
     The last batch is filled up with random rows, so that every process and accumulation step gets an equal share.
+    With `balanced`, the labels take turns: rows of a rare one repeat, and some of a common one wait for another epoch.
     """
 
-    def __init__(self, encoded: Encoded, labels: np.ndarray, batch_size: int, seed: int) -> None:
+    def __init__(
+        self, encoded: Encoded, labels: np.ndarray, batch_size: int, seed: int, *, balanced: bool = False
+    ) -> None:
         self.encoded, self.labels, self.batch_size, self.seed = encoded, labels, batch_size, seed
+        self._strata = np.unique(labels, return_inverse=True)[1] if balanced else np.zeros(len(encoded), dtype=int)
         self.steps = math.ceil(len(encoded) / batch_size)
         self.start_epoch(0)
 
     def start_epoch(self, epoch: int) -> None:
         rng = np.random.default_rng([self.seed, epoch])
-        order = np.resize(rng.permutation(len(self.encoded)), len(self))
-        pool = np.arange(len(order)) // (_BATCHES_SORTED_TOGETHER * self.batch_size)
-        by_length = order[np.lexsort((self.encoded.lengths[order], pool))]
+        by_length, keys, turns = np.empty(len(self), dtype=int), self.encoded.sort_keys, self._strata.max() + 1
+        for stratum in range(turns):
+            places = np.arange(stratum, len(self), turns)
+            order = np.resize(rng.permutation(np.flatnonzero(self._strata == stratum)), len(places))
+            pool = places // (_BATCHES_SORTED_TOGETHER * self.batch_size)
+            by_length[places] = order[np.lexsort((keys[order], pool))]
         self._order = rng.permutation(by_length.reshape(self.steps, self.batch_size)).ravel()
         self._draws = rng.integers(2**31, size=len(self.encoded))
 

@@ -24,7 +24,6 @@ def default_ease_in(schedule: Schedule, rows: int, modality: str) -> int:
 
 
 def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedule:
-    """`given` values that are not None replace the defaults."""
     choice = classifier.choice
     if choice.freeze:
         schedule = Schedule(epochs=30, learning_rate=3e-3, batch_size=64, patience=30)
@@ -38,6 +37,11 @@ def schedule_for(classifier: Classifier, modality: str, **given: Any) -> Schedul
         is_small = classifier.network.num_parameters() < _SMALL_MODEL_PARAMETERS
         is_vision_transformer = modality == "image" and hasattr(classifier.config, "num_attention_heads")
         schedule = Schedule(epochs=3, learning_rate=1e-4 if is_small and not is_vision_transformer else 3e-5)
+    return overridden(schedule, **given)
+
+
+def overridden(schedule: Schedule, **given: Any) -> Schedule:
+    """`given` values that are not None replace the defaults."""
     if given.get("epochs") == 1:
         # Rows that are seen once cannot be overfitted, so dropout would only slow the learning.
         schedule = replace(schedule, dropout=False)

@@ -21,12 +21,13 @@ from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded
 from unshortcut.models.speed import faster
 from unshortcut.results import TrainingResult
-from unshortcut.runs import arrays
+from unshortcut.runs import arrays, cache
+from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import Schedule
 from unshortcut.training.batching import Batches
 from unshortcut.training.checkpoints import Checkpoints, step_of
 from unshortcut.training.objective import Objective
-from unshortcut.training.trainer import Trainer
+from unshortcut.training.trainer import PART, Trainer
 from unshortcut.training.validation import KeepBest, Validation, set_weights, weights_of
 
 
@@ -50,9 +51,10 @@ def fit(
     schedule: Schedule,
     seed: int,
     session: Session,
+    balanced: bool = False,
 ) -> tuple[TrainingResult, np.ndarray]:
     """Leave the network with its best weights. Returns what was done, and its logits on the validation rows."""
-    batches = Batches(encoded, labels, schedule.batch_size, seed)
+    batches = Batches(encoded, labels, schedule.batch_size, seed, balanced=balanced)
     if not schedule.dropout:
         _switch_off_dropout(network)
     with ExitStack() as stack:
@@ -83,15 +85,31 @@ def fit(
     set_weights(network, arrays.unnest("weights", best))
     # Mixed precision wraps `forward`, and would otherwise stay on for predictions.
     trainer.accelerator.unwrap_model(network, keep_fp32_wrapper=False).eval()
+    figures = validation.figures(best["logits"])
     result = TrainingResult(
         rows=len(encoded),
         steps=trainer.state.global_step,
         seconds=round(checkpoints.seconds, 2),
         resumed_from_step=first_step,
         best_step=int(best["step"]),
-        validation_accuracy=validation.score(best["logits"])[0],
+        validation_accuracy=figures.get("validation_accuracy"),
+        validation_loss=figures["validation_loss"],
+        losses=_loss_parts(trainer.state.log_history),
     )
     return result, best["logits"]
+
+
+def fit_or_recall(key: tuple[object, ...], network: nn.Module, *rows: Any, session: Session, **recipe: Any) -> None:
+    """`fit`, for a model that runs share through the cache. `key` stands for its first weights and its rows."""
+
+    def trained() -> Arrays:
+        say(f"{session.title}: training ({session.device.type}).")
+        fit(network, *rows, session=session, **recipe)
+        return weights_of(network)
+
+    varying = [value for value in recipe.values() if isinstance(value, Schedule | int)]
+    set_weights(network, cache.cached(cache.entry("helpers", *key, *varying, session.device.type), trained))
+    network.eval()
 
 
 def check_can_run(schedule: Schedule, session: Session) -> None:
@@ -106,6 +124,14 @@ def check_can_run(schedule: Schedule, session: Session) -> None:
         raise InputError("Training pictures from scratch uses AdamP: pip install pytorch-optimizer")
     if session.report_to and (missing := set(session.report_to) - set(get_available_reporting_integrations())):
         raise InputError(f"--report-to {listed(missing)}: transformers has no such logger, or it is not installed.")
+
+
+def _loss_parts(history: list[dict[str, Any]]) -> list[dict[str, float]]:
+    return [
+        {"step": entry["step"], **parts}
+        for entry in history
+        if (parts := {name.removeprefix(PART): value for name, value in entry.items() if name.startswith(PART)})
+    ]
 
 
 def _switch_off_dropout(network: nn.Module) -> None:

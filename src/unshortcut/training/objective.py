@@ -18,8 +18,25 @@ class Objective(nn.Module):
     # The updates made so far. The trainer keeps it current.
     step = 0
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._recorded: dict[str, list[Tensor]] = {}
+
+    def record(self, name: str, values: Tensor) -> Tensor:
+        """Log a part of the loss under its own name. Returns it."""
+        self._recorded.setdefault(name, []).append(values.detach().mean())
+        return values
+
+    def take_recorded(self) -> dict[str, float]:
+        """The mean of each part since this was last called."""
+        recorded, self._recorded = self._recorded, {}
+        return {name: float(sum(values) / len(values)) for name, values in recorded.items()}
+
     def prepare(self, model: nn.Module, rows: int) -> None:
         """Called before training, with the model and the size of the training set."""
+
+    def begin_update(self, batches: list[dict[str, Tensor]]) -> None:
+        """Called with all of this process's batches of an update, before `forward` is called for each."""
 
     def check_batch(self, labels: Tensor, rows: Tensor) -> None:
         """Raise if these are not the rows that the objective knows under these positions."""

@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader, IterableDataset
 from unshortcut.errors import InputError, RunError
 from unshortcut.training.objective import Objective
 
+PART = "part/"
 _ROWS = "unshortcut_rows"
 _SUBMODULE = "unshortcut_objective"
 
@@ -75,7 +76,13 @@ class Trainer(transformers.Trainer):
 
     def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, int]:
         batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
+        self.objective.step = self.state.global_step
+        self.objective.begin_update(batches)
         return batches, sum(len(batch[_ROWS]) for batch in batches)
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        parts = {f"{PART}{name}": value for name, value in self.objective.take_recorded().items()}
+        super().log(logs | parts, *args, **kwargs)
 
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
@@ -83,7 +90,6 @@ class Trainer(transformers.Trainer):
         if _ROWS not in inputs:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
         features = {name: value for name, value in inputs.items() if name not in (_ROWS, "labels")}
-        self.objective.step = self.state.global_step
         self.objective.check_batch(inputs["labels"], inputs[_ROWS])
         losses: Tensor = self.objective(model, features, inputs["labels"], inputs[_ROWS])
         if not losses.isfinite().all():

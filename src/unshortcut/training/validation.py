@@ -29,7 +29,14 @@ class Validation:
     balanced: bool = False
     after_step: int = 0
 
-    def score(self, logits: np.ndarray) -> tuple[float, float]:
+    def outputs(self, network: nn.Module, device: torch.device) -> np.ndarray:
+        return predict_logits(network, self.encoded, device, "Validating")
+
+    def figures(self, logits: np.ndarray) -> dict[str, float]:
+        accuracy, likelihood = self.score(logits)
+        return {"validation_accuracy": accuracy, "validation_loss": -likelihood}
+
+    def score(self, logits: np.ndarray) -> tuple[float, ...]:
         """Accuracy, and the log-likelihood to break ties."""
         weights = 1 / np.bincount(self.labels)[self.labels] if self.balanced else None
         likelihood = log_softmax(logits, axis=1)[np.arange(len(logits)), self.labels]
@@ -54,12 +61,11 @@ class KeepBest(TrainerCallback):
         step = state.global_step
         if (step % self.epoch_steps or step <= self.validation.after_step) and step < state.max_steps:
             return
-        logits = predict_logits(self.trainer.model, self.validation.encoded, args.device, "Validating")
+        logits = self.validation.outputs(self.trainer.model, args.device)
         if not np.isfinite(logits).all():
             raise RunError(f"The model's outputs stopped being numbers by step {step}. Lower the learning rate.")
-        score = self.validation.score(logits)
-        self.trainer.log({"validation_accuracy": score[0], "validation_loss": -score[1]})
-        if not self.best or score > self.validation.score(self.best["logits"]):
+        self.trainer.log(self.validation.figures(logits))
+        if not self.best or self.validation.score(logits) > self.validation.score(self.best["logits"]):
             self.best = {
                 "step": np.array(step),
                 "logits": logits,

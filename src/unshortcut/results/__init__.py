@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -115,7 +116,9 @@ class TrainingResult:
     seconds: float
     resumed_from_step: int
     best_step: int
-    validation_accuracy: float
+    validation_accuracy: float | None
+    validation_loss: float | None = None
+    losses: list[dict[str, float]] = field(default_factory=list, repr=False)
     effective_rows: float | None = None
     blend: float | None = None
     by_seed: list[TrainingResult] = field(default_factory=list, repr=False)
@@ -197,8 +200,32 @@ class Verdict:
     warnings: list[Caveat] = field(default_factory=list)
 
 
+class Shown(ABC):
+    """What a job returns: it gives JSON and a frame, and shows itself in a terminal or a notebook."""
+
+    verdict: Verdict
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return to_plain(self)
+
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame:
+        """The main table."""
+
+    def __repr__(self) -> str:
+        return printable("\n".join([*self._sentences(), "", self.to_frame().to_string(float_format="{:.3f}".format)]))
+
+    def _repr_html_(self) -> str:
+        paragraphs = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self._sentences())
+        return paragraphs + self.to_frame().to_html(float_format="{:.3f}".format)
+
+    def _sentences(self) -> list[str]:
+        return [*self.verdict.summary, *(f"Warning: {caveat.text}" for caveat in self.verdict.warnings)]
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Results:
+class Results(Shown):
     """What `audit`, `train` and `evaluate` return."""
 
     format: int = FORMAT
@@ -223,10 +250,6 @@ class Results:
     verdict: Verdict = field(default_factory=Verdict)
     notes: list[str] = field(default_factory=list)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
-        return to_plain(self)
-
     def to_frame(self) -> pd.DataFrame:
         """The main table: a row for each test set and model or, for an audit, for each shortcut."""
         import pandas as pd
@@ -243,16 +266,6 @@ class Results:
             for name, model in test.models.items()
         ]
         return pd.DataFrame(rows).set_index(["test", "model"]).dropna(axis="columns", how="all")
-
-    def __repr__(self) -> str:
-        return printable("\n".join([*self._sentences(), "", self.to_frame().to_string(float_format="{:.3f}".format)]))
-
-    def _repr_html_(self) -> str:
-        paragraphs = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self._sentences())
-        return paragraphs + self.to_frame().to_html(float_format="{:.3f}".format)
-
-    def _sentences(self) -> list[str]:
-        return [*self.verdict.summary, *(f"Warning: {caveat.text}" for caveat in self.verdict.warnings)]
 
 
 def to_plain(record: Any) -> Any:

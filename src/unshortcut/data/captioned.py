@@ -1,0 +1,174 @@
+"""Pictures with their captions and objects, from a table or from COCO's annotation files."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.console import note
+from unshortcut.data import names, pictures
+from unshortcut.data.examples import checked_input, digest_of_cells
+from unshortcut.data.formats import coco
+from unshortcut.data.objects import Objects
+from unshortcut.data.tables import Source, Table, describe, read_table
+from unshortcut.errors import InputError, listed
+
+IMAGE_ID = "image_id"
+_CAPTIONS = ("captions", "references", "caption", "sentences", "text", "description")
+
+
+@dataclass(frozen=True, eq=False)
+class Captioned:
+    """One row for each picture, indexed by its id: `captions`, and `image` and `objects` where the data has them."""
+
+    name: str
+    frame: pd.DataFrame
+    rows_skipped: int = 0
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def pictures(self) -> list[pictures.Picture]:
+        return self.frame["image"].tolist()
+
+    @property
+    def captions(self) -> list[list[str]]:
+        return self.frame["captions"].tolist()
+
+    @property
+    def digest(self) -> str:
+        return digest_of_cells(self.frame[column] for column in self.frame.columns)
+
+    def take(self, positions: np.ndarray) -> "Captioned":
+        return replace(self, frame=self.frame.iloc[positions])
+
+    def vocabulary(self, file: str | Path | None) -> Objects | None:
+        """The user's file of synonyms or else the names in the data, if it has any."""
+        if file is not None:
+            return Objects.read(Path(file))
+        found = sorted({name for row in self.frame.get("objects", []) for name in row})
+        if found:
+            note("Objects are recognised by their names in the data alone. --objects FILE adds their synonyms.")
+        return Objects(dict.fromkeys(found, ())) if found else None
+
+    def present(self, vocabulary: Objects) -> list[set[str]]:
+        """For each picture, the objects that are listed for it or that one of its captions names."""
+        given = self.frame.get("objects", [[]] * len(self))
+        if unknown := sorted({name for row in given for name in row if not vocabulary.name_of(name)}):
+            note(f"{self.name}: the objects {listed(unknown, 5)} are not in the vocabulary, and are not counted.")
+        return [
+            set(filter(None, map(vocabulary.name_of, row))) | vocabulary.named_in(captions)
+            for row, captions in zip(given, self.captions, strict=True)
+        ]
+
+
+def load_captioned(
+    source: Source, *, images: str | Path | None, rename: Mapping[str, str], needs_pictures: bool
+) -> Captioned:
+    """Rows of one picture are merged. `images` is the folder in which relative paths start."""
+    table = _table(source, images).renamed(rename)
+    column = _first_column(table, _CAPTIONS, "captions")
+    cells = {"captions": [_listed(table, column, at) for at in range(len(table.frame))]}
+    if objects := names.find_column("objects", table.columns):
+        cells["objects"] = [_listed(table, objects, at, "[,;|]") for at in range(len(table.frame))]
+    frame = pd.DataFrame(cells, dtype=object)
+    if needs_pictures:
+        frame["image"] = checked_input(table, picture_column(table), "image")
+    elif found := _picture_columns(table):
+        frame["image"] = [pictures.to_picture(cell, table.folder, pictures.Spool()) for cell in table.frame[found[0]]]
+
+    merges = {
+        "captions": "sum",
+        "objects": lambda rows: sorted({each for row in rows for each in row}),
+        "image": "first",
+    }
+    frame = frame.groupby([id_key(each) for each in image_ids(table)], sort=False).agg({c: merges[c] for c in frame})
+    has_caption = frame["captions"].map(bool)
+    if not has_caption.any():
+        raise InputError(f"{table.name} has no captions in its column {column!r}.")
+    if skipped := int((~has_caption).sum()):
+        note(f"{table.name}: skipped {skipped:,} pictures with no caption: {listed(frame.index[~has_caption], 3)}.")
+    return Captioned(table.name, frame[has_caption], skipped)
+
+
+def picture_column(table: Table) -> str:
+    found = _picture_columns(table)
+    found = [column for column in found if column == "image"] or found
+    if len(found) != 1:
+        raise InputError(
+            f"Cannot tell which column of {table.name} holds the pictures. "
+            f"Its columns are {listed(table.columns, 30)}. Say which with --rename OLD=image."
+        )
+    return found[0]
+
+
+def image_ids(table: Table) -> list[Any]:
+    """The column `image_id` or `id`; or else each picture's path, or for one that has none, a hash of it."""
+    if column := names.find_column(IMAGE_ID, table.columns) or names.find_column("id", table.columns):
+        ids = table.frame[column].tolist()
+        if (at := next((at for at, each in enumerate(ids) if not names.as_text(each).strip()), None)) is not None:
+            raise InputError(f"{table.locate(at)}: {column!r} is empty. Give every picture its id.")
+        return ids
+    if not _picture_columns(table):
+        raise InputError(f"{table.name} has no column {IMAGE_ID!r}. Say which to use with --rename OLD={IMAGE_ID}.")
+    spool = pictures.Spool()
+    found = (pictures.to_picture(cell, table.folder, spool) for cell in table.frame[picture_column(table)])
+    return [picture.name or picture.digest[:16] for picture in found]
+
+
+def id_key(image_id: object) -> str:
+    return re.sub(r"^(\d+)\.0+$", r"\1", names.as_text(image_id).strip())
+
+
+def caption_column(table: Table) -> str:
+    """In a table of what a system wrote."""
+    return _first_column(table, ("caption", "prediction", "hypothesis"), "caption")
+
+
+def _first_column(table: Table, family: Sequence[str], wanted: str) -> str:
+    for name in family:
+        if column := names.find_column(name, table.columns):
+            return column
+    raise InputError(
+        f"{table.name} has no column {wanted!r}. Its columns are {listed(table.columns, 30)}. "
+        f"Say which to use with --rename OLD={wanted}."
+    )
+
+
+def _table(source: Source, images: str | Path | None) -> Table:
+    if images is not None and not Path(images).is_dir():
+        raise InputError(f"--images {images} is not a folder. Check the path.")
+    parts = source if isinstance(source, list | tuple) else [source]
+    paths = [Path(part) for part in parts if isinstance(part, str | os.PathLike)]
+    if (frame := coco.read(paths)) is not None:
+        return Table(describe(source), frame, "picture", Path(images or paths[0].parent))
+    table = read_table(source)
+    return table if images is None else replace(table, folder=Path(images))
+
+
+def _picture_columns(table: Table) -> list[str]:
+    return [column for column in table.columns if any(map(pictures.is_picture, table.frame[column].head(20)))]
+
+
+def _listed(table: Table, column: str, position: int, separators: str | None = None) -> list[str]:
+    """A cell's texts: it is a list, a list written as JSON, or one text."""
+    cell = table.frame[column].iloc[position]
+    if isinstance(cell, str) and re.fullmatch(r'\s*\[\s*(".*")?\s*\]\s*', cell, re.DOTALL):
+        try:
+            cell = json.loads(cell)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{table.locate(position)}: {column!r} is not a valid JSON list.") from error
+    elif isinstance(cell, str) and re.fullmatch(r"\s*\['.*'\]\s*", cell, re.DOTALL):
+        raise InputError(f"{table.locate(position)}: {column!r} is a printed Python list. Write it as JSON.")
+    if not isinstance(cell, list | tuple | np.ndarray):
+        cell = re.split(separators, cell) if separators and isinstance(cell, str) else [cell]
+    if any(map(names.is_nested, cell)):
+        raise InputError(f"{table.locate(position)}: {column!r} holds nested values. Give a text, or a list of texts.")
+    return [text for each in cell if (text := names.as_text(each).strip())]

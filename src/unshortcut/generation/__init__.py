@@ -1,0 +1,1 @@
+"""CMLE: generators of texts and captions, their objectives, and their critics."""

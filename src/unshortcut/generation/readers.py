@@ -1,0 +1,95 @@
+"""The classifiers that read what a generator writes: its critic, its judge, and the filter of `augment`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel
+
+from unshortcut.data.examples import Examples
+from unshortcut.generation.generator import Memory
+from unshortcut.models import hub
+from unshortcut.models.text import TextClassifier
+from unshortcut.runs import arrays
+from unshortcut.settings import ModelChoice, Schedule
+from unshortcut.training.defaults import schedule_for
+from unshortcut.training.fit import Session, fit_or_recall
+from unshortcut.training.objective import Objective
+from unshortcut.training.validation import Validation, set_weights, weights_of
+
+_OWN_WEIGHTS = "encoder_classifier.safetensors"
+_EPOCHS = 2
+_LEAST_UPDATES = 200
+_MOST_EPOCHS = 10
+
+
+class EncoderClassifier(TextClassifier):
+    """The encoder of an encoder-decoder, with a head. T5's and BART's own classifiers cannot read soft tokens."""
+
+    def save(self, folder: Path) -> None:
+        hub.save(folder, self.config, self.preprocessor)
+        arrays.save(folder / _OWN_WEIGHTS, weights_of(self.network))
+
+    def _load_network(self) -> None:
+        torch.manual_seed(self._seed)
+        saved, trust = Path(self.choice.name, _OWN_WEIGHTS), self.choice.trust
+        self.untrained = not saved.exists()
+        if self.untrained:
+            whole = hub.load_weights(AutoModel, self.choice.name, trust=trust)
+        else:
+            whole = AutoModel.from_config(self.config, trust_remote_code=trust, dtype=torch.float32)
+        self.network = _PooledEncoder(whole.get_encoder(), self.config)
+        if not self.untrained:
+            set_weights(self.network, arrays.load(saved))
+
+
+class _PooledEncoder(nn.Module):
+    def __init__(self, encoder: Any, config: Any) -> None:
+        super().__init__()
+        self.base_model = encoder
+        self.norm = nn.LayerNorm(config.hidden_size)
+        self.head = nn.Linear(config.hidden_size, config.num_labels)
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.base_model.get_input_embeddings()
+
+    def num_parameters(self, **options: bool) -> int:
+        return self.base_model.num_parameters(**options)
+
+    def forward(self, attention_mask: Tensor, token_type_ids: Tensor | None = None, **tokens: Tensor) -> dict:
+        states = self.base_model(attention_mask=attention_mask, **tokens)[0]
+        return {"logits": self.head(self.norm(Memory(states, attention_mask).pooled()))}
+
+
+def load_reader(name: str | Path, classes: Sequence[str], *, trust: bool = False, seed: int = 0) -> TextClassifier:
+    """The model, with one output for each of these classes. It `is_trained` if it knew them all by name."""
+    config = hub.load(AutoConfig, str(name), trust=trust)
+    is_classifier = any(each.endswith("ForSequenceClassification") for each in config.architectures or [])
+    kind = EncoderClassifier if config.is_encoder_decoder and not is_classifier else TextClassifier
+    reader = kind(ModelChoice(name=str(name), trust=trust), seed=seed)
+    reader.fit_head_to(classes)
+    return reader
+
+
+def teach(reader: TextClassifier, train: Examples, valid: Examples, like: Schedule, session: Session) -> None:
+    """Train a reader on the generator's own rows, unless it came trained. Runs on the same rows share the result."""
+    if reader.is_trained:
+        return
+    epochs = min(max(_EPOCHS, _LEAST_UPDATES * like.batch_size // len(train)), _MOST_EPOCHS)
+    shared = {name: getattr(like, name) for name in ("batch_size", "accumulation", "precision", "max_steps")}
+    rate = like.learning_rate if isinstance(reader, EncoderClassifier) else None
+    encoded, start = reader.encode(train.inputs, session.device), reader.digest()
+    reader.scale_new_head(encoded, session.device)
+    fit_or_recall(
+        (start, train.digest, valid.digest),
+        reader.network,
+        encoded,
+        train.labels,
+        objective=Objective(),
+        validation=Validation(reader.encode(valid.inputs, session.device), valid.labels),
+        schedule=schedule_for(reader, "text", epochs=epochs, learning_rate=rate, dropout=False, **shared),
+        seed=0,
+        session=session,
+    )

@@ -1,0 +1,1 @@
+"""Blind human studies: choosing the items, the rating pages, and the tally."""

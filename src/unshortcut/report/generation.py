@@ -1,0 +1,131 @@
+"""The verdict on generators, captions and studies, in plain words."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from unshortcut.report.numbers import counted, gain_with_interval, percent, with_interval
+from unshortcut.results import Caveat, Score
+from unshortcut.results.generation import Augmentation, CaptionResults, GeneratorResults
+from unshortcut.results.studies import Study, Tally
+
+_HABIT = 0.3
+_MANY_COPIES = 0.2
+_MOSTLY_THE_SAME = 0.5
+_LOW_AGREEMENT = 0.4
+
+
+def of_generator(results: GeneratorResults) -> Iterator[str | Caveat]:
+    judged, chance = results.judged, 1 / len(results.treatments)
+    agreement = judged.agreement
+    yield (
+        f"Asked for each `{results.treatment}` of {counted(judged.inputs, 'input')}, the generator wrote a "
+        f"`{results.target}` that the judge agrees with {with_interval(agreement.overall)} of the time. "
+        f"Chance is {percent(chance)} %."
+    )
+    if agreement.suggested and agreement.not_suggested:
+        yield (
+            f"That is {percent(agreement.suggested)} % where the `{results.input}` alone suggests what was asked for, "
+            f"and {percent(agreement.not_suggested)} % where it does not."
+        )
+    yield (
+        f"On real rows the judge is right {percent(judged.judge_accuracy)} % of the time, and the generator's "
+        f"perplexity is {judged.perplexity.value:.2f}."
+    )
+    if agreement.overall.interval[0] <= chance:
+        yield Caveat(code="at_chance", text="Agreement is not clearly above chance. Train on more rows or for longer.")
+    for role, accuracy in (("judge", judged.judge_accuracy), ("critic", judged.critic_accuracy)):
+        if accuracy.interval[0] <= chance:
+            yield Caveat(code=f"weak_{role}", text=f"The {role} is not clearly above chance. Give a trained --{role}.")
+    if judged.same_for_all > _MOSTLY_THE_SAME:
+        text = f"{percent(judged.same_for_all)} % of the inputs got one text, whatever was asked for."
+        yield Caveat(code="ignores_treatment", text=text)
+    if (copies := judged.diversity["written"].copies) > _MANY_COPIES:
+        yield Caveat(code="copies", text=f"{percent(copies)} % of the texts only repeat their input.")
+    for name, habit in judged.habits.items():
+        if habit and habit.share - habit.real_share > _HABIT:
+            yield Caveat(
+                code="habit",
+                text=f'For {name} it writes "{habit.word}" in {percent(habit.share)} % of its texts, where real ones '
+                f"have it in {percent(habit.real_share)} %. A classifier could learn that as a new shortcut.",
+            )
+
+
+def of_augmentation(results: Augmentation) -> Iterator[str | Caveat]:
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in results.dropped.items())
+    yield f"Kept {results.kept:,} of {counted(results.asked, 'new text')}. Dropped: {dropped}."
+    yield f"{results.out} has the {counted(results.rows, 'original row')} and the new ones, which are model-labelled."
+    if missing := [label for label, counts in results.by_label.items() if any(counts.values()) and not counts["kept"]]:
+        yield Caveat(code="label_missing", text=f"No new row was kept for {', '.join(missing)}. Try --candidates 4.")
+
+
+def of_captions(results: CaptionResults) -> Iterator[str | Caveat]:
+    first = next(iter(results.systems))
+    for name, scores in results.systems.items():
+        cider, invented, recall = scores["cider"], scores["chair_i"], scores["object_recall"]
+        assert cider is not None
+        sentence = f"On {counted(results.images, 'picture')}, `{name}` has a CIDEr-D of {cider.value:.3f}"
+        if invented and recall:
+            sentence += f", invents {percent(invented)} % of the objects that it names"
+            sentence += f", and names {percent(recall)} % of those that are there"
+        yield f"{sentence}."
+        if invented and invented.gain:
+            yield f"Against `{first}`, its invented objects differ by {gain_with_interval(invented.gain)}."
+            if invented.gain.interval[0] <= 0 <= invented.gain.interval[1]:
+                yield Caveat(code="inside_interval", text=f"`{name}` is not clearly different in invented objects.")
+            elif invented.gain.value < 0 and (_fell(cider) or _fell(recall)):
+                text = f"`{name}` invents less, but its CIDEr-D or object recall clearly fell too."
+                yield Caveat(code="says_less", text=text)
+    if results.scores["chair_s"] is None:
+        yield "There is no list of objects, so invented ones were not counted. Pass --objects FILE."
+    if results.critics:
+        seeing, blind = results.critics["image_and_text"], results.critics["text_only"]
+        yield f"On held-out captions the critic scores {percent(seeing)} %, and without the picture {percent(blind)} %."
+        if seeing.interval[0] <= blind.interval[1]:
+            yield Caveat(code="blind_critic", text="The critic is not clearly better for seeing the picture.")
+
+
+def of_study(results: Study) -> Iterator[str | Caveat]:
+    yield (
+        f"Study {results.study} has {counted(results.items, 'item')} on {counted(results.screens, 'screen')}, "
+        f"from the {results.eligible:,} on which all systems differ."
+    )
+    yield f"Send raters {results.files['page']} alone. Keep {results.files['key']} to yourself."
+
+
+def of_tally(results: Tally) -> Iterator[str | Caveat]:
+    dropped = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in results.dropped.items() if count)
+    yield (
+        f"Counted {counted(results.answers, 'answer')} from {counted(results.raters, 'rater')} on "
+        f"{counted(results.items, 'item')}{f' (dropped: {dropped})' if dropped else ''}."
+    )
+    yield from _accuracies(results.systems)
+    alphas = {name: alpha for name, alpha in results.agreement.items() if alpha is not None}
+    if not alphas:
+        yield "The raters' agreement is unknown: it needs screens with several raters, and answers that vary."
+        return
+    yield f"Agreement (Krippendorff's α): {', '.join(f'{name} {alpha:.2f}' for name, alpha in alphas.items())}."
+    if low := [name for name, alpha in alphas.items() if alpha < _LOW_AGREEMENT]:
+        yield Caveat(code="low_agreement", text=f"Raters agree little on {', '.join(low)}.")
+
+
+def _accuracies(systems: Mapping[str, Mapping[str, Score | None]]) -> Iterator[str]:
+    for name, scores in systems.items():
+        if (accuracy := scores["accuracy"]) is None:
+            yield f"`{name}` has no answers."
+        elif accuracy.gain:
+            yield f"`{name}` is right in {percent(accuracy)} %: {gain_with_interval(accuracy.gain)} against the first."
+        else:
+            yield f"`{name}` is right in {with_interval(accuracy)}."
+
+
+def _fell(score: Score | None) -> bool:
+    return bool(score and score.gain and score.gain.interval[1] < 0)
+
+
+SENTENCES: dict[type, Callable[[Any], Iterator[str | Caveat]]] = {
+    GeneratorResults: of_generator,
+    Augmentation: of_augmentation,
+    CaptionResults: of_captions,
+    Study: of_study,
+    Tally: of_tally,
+}
