@@ -1,12 +1,10 @@
 """The audit: what it finds in real data, its false alarms and its power, its speed, and MoCaD's own shortcut models."""
 
-import tempfile
 import time
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
-from common import MINILM, arguments, record, shortcut_figures
+from common import MINILM, arguments, empty_cache, many_rows, record, shortcut_figures
 from common import unshortcut as command
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -32,12 +30,6 @@ def training_file(name):
 
 def rows_of(name):
     return pd.read_json(training_file(name), lines=True, dtype=False)
-
-
-@contextmanager
-def empty_cache():
-    with tempfile.TemporaryDirectory() as folder:
-        yield {"UNSHORTCUT_CACHE": folder}
 
 
 def real(name):
@@ -95,16 +87,11 @@ def against_scikit_learn():
 
 
 def scale():
-    """SNLI's rows again and again, with two words added to each text so that no row repeats."""
-    snli, rng, measured = rows_of("snli"), np.random.default_rng(0), {}
-    words = pd.Series(" ".join(snli["hypothesis"]).split()).drop_duplicates().to_numpy(dtype=object)
+    measured = {}
     for rows in (100_000, 1_000_000):
-        frame = snli.sample(rows, replace=True, random_state=0)
-        for column in ("premise", "hypothesis"):
-            frame[column] += " " + rng.choice(words, rows) + " " + rng.choice(words, rows)
         with empty_cache() as env:
             path = f"{env['UNSHORTCUT_CACHE']}/rows.jsonl"
-            frame.to_json(path, orient="records", lines=True)
+            many_rows(args, rows).to_json(path, orient="records", lines=True)
             _, seconds, memory = command("audit", path, env=env)
         measured[str(rows)] = {"seconds": seconds, "peak_memory_gb": memory}
     return measured

@@ -6,8 +6,13 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 RESULTS = Path(__file__).parent / "results"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -49,6 +54,23 @@ def unshortcut(*words, env=None):
     if status:
         sys.exit(f"Failed: {' '.join(command)}")
     return json.loads(output), time.perf_counter() - started, usage.ru_maxrss / 2**20
+
+
+@contextmanager
+def empty_cache():
+    """The environment of a first user."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield {**os.environ, "UNSHORTCUT_CACHE": folder}
+
+
+def many_rows(args, rows):
+    """SNLI's rows again and again, with two words added to each text so that no row repeats."""
+    snli, rng = pd.read_json(args.data / "snli" / "train.jsonl.gz", lines=True, dtype=False), np.random.default_rng(0)
+    words = pd.Series(" ".join(snli["hypothesis"]).split()).drop_duplicates().to_numpy(dtype=object)
+    frame = snli.sample(rows, replace=True, random_state=0)
+    for column in ("premise", "hypothesis"):
+        frame[column] += " " + rng.choice(words, rows) + " " + rng.choice(words, rows)
+    return frame
 
 
 def trained(*words):

@@ -30,7 +30,7 @@ def states():
 
 
 def pot_distance(states, treatment, solve):
-    costs = ot.dist(*(states[(TREATMENTS == treatment) == side].numpy() for side in (True, False)), metric="euclidean")
+    costs = ot.dist(*(states[(treatment == TREATMENTS) == side].numpy() for side in (True, False)), metric="euclidean")
     return float((solve(*map(ot.unif, costs.shape), costs) * costs).sum())
 
 
@@ -48,7 +48,7 @@ def test_sinkhorn_agrees_with_pot_and_tends_to_the_exact_distance(states):
 
 
 def test_the_gradient_is_that_of_the_cost_under_a_fixed_plan(states):
-    plans = sinkhorn_plans(torch.cdist(states, states), TREATMENTS == torch.arange(3)[:, None]).numpy().sum(axis=0)
+    plans = sinkhorn_plans(torch.cdist(states, states), torch.arange(3)[:, None] == TREATMENTS).numpy().sum(axis=0)
 
     def cost(points):
         return (plans * np.linalg.norm(points[:, None] - points, axis=-1)).sum()

@@ -33,7 +33,7 @@ def trained(tmp_path_factory, models, data):
     """Tests only read it."""
     folder = tmp_path_factory.mktemp("generator")
     recipe = {"epochs": 8, "learning_rate": 1e-2, "dropout": False, "test": toys.pairs(100, seed=1)}
-    unshortcut.generator.train(data, out=folder, model=models["t5"], judge=models["foreign"], **recipe, **FAST)
+    unshortcut.generator.train(data, out=folder, model=models["bart"], judge=models["t5"], **recipe, **FAST)
     return unshortcut.load(folder)
 
 

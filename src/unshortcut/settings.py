@@ -14,7 +14,7 @@ DEFAULT_MODELS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "mi
 DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
 DEFAULT_GENERATOR = "google/flan-t5-small"
 DEFAULT_BACKBONE = "facebook/dinov2-small"
-DEFAULT_ALPHAS = {"mle": 0, "implicit": 1, "explicit": 3}
+DEFAULT_ALPHAS = {"mle": 0, "implicit": 1, "explicit": 1}
 ESTIMATORS = ("reinforce", "gumbel", "straight-through")
 NEGATIVES = ("swap", "mistakes")
 

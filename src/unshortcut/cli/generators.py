@@ -203,5 +203,6 @@ def score(
     with shell.running():
         from unshortcut.jobs.captioner.score import score as score_captions
 
-        results = score_captions(**o.as_arguments(flags) | {"captions": o.named_files("the captions", captions)})
+        flags["captions"] = o.named_files("the captions", captions)
+        results = score_captions(**o.as_arguments(flags))
     shell.show(results, out, as_json=as_json)

@@ -144,8 +144,8 @@ def _carry_out(plan: Plan, folder: RunFolder, session: Session) -> Results:
 
     probed = [fitted.probe(each, known, settings.calibrator, len(plan.probes)) for each in plan.probes]
     ensemble, probabilities, combined = fitted.combine(probed, known, settings.calibrator)
-    on_pool, on_valid = split.of_pool_and_valid(probabilities)
-    on_valid = on_valid if len(on_valid) else ensemble.predict(plan.valid)
+    on_pool, on_held_out = split.of_pool_and_valid(probabilities)
+    on_valid = on_held_out if len(on_held_out) else ensemble.predict(plan.valid)
     _check_validation(plan, on_valid)
 
     aims = settings.prior, known.schema.modality, settings.ease_in, settings.strength

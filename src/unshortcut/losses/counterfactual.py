@@ -27,7 +27,7 @@ def implicit_cmle(nll: Tensor, imbalance: Tensor, treatments: Tensor, shares: Te
     return nll / shares[treatments] + alpha * imbalance
 
 
-def explicit_cmle(nll: Tensor, critic_loss: Tensor, treatments: Tensor, shares: Tensor, *, alpha: float = 3) -> Tensor:
+def explicit_cmle(nll: Tensor, critic_loss: Tensor, treatments: Tensor, shares: Tensor, *, alpha: float = 1) -> Tensor:
     """(1 + (1 − 1/m) / p_t) · L + α · (m − 1) · J, with J the critic's loss on a text for one other treatment.
 
     That treatment is drawn by `other_treatments`, so (m − 1) · J stands in for the sum over all of them.

@@ -108,7 +108,7 @@ class Classifier(ABC):
         """Add a constant to each class's logit, if the head has a bias to hold it."""
         if self.head.bias is not None:
             with torch.no_grad():
-                self.head.bias += torch.tensor(shift).to(self.head.bias)
+                self.head.bias.add_(torch.tensor(shift).to(self.head.bias))
 
     def save(self, folder: Path) -> None:
         hub.save(folder, self.network, self.preprocessor)

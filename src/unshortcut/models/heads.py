@@ -29,7 +29,8 @@ def watching_head(network: nn.Module, classes: int, watch: Callable[[Tensor, Ten
 
 def pooled_states(network: nn.Module, encoded: Encoded, classes: int, device: torch.device) -> np.ndarray:
     """The head's input for every row."""
-    head, seen = find_head(network, classes), []
+    head = find_head(network, classes)
+    seen: list[Tensor] = []
 
     def read(batch: dict[str, Tensor]) -> Tensor:
         logits, pooled = network(**batch)["logits"], seen.pop()

@@ -28,7 +28,7 @@ class Answer:
 def read_answers(paths: Sequence[Path], key: Key) -> tuple[list[Answer], dict[str, int]]:
     """The answers that count, and how many were dropped for each reason. A rater's latest for a screen stands."""
     dropped = Counter(dict.fromkeys(DROPS, 0))
-    found = []
+    found: list[tuple[str, Answer]] = []
     for path in paths:
         for place, saved in _saved(path):
             if saved is None:

@@ -87,7 +87,7 @@ def _cost(results: Results, plain: str) -> Iterator[str]:
         yield f"{opening} {name}, accuracy {_change(test, 'accuracy', plain)}"
     if not ordinary:
         baseline, debiased = (
-            percent(fmean(seed.validation_accuracy for seed in results.training[name].by_seed))
+            percent(fmean(seed.validation_accuracy or 0 for seed in results.training[name].by_seed))
             for name in ("baseline", "debiased")
         )
         measure, before = (

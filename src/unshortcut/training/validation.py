@@ -32,7 +32,7 @@ class Validation:
     def outputs(self, network: nn.Module, device: torch.device) -> np.ndarray:
         return predict_logits(network, self.encoded, device, "Validating")
 
-    def figures(self, logits: np.ndarray) -> dict[str, float]:
+    def figures(self, logits: np.ndarray) -> dict[str, Any]:
         accuracy, likelihood = self.score(logits)
         return {"validation_accuracy": accuracy, "validation_loss": -likelihood}
 

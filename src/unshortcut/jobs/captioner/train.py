@@ -148,11 +148,11 @@ def train(
                 say(f"{folder.path} is finished. These are its results.")
                 return finished
             if not processes.agree(folder.exported_model.exists()):
-                real = [
+                real, real_held_out = [
                     CaptionRows.real(each, backbone.features(each.pictures, session.device))
                     for each in (pictures, held_out)
                 ]
-                _Training(*real, vocabulary, settings, folder, session).run(backbone)
+                _Training(real, real_held_out, vocabulary, settings, folder, session).run(backbone)
             if test is None:
                 note("With no --test, the scores are for the validation pictures, which also chose the epoch.")
             features = backbone.features(tested.pictures, session.device)

@@ -1,0 +1,126 @@
+"""Generators on SNLI: each objective in each direction, and what their rows do for a classifier."""
+
+import numpy as np
+import pandas as pd
+from common import MINILM, arguments, record, unshortcut
+
+from unshortcut import shortcut_probabilities
+from unshortcut.data.examples import load_examples, load_matching
+from unshortcut.generation.readers import load_reader
+from unshortcut.models.devices import choose_device
+from unshortcut.settings import Reading
+
+args = arguments(__doc__)
+SNLI, JUDGE = args.data / "snli", "facebook/bart-large-mnli"
+METHODS = ("mle", "implicit", "explicit")
+TESTS = {
+    "SNLI test": SNLI / "test.jsonl.gz",
+    "SNLI hard": SNLI / "test_hard.jsonl.gz",
+    "MNLI dev": args.data / "mnli" / "dev_matched.jsonl.gz",
+    "ANLI dev": args.data / "anli" / "dev.jsonl.gz",
+}
+TEST_ROWS, CLASSIFIER_STEPS = 1500, 200
+
+
+def generator(target, method):
+    run = args.runs / f"generator-{target}-{method}"
+    recipe = ["--target", target, "--method", method, "--max-rows", 5000, "--epochs", 1, "--beams", 1]
+    judging = ["--test", SNLI / "dev.jsonl.gz", "--judge", JUDGE]
+    results, _, memory = unshortcut("generator", "train", SNLI / "train.jsonl.gz", *recipe, *judging, "--out", run)
+    written = pd.read_parquet(run / "written.parquet")
+    return run, {
+        "settings": results["settings"],
+        "peak_memory_gb": memory,
+        "judged": {name: value for name, value in results["judged"].items() if name not in ("test", "tests_hash")},
+        "agrees": "".join(map(str, (written["judged"] == written["asked_for"]).astype(int))),
+        "warnings": [caveat["code"] for caveat in results["verdict"]["warnings"]],
+    }
+
+
+def without_samples(figures):
+    """The samples quote SNLI, which is not ours to pass on."""
+    del figures["judged"]["samples"]
+    return figures
+
+
+def real_rows(rows):
+    """The same random rows for every arm; the first 3,000 are those of the paper's table."""
+    path = args.runs / f"snli-{rows}.jsonl"
+    pd.read_json(SNLI / "train.jsonl.gz", lines=True).sample(frac=1, random_state=0)[:rows].to_json(
+        path, orient="records", lines=True
+    )
+    return path
+
+
+def augmented(target, method, rows):
+    run, path = args.runs / f"generator-{target}-{method}", args.runs / f"augmented-{target}-{method}-{rows}.jsonl"
+    if not (run / "model").exists():
+        generator(target, method)
+    summary, _, _ = unshortcut("generator", "augment", run, real_rows(rows), "--beams", 1, "--out", path)
+    return path, {name: summary[name] for name in ("asked", "kept", "dropped", "by_label")}
+
+
+def our_direction():
+    path, summary = augmented("premise", "explicit", 5000)
+    rows = pd.read_json(path, lines=True)
+    sample = load_examples(rows[rows["generated"]].sample(200, random_state=0), Reading())
+    judged = load_reader(JUDGE, sample.classes).logits(sample.inputs, choose_device("cpu")).argmax(axis=1)
+
+    def alone(frame, column):
+        return float((shortcut_probabilities(frame, f"only:{column}").idxmax(axis=1) == frame["label"]).mean())
+
+    files = {"plain": rows[~rows["generated"]], "augmented": rows}
+    return summary | {
+        "judge_agrees": float((judged == sample.labels).mean()),
+        "alone": {
+            name: {each: alone(frame, each) for each in ("hypothesis", "premise")} for name, frame in files.items()
+        },
+    }
+
+
+def classifier(target, method):
+    """MiniLM for a fixed number of updates, so that more rows do not also mean more training."""
+    from unshortcut.models import new_classifier
+    from unshortcut.settings import ModelChoice, Schedule
+    from unshortcut.training.fit import Session, fit
+    from unshortcut.training.objective import Objective
+    from unshortcut.training.validation import Validation
+
+    rows = pd.read_json(real_rows(3000), lines=True)
+    if method:
+        rows = pd.read_json(augmented(target, method, 5000 if target == "premise" else 3000)[0], lines=True)
+        rows = rows[rows["source_row"] < 3000]
+    train, device = load_examples(rows, Reading()), choose_device("cpu")
+
+    def sample(path, size):
+        frame = pd.read_json(path, lines=True).sample(size, random_state=0)
+        return load_matching(frame, train.schema, train.classes, Reading(), "test")
+
+    model, valid = (
+        new_classifier(ModelChoice(name=MINILM), "text", train.classes, 0),
+        sample(SNLI / "dev.jsonl.gz", 300),
+    )
+    encoded = model.encode(train.inputs, device)
+    model.scale_new_head(encoded, device)
+    fit(
+        model.network,
+        encoded,
+        train.labels,
+        objective=Objective(),
+        validation=Validation(model.encode(valid.inputs, device), valid.labels, after_step=CLASSIFIER_STEPS),
+        schedule=Schedule(epochs=3, max_steps=CLASSIFIER_STEPS, learning_rate=1e-4, dropout=False),
+        seed=0,
+        session=Session(device=device),
+    )
+    tests = {name: sample(path, TEST_ROWS) for name, path in TESTS.items()}
+    right = {name: model.logits(test.inputs, device).argmax(axis=1) == test.labels for name, test in tests.items()}
+    return {"rows": len(train), "right": {name: np.packbits(each).tobytes().hex() for name, each in right.items()}}
+
+
+for target in ("hypothesis", "premise"):
+    for method in METHODS:
+        record(args, f"generators/{target}-{method}", lambda: without_samples(generator(target, method)[1]))  # noqa: B023
+record(args, "generators/our-direction", our_direction)
+record(args, "generators/table-plain", lambda: classifier(None, None))
+for target, method in [*(("hypothesis", each) for each in METHODS), ("premise", "explicit")]:
+    record(args, f"generators/table-{target}-{method}", lambda: classifier(target, method))  # noqa: B023
