@@ -16,7 +16,8 @@ sys.argv = [word for word in sys.argv if word != "--check"]
 args = arguments(__doc__)
 
 BERT = "--model google-bert/bert-base-uncased --prior uniform --ease-in 0 --method poe --calibrator dirichlet"
-MNLI = f"train mnli/train.jsonl.gz --test hans=hans/test.jsonl.gz --valid mnli/dev_matched.jsonl.gz {BERT} --learning-rate 5e-5"
+MNLI = "train mnli/train.jsonl.gz --test hans=hans/test.jsonl.gz --valid mnli/dev_matched.jsonl.gz "
+MNLI += f"{BERT} --learning-rate 5e-5"
 RECIPES = {
     "fever": f"train fever/train.jsonl.gz --test symmetric=fever/symmetric_v1.jsonl.gz {BERT} --learning-rate 2e-5 "
     "--epochs 3 --shortcut only:claim+model=maxpool",

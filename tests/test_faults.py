@@ -4,14 +4,19 @@ import json
 import resource
 import shutil
 import signal
+import socket
 import time
 
 import pytest
 import torch
+import toys
 from filelock import FileLock
 from safetensors.torch import load_file
 
 import unshortcut
+
+TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+TORCHRUN += ["--local-addr=127.0.0.1", "-m", "unshortcut"]
 
 
 @pytest.fixture
@@ -70,17 +75,9 @@ def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, start, c
 
 def test_two_processes_give_the_weights_of_one(cli, start, command, tmp_path):
     command += ["--no-dropout", "--epochs", 2, "--learning-rate", "1e-3"]
-    torchrun = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=127.0.0.1:0",
-    ]
-    launcher = [*torchrun, "--local-addr=127.0.0.1", "-m", "unshortcut"]
     env = {"UNSHORTCUT_CACHE": str(tmp_path / "cache"), "UNSHORTCUT_CHECKPOINT_SECONDS": "0"}
     output, errors = start(
-        *command, "--accumulation", 2, "--out", tmp_path / "two", launcher=launcher, env=env
+        *command, "--accumulation", 2, "--out", tmp_path / "two", launcher=TORCHRUN, env=env
     ).communicate(timeout=240)
     assert output, errors
 
@@ -93,6 +90,58 @@ def test_two_processes_give_the_weights_of_one(cli, start, command, tmp_path):
         two["tests"]["held_out"]["models"]["debiased"]["classes"]
         == one["tests"]["held_out"]["models"]["debiased"]["classes"]
     )
+
+
+@pytest.fixture
+def generating(tmp_path):
+    toys.pairs(150).to_csv(tmp_path / "pairs.csv", index=False)
+    model, judge = (toys.save_model(tmp_path / kind, kind) for kind in ("bart", "roberta"))
+    quick = ["--judged-inputs", 3, "--beams", 1, "--warm-up", 0, "--learning-rate", "1e-3", "--device", "cpu", "--json"]
+    return ["generator", "train", tmp_path / "pairs.csv", "--model", model, "--judge", judge, *quick]
+
+
+def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(cli, start, generating, tmp_path):
+    generating += ["--method", "implicit", "--alpha", 30, "--no-dropout", "--max-steps", 3]
+    two = start(*generating, "--accumulation", 2, "--out", tmp_path / "two", launcher=TORCHRUN)
+    output, errors = two.communicate(timeout=240)
+    assert output, errors
+    one = cli(*generating, "--out", tmp_path / "one")
+    cli(*generating, "--alpha", 15, "--out", tmp_path / "other")
+
+    def distance(run):
+        ours, theirs = (weights(tmp_path / each / "model") for each in ("one", run))
+        return sum((ours[name] - theirs[name]).abs().sum() for name in ours if "k_proj.bias" not in name)
+
+    imbalances = [each["training"]["generator"]["losses"][-1]["imbalance"] for each in (one, json.loads(output))]
+    assert imbalances[1] == pytest.approx(imbalances[0], rel=1e-4)
+    assert distance("two") < distance("other") / 50
+
+
+def test_a_killed_generator_ends_as_an_unbroken_one(cli, start, generating, tmp_path):
+    generating += ["--epochs", 4, "--patience", 4]
+    unbroken = cli(*generating, "--out", tmp_path / "unbroken")
+    killed = start(*generating, "--out", tmp_path / "broken", env={"UNSHORTCUT_CHECKPOINT_SECONDS": "0"})
+    wait_for(killed, tmp_path / "broken", "checkpoints/generator/best.safetensors")
+    killed.kill()
+    killed.wait()
+    resumed = cli(*generating, "--out", tmp_path / "broken")
+    assert resumed["training"]["generator"]["resumed_from_step"] > 0
+    assert resumed["judged"] == unbroken["judged"]
+    torch.testing.assert_close(*(weights(tmp_path / run / "model") for run in ("broken", "unbroken")), atol=0, rtol=0)
+
+
+def test_a_captioner_trains_in_two_processes_under_accelerate_launch(start, image_model, tmp_path):
+    toys.pictures(40).to_parquet(tmp_path / "pictures.parquet")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    # Its --cpu starts one process. With --multi_gpu it starts them all, and --device cpu then keeps them on the CPU.
+    launcher = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2", "--main_process_ip=127.0.0.1"]
+    launcher += [f"--main_process_port={port}", "-m", "unshortcut"]
+    quick = ["--model", image_model, "--width", 32, "--max-steps", 3, "--warm-up", 1, "--precision", "bf16"]
+    words = ["captioner", "train", tmp_path / "pictures.parquet", *quick, "--device", "cpu", "--out", tmp_path / "run"]
+    output, errors = start(*words, "--accumulation", 2, "--json", launcher=launcher).communicate(timeout=240)
+    assert output, errors
+    assert json.loads(output)["training"]["captioner"]["losses"][-1]["critic_loss"] > 0
 
 
 def test_a_full_disk_is_named_and_the_run_goes_on_later(cli, start, command, tmp_path):

@@ -17,7 +17,12 @@ FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 PUBLIC = {
     "unshortcut": "audit train evaluate predict predict_to_file load Run Results Shortcut shortcut_probabilities "
     "objective Objective Trainer InputError RunError",
-    "unshortcut.losses": "product_of_experts drift learned_mixin inverse_weights inverse_reweight",
+    "unshortcut.losses": "product_of_experts drift learned_mixin inverse_weights inverse_reweight sequence_nll "
+    "implicit_cmle imbalance treatment_distances explicit_cmle other_treatments gumbel_softmax gumbel_noise reinforce "
+    "reparameterise",
+    "unshortcut.generator": "train augment GeneratorResults Augmentation",
+    "unshortcut.captioner": "train score CaptionResults",
+    "unshortcut.study": "build tally Study Tally",
     "unshortcut.calibration": "TemperatureCalibrator DirichletCalibrator",
     "unshortcut.metrics": "classwise_ece reliability_curve hard_accuracy neutral_accuracy unbiased_accuracy",
     "unshortcut.theory": "debiasing_errors simulate DebiasingErrors",
@@ -44,7 +49,7 @@ def assert_contains(now, then):
         assert now == then
 
 
-@pytest.mark.parametrize("kind", ["audit", "evaluate", "text", "pictures"])
+@pytest.mark.parametrize("kind", ["audit", "evaluate", "text", "pictures", "generator", "captioner", "captions"])
 def test_a_format_1_run_opens_whole(kind):
     stored = json.loads((FORMAT_1 / kind / "results.json").read_text())
     assert_contains(unshortcut.load(FORMAT_1 / kind).results.to_dict(), stored)
@@ -62,3 +67,16 @@ def test_a_format_1_run_scores_and_predicts_as_it_did(kind, tmp_path):
     now = unshortcut.evaluate(run, rows)
     pd.testing.assert_frame_equal(now.to_frame(), run.results.to_frame(), atol=5e-3)
     assert now.tests["test"].hard_rows == run.results.tests["test"].hard_rows
+
+
+@pytest.mark.parametrize(("kind", "column"), [("generator", "prediction"), ("captioner", "caption")])
+def test_a_format_1_run_writes_as_it_did(kind, column):
+    then = pd.read_parquet(FORMAT_1 / f"{kind}-predictions.parquet")
+    assert list(unshortcut.load(FORMAT_1 / kind).predict(then.drop(columns=column))[column]) == list(then[column])
+
+
+def test_a_format_1_generator_augments_with_its_critic(tmp_path):
+    rows = pd.read_parquet(FORMAT_1 / "generator-predictions.parquet")
+    assert (
+        unshortcut.generator.augment(FORMAT_1 / "generator", rows, out=tmp_path / "more.csv").dropped["rejected"] == 0
+    )
