@@ -64,7 +64,8 @@ def test_hard_rows_are_half_of_the_sample_and_teach_the_same_model(planted):
 def test_dfr_drops_the_cue_that_a_plain_refit_keeps(planted):
     features, guidance = planted
     weights, _ = refit(features, guidance)
-    assert weights[1] - weights[0] == pytest.approx([2, 0], abs=0.15)
+    # Its penalty shrinks the signal's weight a little.
+    assert weights[1] - weights[0] == pytest.approx([1.9, 0], abs=0.1)
     assert LogisticRegression().fit(features, guidance.labels).coef_[0, 1] > 2
 
 
