@@ -68,8 +68,8 @@ def test_objects_are_found_by_whole_words(text, named):
 
 
 def test_a_swap_names_one_absent_object_in_the_right_number():
-    captions = [["A dog sits."], ["An elephant sits."], ["Two dogs sit."], ["Two elephants sit."], ["A bus."]] * 2
-    swapper = Swapper(captions, [OBJECTS.named_in(each) for each in captions], OBJECTS)
+    captions = ["A dog sits.", "An elephant sits.", "Two dogs sit.", "Two elephants sit.", "A bus."] * 2
+    swapper = Swapper(captions, OBJECTS)
     rng = np.random.default_rng(0)
     assert swapper.swap("A dog sits.", {"dog", "bus"}, rng) == "an elephant sits."
     assert swapper.swap("Two puppies sit.", {"dog"}, rng) == "Two elephants sit."

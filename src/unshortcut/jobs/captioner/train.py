@@ -214,7 +214,7 @@ class _Training:
         """The rows that train the captioner, that train its critic, and that validate the critic."""
         assert self.vocabulary is not None
         if self.settings.negatives == "swap":
-            swapper = Swapper(self.real.data.captions, self.real.data.present(self.vocabulary), self.vocabulary)
+            swapper = Swapper(self.real.texts, self.vocabulary)
             rows, held_out = self.real.with_swaps(swapper), self.valid.with_swaps(swapper)
             for_critic = self.real.with_swaps(swapper, _SWAPS_FOR_THE_CRITIC)
         else:
