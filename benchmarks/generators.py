@@ -7,8 +7,12 @@ from common import MINILM, arguments, record, unshortcut
 from unshortcut import shortcut_probabilities
 from unshortcut.data.examples import load_examples, load_matching
 from unshortcut.generation.readers import load_reader
+from unshortcut.models import new_classifier
 from unshortcut.models.devices import choose_device
-from unshortcut.settings import Reading
+from unshortcut.settings import ModelChoice, Reading, Schedule
+from unshortcut.training.fit import Session, fit
+from unshortcut.training.objective import Objective
+from unshortcut.training.validation import Validation
 
 args = arguments(__doc__)
 SNLI, JUDGE = args.data / "snli", "facebook/bart-large-mnli"
@@ -19,6 +23,8 @@ TESTS = {
     "MNLI dev": args.data / "mnli" / "dev_matched.jsonl.gz",
     "ANLI dev": args.data / "anli" / "dev.jsonl.gz",
 }
+# The samples quote SNLI, which is not ours to pass on.
+NOT_KEPT = ("test", "tests_hash", "samples")
 TEST_ROWS, CLASSIFIER_STEPS = 1500, 200
 
 
@@ -28,19 +34,13 @@ def generator(target, method):
     judging = ["--test", SNLI / "dev.jsonl.gz", "--judge", JUDGE]
     results, _, memory = unshortcut("generator", "train", SNLI / "train.jsonl.gz", *recipe, *judging, "--out", run)
     written = pd.read_parquet(run / "written.parquet")
-    return run, {
+    return {
         "settings": results["settings"],
         "peak_memory_gb": memory,
-        "judged": {name: value for name, value in results["judged"].items() if name not in ("test", "tests_hash")},
+        "judged": {name: value for name, value in results["judged"].items() if name not in NOT_KEPT},
         "agrees": "".join(map(str, (written["judged"] == written["asked_for"]).astype(int))),
         "warnings": [caveat["code"] for caveat in results["verdict"]["warnings"]],
     }
-
-
-def without_samples(figures):
-    """The samples quote SNLI, which is not ours to pass on."""
-    del figures["judged"]["samples"]
-    return figures
 
 
 def real_rows(rows):
@@ -80,12 +80,6 @@ def our_direction():
 
 def classifier(target, method):
     """MiniLM for a fixed number of updates, so that more rows do not also mean more training."""
-    from unshortcut.models import new_classifier
-    from unshortcut.settings import ModelChoice, Schedule
-    from unshortcut.training.fit import Session, fit
-    from unshortcut.training.objective import Objective
-    from unshortcut.training.validation import Validation
-
     rows = pd.read_json(real_rows(3000), lines=True)
     if method:
         rows = pd.read_json(augmented(target, method, 5000 if target == "premise" else 3000)[0], lines=True)
@@ -119,7 +113,7 @@ def classifier(target, method):
 
 for target in ("hypothesis", "premise"):
     for method in METHODS:
-        record(args, f"generators/{target}-{method}", lambda: without_samples(generator(target, method)[1]))  # noqa: B023
+        record(args, f"generators/{target}-{method}", lambda: generator(target, method))  # noqa: B023
 record(args, "generators/our-direction", our_direction)
 record(args, "generators/table-plain", lambda: classifier(None, None))
 for target, method in [*(("hypothesis", each) for each in METHODS), ("premise", "explicit")]:

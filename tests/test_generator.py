@@ -10,6 +10,7 @@ import toys
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import unshortcut
+from unshortcut.evaluation.writing import habit
 from unshortcut.jobs.generator import augment as augmenting
 
 FAST = {"beams": 1, "judged_inputs": 20, "device": "cpu"}
@@ -138,6 +139,12 @@ def test_augment_adds_marked_rows_and_accounts_for_every_text(trained, cli, tmp_
     assert "already has the columns" in cli(
         "generator", "augment", trained.path, tmp_path / "more.csv", "--out", tmp_path / "again.csv", code=2
     )
+
+
+def test_a_pasted_word_is_a_habit_and_a_word_in_every_text_is_not():
+    written = pd.DataFrame({"asked_for": ["no", "no", "yes", "yes"], "text": ["a not b", "a not c", "a b", "a c"]})
+    found = habit(written, "no", ["not b", "c", "d", "e"])
+    assert (found.word, found.share, found.real_share, found.other_share) == ("not", 1, 0.25, 0)
 
 
 def test_each_fault_is_counted_under_its_first_reason():

@@ -25,12 +25,14 @@ def agreement(written: pd.DataFrame) -> Agreement:
     return Agreement(overall=overall, suggested=among(suggested), not_suggested=among(~suggested))
 
 
-def habit(written: Iterable[str], real: Iterable[str]) -> Habit | None:
-    ours, theirs = _word_shares(written), _word_shares(real)
+def habit(written: pd.DataFrame, treatment: str, real: Iterable[str]) -> Habit | None:
+    """A word that is common under every treatment gives none of them away, so it is no habit."""
+    asked = written["asked_for"] == treatment
+    ours, others, theirs = map(_word_shares, (written["text"][asked], written["text"][~asked], real))
     if not (ours and theirs):
         return None
-    word = max(sorted(ours), key=lambda word: ours[word] - theirs.get(word, 0))
-    return Habit(word=word, share=ours[word], real_share=theirs.get(word, 0))
+    word = max(sorted(ours), key=lambda word: ours[word] - max(theirs.get(word, 0), others.get(word, 0)))
+    return Habit(word=word, share=ours[word], real_share=theirs.get(word, 0), other_share=others.get(word, 0))
 
 
 def diversity(inputs: Iterable[str], texts: Iterable[str]) -> Diversity:

@@ -42,7 +42,7 @@ def of_generator(results: GeneratorResults) -> Iterator[str | Caveat]:
     if (copies := judged.diversity["written"].copies) > _MANY_COPIES:
         yield Caveat(code="copies", text=f"{percent(copies)} % of the texts only repeat their input.")
     for name, habit in judged.habits.items():
-        if habit and habit.share - habit.real_share > _HABIT:
+        if habit and habit.share - max(habit.real_share, habit.other_share) > _HABIT:
             yield Caveat(
                 code="habit",
                 text=f'For {name} it writes "{habit.word}" in {percent(habit.share)} % of its texts, where real ones '

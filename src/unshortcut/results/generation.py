@@ -24,11 +24,12 @@ class Agreement:
 
 @dataclass(frozen=True, kw_only=True)
 class Habit:
-    """The word that the generator most overuses: the shares of its texts, and of real ones, that have it."""
+    """The word most overused for a treatment: its share of those texts, of real ones, and of the other treatments'."""
 
     word: str
     share: float
     real_share: float
+    other_share: float
 
 
 @dataclass(frozen=True, kw_only=True)

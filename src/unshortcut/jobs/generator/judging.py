@@ -69,10 +69,7 @@ class Trial:
             critic_accuracy=_accuracy(load_reader(folder.critic, names, trust=trust), self.asked, device),
             agreement=writing.agreement(written),
             by_treatment={name: writing.agreement(rows) for name, rows in by_treatment.items()},
-            habits={
-                name: writing.habit(by_treatment[name]["text"], targets[self.real.labels == k])
-                for k, name in enumerate(names)
-            },
+            habits={name: writing.habit(written, name, targets[self.real.labels == k]) for k, name in enumerate(names)},
             diversity={
                 "written": writing.diversity(written["input"], written["text"]),
                 "real": writing.diversity(inputs[: len(written)], targets[: len(written)]),
