@@ -4,8 +4,14 @@ import json
 import statistics
 from pathlib import Path
 
+import numpy as np
 from common import RESULTS
 
+from unshortcut.metrics.bootstrap import Bootstrap, estimate
+from unshortcut.report.numbers import CAPTION_TITLES, figure
+from unshortcut.results import to_plain
+
+OBJECTIVES, NLI = ("mle", "implicit", "explicit"), ("entailment", "neutral", "contradiction")
 CALIBRATORS = ("none", "temperature", "dirichlet")
 METHODS = {"poe": "PoE and DRiFt", "inverse-reweight": "Inverse-Reweight", "learned-mixin": "Learned-Mixin"}
 
@@ -96,6 +102,76 @@ def paper_models():
     return table(["Data", "Model", "commonest class", "raw confidence", "raw", "temperature", "Dirichlet"], rows)
 
 
+def speeds(name):
+    rates = read(f"speed/{name}")["rows_a_second"]
+    return [
+        [side, f"{rate:.0f}", f"{rates['ours'] / rate:.2f}" if side != "ours" else ""] for side, rate in rates.items()
+    ]
+
+
+def simulation(kind):
+    errors = read(f"generators/simulation-{kind}")["error"]
+    rows = [
+        [
+            f"{float(level):.0%}",
+            *(f"{statistics.fmean(each):.2f} ± {statistics.stdev(each):.2f}" for each in arms.values()),
+        ]
+        for level, arms in errors.items()
+    ]
+    return table([f"Confounding, {kind} y", *next(iter(errors.values()))], rows)
+
+
+def generators():
+    rows = []
+    for target in ("hypothesis", "premise"):
+        measured = [name for name in OBJECTIVES if (RESULTS / f"generators/{target}-{name}.json").exists()]
+        runs = {name: read(f"generators/{target}-{name}") for name in measured}
+        agrees = {name: np.array(list(run["agrees"]), dtype=int) for name, run in runs.items()}
+        for name, run in runs.items():
+            judged, bootstrap = run["judged"], Bootstrap(np.arange(len(agrees[name])) // 3)
+            difference = to_plain(estimate(bootstrap.mean(agrees[name] - agrees["mle"])))
+            rows.append(
+                [
+                    f"{target}, {name}",
+                    percent(judged["agreement"]["overall"]["value"]),
+                    gain({"gain": None if name == "mle" else difference}),
+                    " / ".join(percent(judged["by_treatment"][each]["overall"]["value"]) for each in NLI),
+                    percent(judged["agreement"]["not_suggested"]["value"]),
+                    f"{judged['perplexity']['value']:.2f}",
+                    f"{run['peak_memory_gb']:.1f}",
+                ]
+            )
+    header = ["Writes, by", "agreement", "gain over MLE", " / ".join(NLI), "not suggested", "perplexity", "GB"]
+    return table(header, rows)
+
+
+def captions():
+    def cell(metric, score):
+        change = score["gain"]
+        interval = change and " to ".join(figure(each, metric, "+") for each in change["interval"])
+        return figure(score["value"], metric) + (f" ({interval})" if change else "")
+
+    systems = read("captions")["systems"]
+    rows = [[name, *(cell(metric, scores[metric]) for metric in CAPTION_TITLES)] for name, scores in systems.items()]
+    return table(["Arm", *CAPTION_TITLES.values()], rows)
+
+
+def picture_methods():
+    runs = {path.stem.split("-", 2)[2]: read(f"screen/{path.stem}") for path in sorted(RESULTS.glob("screen/bar-*"))}
+    first = next(iter(runs.values()))
+    models = [("baseline", first, "baseline"), *((name, run, "debiased") for name, run in runs.items())]
+    rows = [
+        [title, *(percent(test["models"][model]["accuracy"]["value"]) for test in run["tests"].values())]
+        for title, run, model in models
+    ]
+    return table(["Method", "held out", "shifted"], rows)
+
+
+stock, start, arms = read("speed/training"), read("speed/start-up"), read("captions")["arms"]
+critics = {name: percent(each["value"]) for name, each in arms["explicit"]["critics"].items()}
+step_times = ", ".join(
+    f"{name} {ratio:.2f}" for name, ratio in read("speed/objectives")["over_mle"].items() if name != "mle"
+)
 fever, bar, scratch = read("fever"), read("images/bar"), read("images/scratch-bar")
 speed, scale = read("audit/speed-snli"), read("audit/speed-scale")
 small, large = scale["100000"], scale["1000000"]
@@ -133,6 +209,9 @@ interval over rows. No setting, seed or checkpoint was chosen on a test file.
 a uniform prior. Peak memory was {fever["peak_memory_gb"]:.1f} GB.
 
 {models_table(fever)}
+
+Debiasing gains on the symmetric set and costs on dev, where the shortcut still holds. Much of the gain over the baseline
+is the class shares alone, and the free adjustment goes further than training does, at a higher cost.
 
 ## The audit
 
@@ -179,11 +258,69 @@ Animals, at their own 64 pixels, have no shifted set. ResNet-50 saw these photog
 
 {grid("animals")}
 
+### The other methods
+
+From `screen.py`: BAR with one seed. The held-out rows are a tenth of the training file. With no limit on the rows,
+`hard-rows` is `poe`.
+
+{picture_methods()}
+
 ### From scratch
 
 BAR again, with a four-block ResNet at 48 pixels for 15 epochs of AdamP, and PoE with a BagNet at 32 pixels.
 
 {picture_table([picture_row(name, scratch, name) for name in ("baseline", "debiased")])}
+
+## Generators
+
+### A simulation
+
+From `simulation.py`, where p(y | x, t) is known. Confounding is the share of rows in which a cue in x dictates t. The
+figure is the KL divergence from the truth under the treatments that a row did not get, in nats, over five seeds.
+Explicit has α = 0.3, chosen on other seeds. Its second column has a critic that is not shown the cue.
+
+{simulation("continuous")}
+
+{simulation("discrete")}
+
+### SNLI
+
+From `generators.py`: flan-t5-small on 5,000 rows for one epoch, one seed, greedy decoding. It wrote all three labels for
+200 dev inputs, and `facebook/bart-large-mnli` judged them. That model was trained on MNLI, and the T5 models saw SNLI's
+and MNLI's training pairs. The arms that are not in the table have not been measured, nor has the effect of generated
+rows on a classifier.
+
+{generators()}
+
+## Captions
+
+From `captions.py`, on COCO's 736 test pictures, with DINOv2-small at 126 pixels and one seed. `nearest` copies the
+caption of the most similar training picture. In brackets is the paired 95 % interval of the difference from `mle`, which
+has no hallucinated captions and so half the updates of the other arms.
+
+{captions()}
+
+Explicit's critic scored {critics["image_and_text"]} % on the dev pictures, and {critics["text_only"]} % when trained on blank ones. \
+On one thread the slowest arm trained for
+{max(arm["seconds"] for arm in arms.values()) / 60:.0f} minutes, after the backbone's features were cached.
+
+## Speed
+
+From `speed.py`, on an idle machine, each comparison within one run. Training is MiniLM on 3,200 SNLI rows in batches of
+32, with dropout, in float32, from the same weights. Accuracy is on 1,000 dev rows, with one seed.
+
+{table(["Training", "rows a second", "ours over it", "accuracy"], [[*row, percent(stock["accuracy"][row[0]])] for row in speeds("training")])}
+
+Counting only the products of real tokens with the layers' weights, ours runs at {stock["share_of_matrix_multiply_rate"]:.0%} of the machine's rate on large matrices.
+
+{table(["Predicting 2,000 rows", "rows a second", "ours over it"], speeds("predicting"))}
+
+- `--help` takes {read("speed/help-time")["seconds"]:.2f} s.
+- The shortcut model and its calibration on all of FEVER take {read("speed/shortcut-share")["share_of_training"]:.1%} of the time of the README's two trainings,
+  which was extrapolated from 20 updates.
+- A run of one update on a million rows, from an empty cache, takes {start["1000000"]["seconds"]:.0f} s and {start["1000000"]["peak_memory_gb"]:.1f} GB: \
+{start["1000000"]["seconds"] / start["100000"]["seconds"]:.1f} and {start["1000000"]["peak_memory_gb"] / start["100000"]["peak_memory_gb"]:.1f} times those of 100,000.
+- A generator's update takes this many times as long as with MLE: {step_times}.
 
 ## Data
 
@@ -195,6 +332,8 @@ the scripts name, as gzipped JSON Lines or, for pictures, Parquet with `id`, `im
 | `fever` | Thorne et al. 2018; Schuster et al. 2019 | `claim`, `evidence`, `label`. Two classes; 72,529 claims with one gold sentence, which is not the papers' training file. `symmetric_v1` is built from `dev`. |
 | `snli` | Bowman et al. 2015 | `premise`, `hypothesis`, `label`. A balanced tenth: 56,370 rows. |
 | `mnli` | Williams et al. 2018 | The same columns. A tenth: 38,286 rows. |
+| `hans`, `anli` | McCoy et al. 2019; Nie et al. 2020 | The same columns. ANLI is for non-commercial use. |
+| `coco` | Lin et al. 2014; Chen et al. 2015; Rohrbach et al. 2018 | `image_id`, `image`, `captions`, `objects`, at 128 pixels: 6,750 training pictures with one caption, 168 and 736 with five. Not Karpathy's split. With `object_synonyms.txt`. |
 | `bar` | Nam et al. 2020 | Six actions: 1,941 pictures in their usual places, and 654 elsewhere. |
 | `animals` | Deng et al. 2009, as Tiny ImageNet | Eight classes: 7,505 and 1,000 pictures. |
 """

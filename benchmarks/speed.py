@@ -18,11 +18,11 @@ from unshortcut.data.examples import load_examples
 from unshortcut.generation.critic import TextCritic
 from unshortcut.generation.objectives import objective_for
 from unshortcut.generation.readers import load_reader
-from unshortcut.generation.rows import LikelihoodValidation
 from unshortcut.generation.text import TextGenerator
 from unshortcut.models import new_classifier
 from unshortcut.models.encoded import Subset, predict_logits
 from unshortcut.settings import DEFAULT_GENERATOR, Counterfactual, ModelChoice, Reading, Schedule
+from unshortcut.training.batching import Batches
 from unshortcut.training.fit import Session, fit
 from unshortcut.training.objective import Objective
 from unshortcut.training.validation import Validation
@@ -181,29 +181,38 @@ def start_up():
 
 
 def objectives():
-    """The same batches under each objective. The generator is a trained one, if there is one, for realistic lengths."""
+    """The objectives take turns on each batch, and the median ratio counts. It needs `generators.py`'s first run."""
     rows = load_examples(snli("train", 3200), Reading())
     premises, hypotheses = rows.inputs
-    trained = args.runs / "generator-hypothesis-mle" / "model"
-    critic, seconds = load_reader(DEFAULT_GENERATOR, rows.classes), {}
-    critic.network.requires_grad_(False)
-    arms = [("mle", "reinforce"), ("implicit", "reinforce"), ("explicit", "reinforce"), ("explicit", "gumbel")]
-    for method, estimator in arms:
-        generator = TextGenerator.load(trained)
-        triples = generator.triples(premises, rows.labels, hypotheses)
+    generator = TextGenerator.load(args.runs / "generator-hypothesis-mle" / "model")
+    reader = load_reader(DEFAULT_GENERATOR, rows.classes)
+    reader.network.requires_grad_(False)
+    critic, optimiser = (
+        TextCritic(reader, generator, premises, 1),
+        torch.optim.AdamW(generator.parameters(), 0, fused=True),
+    )
+    batches = Batches(generator.triples(premises, rows.labels, hypotheses), rows.labels, BATCH, 0)
+    arms = {"mle": ("mle", "gumbel"), "implicit": ("implicit", "gumbel")}
+    arms |= {f"explicit by {estimator}": ("explicit", estimator) for estimator in ("reinforce", "gumbel")}
+
+    def update(method, estimator, chosen):
         settings = Counterfactual(method=method, alpha=1, estimator=estimator, warm_up=0, balanced=False)
-        result, _ = fit(
-            generator,
-            triples,
-            rows.labels,
-            objective=objective_for(settings, rows.labels, TextCritic(critic, generator, premises, 1)),
-            validation=LikelihoodValidation(Subset(triples, np.arange(1)), rows.labels[:1]),
-            schedule=Schedule(epochs=1, max_steps=8, learning_rate=1e-5, dropout=False),
-            seed=0,
-            session=Session(device=CPU),
-        )
-        seconds[f"{method}, {estimator}" if method == "explicit" else method] = result.seconds
-    return {"over_mle": {name: each / seconds["mle"] for name, each in seconds.items()}}
+        objective, batch = objective_for(settings, rows.labels, critic), batches.collate(chosen)
+        objective.prepare(generator.eval(), len(rows))
+        objective.begin_update([batch])
+        labels = batch.pop("labels")
+        objective(generator, batch, labels, torch.tensor(chosen)).mean().backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    ratios = []
+    for turn, chosen in enumerate(np.reshape(list(batches), (-1, BATCH))[:7].tolist()):
+        seconds = {}
+        for name in list(arms)[:: (-1) ** turn]:
+            with timed(seconds, name):
+                update(*arms[name], chosen)
+        ratios.append({name: seconds[name] / seconds["mle"] for name in arms})
+    return {"over_mle": pd.DataFrame(ratios[1:]).median().to_dict()}
 
 
 for measure in (help_time, training, predicting, shortcut_share, objectives, start_up):
