@@ -45,7 +45,10 @@ def machine():
 
 
 def unshortcut(*words, env=None):
-    """Run a command with --json. Returns its results, its seconds and its peak memory in GB."""
+    """Run a command with --json. Returns its results, its seconds and its peak memory in GB.
+
+    That is an upper bound: Linux starts a child's peak at its parent's.
+    """
     started = time.perf_counter()
     command = [sys.executable, "-m", "unshortcut", *map(str, words), "--device", "cpu", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, **(env or {})}) as process:

@@ -318,8 +318,8 @@ Counting only the products of real tokens with the layers' weights, ours runs at
 - `--help` takes {read("speed/help-time")["seconds"]:.2f} s.
 - The shortcut model and its calibration on all of FEVER take {read("speed/shortcut-share")["share_of_training"]:.1%} of the time of the README's two trainings,
   which was extrapolated from 20 updates.
-- A run of one update on a million rows, from an empty cache, takes {start["1000000"]["seconds"]:.0f} s and {start["1000000"]["peak_memory_gb"]:.1f} GB: \
-{start["1000000"]["seconds"] / start["100000"]["seconds"]:.1f} and {start["1000000"]["peak_memory_gb"] / start["100000"]["peak_memory_gb"]:.1f} times those of 100,000.
+- A run of one update on a million rows, from an empty cache, takes {start["1000000"]["seconds"]:.0f} s, which is \
+{start["1000000"]["seconds"] / start["100000"]["seconds"]:.1f} times as long as on 100,000, and at most {start["1000000"]["peak_memory_gb"]:.2f} GB.
 - A generator's update takes this many times as long as with MLE: {step_times}.
 
 ## Data

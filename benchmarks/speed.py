@@ -215,5 +215,5 @@ def objectives():
     return {"over_mle": pd.DataFrame(ratios[1:]).median().to_dict()}
 
 
-for measure in (help_time, training, predicting, shortcut_share, objectives, start_up):
+for measure in (help_time, start_up, training, predicting, shortcut_share, objectives):
     record(args, f"speed/{measure.__name__.replace('_', '-')}", measure)

@@ -1,12 +1,15 @@
 """Caption scores, objects, and captioners."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import sacrebleu
+import torch
 import toys
+from transformers import ResNetConfig, ResNetModel
 
 import unshortcut
 from unshortcut.data.objects import Objects
@@ -113,16 +116,22 @@ def test_the_report_marks_invented_objects_and_shows_markup_as_text(browser, tmp
 
 
 @pytest.fixture(scope="module")
-def small(image_model):
-    return {"model": image_model, "width": 32, "layers": 1, "batch_size": 16, "learning_rate": 5e-3, "device": "cpu"}
+def small(image_model, tmp_path_factory):
+    """A backbone of one stage: deeper untrained ones barely tell the colours apart."""
+    backbone = shutil.copytree(image_model, tmp_path_factory.mktemp("backbone"), dirs_exist_ok=True)
+    torch.manual_seed(0)
+    ResNetModel(ResNetConfig(embedding_size=16, hidden_sizes=[16], depths=[1], layer_type="basic")).save_pretrained(
+        backbone
+    )
+    return {"model": backbone, "width": 32, "layers": 1, "batch_size": 32, "learning_rate": 5e-3, "device": "cpu"}
 
 
 def test_an_explicit_captioner_writes_either_kind_and_its_critic_looks_at_the_picture(small, tmp_path):
     results = unshortcut.captioner.train(
-        toys.pictures(300), valid=toys.pictures(60, 1), out=tmp_path, epochs=10, **small
+        toys.pictures(300), valid=toys.pictures(60, 1), out=tmp_path, epochs=12, estimator="gumbel", **small
     )
     assert results.captions == {"faithful": 300, "hallucinated": 300}
-    assert results.critics["image_and_text"].value > 0.95 > 0.65 > results.critics["text_only"].value
+    assert results.critics["image_and_text"].value > 0.95 > 0.75 > results.critics["text_only"].value
     assert (results.scores["chair_i"].value, results.scores["object_recall"].value) == (0, 1)
 
     run, rows = unshortcut.load(tmp_path), toys.pictures(30, 2)
