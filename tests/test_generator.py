@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 import torch
 import toys
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, TrainerCallback
+from transformers.integrations import integration_utils
 
 import unshortcut
 from unshortcut.evaluation.writing import habit
@@ -200,3 +201,16 @@ def test_the_report_fits_a_phone_and_shows_markup_as_text(browser, models, tmp_p
     assert page.locator("script").count() == 0
     assert "<script>alert(1)</script>" in page.inner_text("body")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_report_to_logger_gets_each_part_of_the_loss(cli, brief, monkeypatch):
+    logged = {}
+
+    class Logger(TrainerCallback):
+        def on_log(self, args, state, control, logs, **_):
+            logged.update(logs)
+
+    monkeypatch.setitem(integration_utils.INTEGRATION_TO_CALLBACK, "tensorboard", Logger)
+    monkeypatch.setattr(integration_utils, "is_tensorboard_available", lambda: True)
+    cli(*brief("--method", "implicit", "--report-to", "tensorboard"))
+    assert {"part/nll", "part/imbalance", "validation_loss"} <= logged.keys()

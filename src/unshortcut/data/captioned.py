@@ -82,7 +82,8 @@ def load_captioned(
     if needs_pictures:
         frame["image"] = checked_input(table, picture_column(table), "image")
     elif found := _picture_columns(table):
-        frame["image"] = [pictures.to_picture(cell, table.folder, pictures.Spool()) for cell in table.frame[found[0]]]
+        spool = pictures.Spool()
+        frame["image"] = [pictures.to_picture(cell, table.folder, spool) for cell in table.frame[found[0]]]
 
     merges = {
         "captions": "sum",

@@ -126,9 +126,9 @@ def train(
             target=target,
             critic=critic,
         )
-        readers = [load_reader(name, examples.classes, trust=trust_model) for name in (critic, judge)]
+        critic_model, judge_model = (load_reader(name, examples.classes, trust=trust_model) for name in (critic, judge))
         if method == "explicit" and estimator != "reinforce":
-            TextCritic(readers[0], generator, [], 1).check_reads_relaxed_samples(critic)
+            TextCritic(critic_model, generator, [], 1).check_reads_relaxed_samples(critic)
         trial = Trial.of(tested, settings, str(judge), judged_inputs, decoding)
 
         data_hash = cache.digest(examples.digest, given and given.digest)
@@ -139,12 +139,12 @@ def train(
                 say(f"{folder.path} is finished. These are its results.")
                 return finished
             if not processes.agree(folder.exported_model.exists()):
-                _train_models(generator, readers[0], rows, held_out, settings, folder, session)
-            del generator, readers[0]
-            teach(readers[0], rows, held_out, schedule, generating.helper_session(session, "Judge", folder))
+                _train_models(generator, critic_model, rows, held_out, settings, folder, session)
+            del generator, critic_model
+            teach(judge_model, rows, held_out, schedule, generating.helper_session(session, "Judge", folder))
             if test is None:
                 note("With no --test, the figures are for the validation rows, which also chose the epoch.")
-            judged, written = trial.run(folder, readers[0], examples.take(split.pool), session.device)
+            judged, written = trial.run(folder, judge_model, examples.take(split.pool), session.device)
             _save_written(folder, written)
             results = GeneratorResults(
                 data=examples.name,
