@@ -167,34 +167,8 @@ def picture_methods():
     return table(["Method", "held out", "shifted"], rows)
 
 
-stock, start, arms = read("speed/training"), read("speed/start-up"), read("captions")["arms"]
-critics = {name: percent(each["value"]) for name, each in arms["explicit"]["critics"].items()}
-step_times = ", ".join(
-    f"{name} {ratio:.2f}" for name, ratio in read("speed/objectives")["over_mle"].items() if name != "mle"
-)
-fever, bar, scratch = read("fever"), read("images/bar"), read("images/scratch-bar")
-speed, scale = read("audit/speed-snli"), read("audit/speed-scale")
-small, large = scale["100000"], scale["1000000"]
-log_losses = table(
-    ["Log loss", "the audit", "scikit-learn"],
-    [
-        [column, f"{ours:.3f}", f"{speed['scikit_learn_log_loss'][column]:.3f}"]
-        for column, ours in speed["log_loss"].items()
-    ],
-)
-trials = table(
-    ["Labels", "Audits, of 100"],
-    [
-        ["shuffled, balanced, 200 to 5,000 rows", f"{read('audit/noise-balanced')['found_anything']} found anything"],
-        ["shuffled, 95:5, 200 to 5,000 rows", f"{read('audit/noise-95-5')['found_anything']} found anything"],
-        [
-            "shuffled, with a word planted in 5 % of 5,000 rows, all of one class",
-            f"{read('audit/planted')['found_and_named']} found it and named it among the top three cues",
-        ],
-    ],
-)
-
-page = f"""\
+def opening():
+    return """\
 # Results
 
 Written by `benchmarks/page.py` from the files in `benchmarks/results/`, which hold every setting. To measure again,
@@ -202,7 +176,12 @@ delete a file and run `python benchmarks/SCRIPT.py DATA_FOLDER`. The machine had
 
 Accuracies are percentages: the mean of three seeds ± their standard deviation. Gains are in points, with the paired 95 %
 interval over rows. No setting, seed or checkpoint was chosen on a test file.
+"""
 
+
+def fever_section():
+    fever = read("fever")
+    return f"""\
 ## Debiasing FEVER
 
 `fever.py` runs the [README's command](../README.md#on-real-data): MiniLM, 10,000 rows, one epoch, the claim-only shortcut,
@@ -212,7 +191,34 @@ a uniform prior. Peak memory was {fever["peak_memory_gb"]:.1f} GB.
 
 Debiasing gains on the symmetric set and costs on dev, where the shortcut still holds. Much of the gain over the baseline
 is the class shares alone, and the free adjustment goes further than training does, at a higher cost.
+"""
 
+
+def audit_section():
+    speed, scale = read("audit/speed-snli"), read("audit/speed-scale")
+    small, large = scale["100000"], scale["1000000"]
+    log_losses = table(
+        ["Log loss", "the audit", "scikit-learn"],
+        [
+            [column, f"{ours:.3f}", f"{speed['scikit_learn_log_loss'][column]:.3f}"]
+            for column, ours in speed["log_loss"].items()
+        ],
+    )
+    trials = table(
+        ["Labels", "Audits, of 100"],
+        [
+            [
+                "shuffled, balanced, 200 to 5,000 rows",
+                f"{read('audit/noise-balanced')['found_anything']} found anything",
+            ],
+            ["shuffled, 95:5, 200 to 5,000 rows", f"{read('audit/noise-95-5')['found_anything']} found anything"],
+            [
+                "shuffled, with a word planted in 5 % of 5,000 rows, all of one class",
+                f"{read('audit/planted')['found_and_named']} found it and named it among the top three cues",
+            ],
+        ],
+    )
+    return f"""\
 ## The audit
 
 From `audit.py`, on the whole training files:
@@ -240,7 +246,12 @@ Out-of-fold accuracy / classwise ECE on 10,000 rows, one seed. The word vectors 
 saw MNLI's training pairs in its own training.
 
 {paper_models()}
+"""
 
+
+def pictures_section():
+    bar, scratch = read("images/bar"), read("images/scratch-bar")
+    return f"""\
 ## Pictures
 
 From `images.py`. On BAR, with a frozen ResNet-50 at 128 pixels and the `texture` shortcut, all three seeds took
@@ -270,7 +281,11 @@ From `screen.py`: BAR with one seed. The held-out rows are a tenth of the traini
 BAR again, with a four-block ResNet at 48 pixels for 15 epochs of AdamP, and PoE with a BagNet at 32 pixels.
 
 {picture_table([picture_row(name, scratch, name) for name in ("baseline", "debiased")])}
+"""
 
+
+def simulation_section():
+    return f"""\
 ## Generators
 
 ### A simulation
@@ -282,7 +297,13 @@ Explicit has α = 0.3, chosen on other seeds. Its second column has a critic tha
 {simulation("continuous")}
 
 {simulation("discrete")}
+"""
 
+
+def snli_section():
+    if not (RESULTS / "generators/hypothesis-mle.json").exists():
+        return "### SNLI\n\n`generators.py` has not been run yet, so no figure shows what the objectives do on real text.\n"
+    return f"""\
 ### SNLI
 
 From `generators.py`: flan-t5-small on 5,000 rows for one epoch, one seed, greedy decoding. It wrote all three labels for
@@ -291,7 +312,13 @@ and MNLI's training pairs. The arms that are not in the table have not been meas
 rows on a classifier.
 
 {generators()}
+"""
 
+
+def captions_section():
+    arms = read("captions")["arms"]
+    critics = {name: percent(each["value"]) for name, each in arms["explicit"]["critics"].items()}
+    return f"""\
 ## Captions
 
 From `captions.py`, on COCO's 736 test pictures, with DINOv2-small at 126 pixels and one seed. `nearest` copies the
@@ -303,7 +330,13 @@ has no hallucinated captions and so half the updates of the other arms.
 Explicit's critic scored {critics["image_and_text"]} % on the dev pictures, and {critics["text_only"]} % when trained on blank ones. \
 On one thread the slowest arm trained for
 {max(arm["seconds"] for arm in arms.values()) / 60:.0f} minutes, after the backbone's features were cached.
+"""
 
+
+def speed_section():
+    stock, start, steps = read("speed/training"), read("speed/start-up"), read("speed/objectives")["over_mle"]
+    step_times = ", ".join(f"{name} {ratio:.2f}" for name, ratio in steps.items() if name != "mle")
+    return f"""\
 ## Speed
 
 From `speed.py`, on an idle machine, each comparison within one run. Training is MiniLM on 3,200 SNLI rows in batches of
@@ -321,7 +354,11 @@ Counting only the products of real tokens with the layers' weights, ours runs at
 - A run of one update on a million rows, from an empty cache, takes {start["1000000"]["seconds"]:.0f} s, which is \
 {start["1000000"]["seconds"] / start["100000"]["seconds"]:.1f} times as long as on 100,000, and at most {start["1000000"]["peak_memory_gb"]:.2f} GB.
 - A generator's update takes this many times as long as with MLE: {step_times}.
+"""
 
+
+def data_section():
+    return """\
 ## Data
 
 The data is not part of this project, and its labels are its authors'. Each folder has `train` and the test files that
@@ -337,4 +374,22 @@ the scripts name, as gzipped JSON Lines or, for pictures, Parquet with `id`, `im
 | `bar` | Nam et al. 2020 | Six actions: 1,941 pictures in their usual places, and 654 elsewhere. |
 | `animals` | Deng et al. 2009, as Tiny ImageNet | Eight classes: 7,505 and 1,000 pictures. |
 """
-(Path(__file__).parents[1] / "docs" / "results.md").write_text(page)
+
+
+sections = []
+for section in (
+    opening,
+    fever_section,
+    audit_section,
+    pictures_section,
+    simulation_section,
+    snli_section,
+    captions_section,
+    speed_section,
+    data_section,
+):
+    try:
+        sections.append(section())
+    except FileNotFoundError as missing:
+        print(f"Left out {section.__name__}: there is no {missing.filename}.")
+(Path(__file__).parents[1] / "docs" / "results.md").write_text("\n".join(sections))
