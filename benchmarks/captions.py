@@ -24,12 +24,13 @@ ARMS = {
 def arm(name):
     run, written = args.runs / f"captioner-{name}", args.runs / f"captions-{name}.jsonl"
     data = [COCO / "train.parquet", "--valid", COCO / "dev.parquet", "--objects", OBJECTS, "--image-size", SIDE]
+    is_resumed = run.exists()
     results, _, memory = unshortcut("captioner", "train", *data, *ARMS[name], "--out", run)
     unshortcut("predict", run, COCO / "test.parquet", "--out", written)
     return pd.read_json(written, lines=True)[["image_id", "caption"]], {
         "settings": results["settings"],
         "seconds": results["training"]["captioner"]["seconds"],
-        "peak_memory_gb": memory,
+        "peak_memory_gb": None if is_resumed else memory,
         "captions": results["captions"],
         "critics": results["critics"],
     }
