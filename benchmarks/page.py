@@ -327,6 +327,9 @@ has no hallucinated captions and so half the updates of the other arms.
 
 {captions()}
 
+Hallucinated captions alone make the captioner worse, and Implicit does not mend that: every picture has both kinds, so it
+has nothing to balance. Explicit does, and ends a little below plain MLE in invented objects, but also in recall.
+
 Explicit's critic scored {critics["image_and_text"]} % on the dev pictures, and {critics["text_only"]} % when trained on blank ones. \
 On one thread the slowest arm trained for
 {max(arm["seconds"] for arm in arms.values()) / 60:.0f} minutes, after the backbone's features were cached.
