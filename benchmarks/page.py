@@ -286,9 +286,7 @@ BAR again, with a four-block ResNet at 48 pixels for 15 epochs of AdamP, and PoE
 
 def simulation_section():
     return f"""\
-## Generators
-
-### A simulation
+## Generators in a simulation
 
 From `simulation.py`, where p(y | x, t) is known. Confounding is the share of rows in which a cue in x dictates t. The
 figure is the KL divergence from the truth under the treatments that a row did not get, in nats, over five seeds.
@@ -302,9 +300,11 @@ Explicit has α = 0.3, chosen on other seeds. Its second column has a critic tha
 
 def snli_section():
     if not (RESULTS / "generators/hypothesis-mle.json").exists():
-        return "### SNLI\n\n`generators.py` has not been run yet, so no figure shows what the objectives do on real text.\n"
+        return (
+            "## Generators on SNLI\n\n`generators.py` has not been run, so no figure shows what the objectives gain.\n"
+        )
     return f"""\
-### SNLI
+## Generators on SNLI
 
 From `generators.py`: flan-t5-small on 5,000 rows for one epoch, one seed, greedy decoding. It wrote all three labels for
 200 dev inputs, and `facebook/bart-large-mnli` judged them. That model was trained on MNLI, and the T5 models saw SNLI's
