@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from unshortcut import losses
 from unshortcut.generation.critic import Critic, TextCritic
+from unshortcut.generation.decoding import Decoding, write
 from unshortcut.generation.generator import PADDING, log_likelihood
 from unshortcut.generation.objectives import objective_for
 from unshortcut.generation.readers import load_reader
@@ -168,6 +169,32 @@ def test_the_critics_loss_alone_gives_the_gradient_found_by_enumeration(tmp_path
         assert estimate.item() == pytest.approx(expected.item(), rel=0.03)
     if estimator == "reinforce":
         assert estimated.norm().item() == pytest.approx(exact.norm().item(), rel=0.05)
+
+
+@pytest.mark.parametrize("kind", ["t5", "bart"])
+def test_greedy_writing_is_that_of_transformers(tmp_path, kind):
+    generator = generator_of(tmp_path, kind, ["cat", "dog", "fox"], ["cat dog fox cat dog fox cat dog"])
+    for weight in generator.network.get_decoder().parameters():
+        weight.data += torch.randn_like(weight)
+    sources, asked = generator.encode(["cat", "dog fox fox", "fox cat", "dog"] * 3), np.arange(12) % 3
+    theirs = generator.network.generate(
+        **sources.batch(np.arange(12)), decoder_input_ids=generator.prompt(torch.tensor(asked)), no_repeat_ngram_size=3
+    )
+    ours = write(generator, sources, asked, Decoding(1), torch.device("cpu"))
+    assert ours == generator.texts(theirs)
+    assert len({len(text.split()) for text in ours}) > 1
+
+
+def test_sampled_texts_come_from_the_likeliest_nine_tenths(tmp_path):
+    generator = generator_of(tmp_path, "bart", ["cat", "dog", "fox"], ["cat"])
+    generator.network.generation_config.max_new_tokens = 1
+    generator.network.get_output_embeddings().weight.data.zero_()
+    words = [*generator.tokenizer.convert_tokens_to_ids(["cat", "dog", "fox"]), generator.end]
+    generator.network.final_logits_bias[0, words] = torch.tensor([0.69, 0.23, 0.05, 0.03]).log()
+    sources = generator.encode(["cat"] * 2000)
+    texts = write(generator, sources, np.zeros(2000, dtype=int), Decoding(1, seed=1), torch.device("cpu"))
+    assert set(texts) == {"cat", "dog"}
+    assert texts.count("cat") / 2000 == pytest.approx(0.75, abs=0.03)
 
 
 @pytest.mark.parametrize("kind", ["t5", "bart"])

@@ -1,20 +1,24 @@
 """Writing with a trained generator."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from transformers import NoRepeatNGramLogitsProcessor
 
-from unshortcut.generation.generator import PADDING, Generator
+from unshortcut.generation.generator import PADDING, Generator, Memory
+from unshortcut.generation.sampling import token_by_token
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded, map_rows
 from unshortcut.settings import check_at_least
 
 # In tokens. A word can take two, so this is the nearest to the paper's "no repeated bigram".
 _NO_REPEATS_OF = 3
-_TOP_P = 0.9
+_TOP_K, _TOP_P = 50, 0.9
+_without_repeats: Any = NoRepeatNGramLogitsProcessor(_NO_REPEATS_OF)
 
 
 @dataclass(frozen=True)
@@ -32,21 +36,38 @@ def write(
     generator: Generator, sources: Encoded, treatments: np.ndarray, decoding: Decoding, device: torch.device
 ) -> list[str]:
     """A text for each source, under that row's treatment."""
-    sampling = {"do_sample": True, "top_p": _TOP_P, "top_k": 50}
-    options = {"num_beams": decoding.beams} if decoding.seed is None else sampling
 
     def tokens_for(batch: dict[str, Tensor]) -> Tensor:
-        prompt = generator.prompt(batch.pop("treatments"))
-        memory = generator.read(**batch).as_arguments()
-        tokens = generator.network.generate(
-            **memory, decoder_input_ids=prompt, no_repeat_ngram_size=_NO_REPEATS_OF, use_cache=True, **options
-        )[:, prompt.shape[1] :]
+        asked, memory = batch.pop("treatments"), generator.read(**batch)
+        if decoding.seed is None and decoding.beams > 1:
+            tokens = _by_beam_search(generator, memory, asked, decoding.beams)
+        else:
+            # About twice as fast as `generate`, which runs every row until the longest has ended.
+            tokens = token_by_token(generator, memory, asked, _likeliest if decoding.seed is None else _drawn)
         return pad(tokens, (0, generator.longest - tokens.shape[1]), value=PADDING)
 
     with hub.quiet(), torch.random.fork_rng():
         torch.manual_seed(decoding.seed or 0)
         tokens = map_rows(generator, _Requests(sources, treatments, decoding.beams), device, tokens_for, "Writing")
     return generator.texts(torch.from_numpy(tokens).long())
+
+
+def _by_beam_search(generator: Generator, memory: Memory, treatments: Tensor, beams: int) -> Tensor:
+    prompt = generator.prompt(treatments)
+    options = {"num_beams": beams, "no_repeat_ngram_size": _NO_REPEATS_OF, "use_cache": True}
+    tokens = generator.network.generate(**memory.as_arguments(), decoder_input_ids=prompt, **options)
+    return tokens[:, prompt.shape[1] :]
+
+
+def _likeliest(so_far: Tensor, logits: Tensor) -> Tensor:
+    return _without_repeats(so_far, logits).argmax(dim=-1)
+
+
+def _drawn(so_far: Tensor, logits: Tensor) -> Tensor:
+    best, tokens = _without_repeats(so_far, logits).topk(min(_TOP_K, logits.shape[1]))
+    chances = best.softmax(dim=1)
+    in_nucleus = chances.cumsum(dim=1) - chances < _TOP_P
+    return tokens.gather(1, (chances * in_nucleus).multinomial(1))[:, 0]
 
 
 class _Requests(Encoded):

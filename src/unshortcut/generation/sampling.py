@@ -1,9 +1,10 @@
-"""Sampling for the Explicit objective.
+"""Writing token by token, and sampling for the Explicit objective.
 
 A sampled token is fed back as a token, so no gradient passes from one step to the next. That lets the loop run without
 gradients, and one parallel pass over its tokens give the very gradient that a loop with them would.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -37,20 +38,34 @@ class Written:
         return hard.masked_scatter(self.real[..., None], soft.to(hard.dtype))
 
 
-@torch.no_grad()
 def sample(
     generator: Generator, memory: Memory, treatments: Tensor, *, keep_noise: bool
 ) -> tuple[Tensor, Tensor | None]:
     """One text for each row, as padded tokens, and the Gumbel noise that chose each real token."""
+    noises: list[Tensor] = []
+
+    def choose(_: Tensor, logits: Tensor) -> Tensor:
+        noise = gumbel_noise(logits)
+        noises.extend([noise] * keep_noise)
+        return (logits + noise).argmax(dim=-1)
+
+    tokens = token_by_token(generator, memory, treatments, choose)
+    row_by_row = (tokens != PADDING).T.nonzero()[:, 1].argsort(stable=True)
+    return tokens, torch.cat(noises)[row_by_row] if keep_noise else None
+
+
+@torch.no_grad()
+def token_by_token(
+    generator: Generator, memory: Memory, treatments: Tensor, choose: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
+    """Padded tokens, each given by `choose(tokens so far, logits)`. A finished row leaves the batch."""
     tokens = treatments.new_full((len(treatments), generator.longest), PADDING)
     unfinished = torch.arange(len(tokens), device=tokens.device)
-    given, cache, noises = generator.prompt(treatments), None, []
+    given, cache = generator.prompt(treatments), None
     for step in range(generator.longest):
         output = generator.network(**memory.as_arguments(), decoder_input_ids=given, cache=cache, use_cache=True)
         logits, cache = allowed(generator, output.logits[:, -1].float()), output.cache
-        noise = gumbel_noise(logits)
-        tokens[unfinished, step] = chosen = (logits + noise).argmax(dim=-1)
-        noises += [noise] * keep_noise
+        tokens[unfinished, step] = chosen = choose(tokens[unfinished, :step], logits)
 
         going = (chosen != generator.end).nonzero()[:, 0]
         if not len(going):
@@ -59,10 +74,7 @@ def sample(
             cache.batch_select_indices(going)
             unfinished, memory = unfinished[going], memory[going]
         given = chosen[going, None]
-
-    tokens = tokens[:, : step + 1]
-    row_by_row = (tokens != PADDING).T.nonzero()[:, 1].argsort(stable=True)
-    return tokens, torch.cat(noises)[row_by_row] if keep_noise else None
+    return tokens[:, : step + 1]
 
 
 def allowed(generator: Generator, logits: Tensor) -> Tensor:
