@@ -1,5 +1,6 @@
 """CMLE's maths, against POT, finite differences and exact enumeration."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -143,9 +144,10 @@ def explicit(generator, critic, estimator):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "least_cosine"), [("reinforce", 0.995), ("gumbel", 0.9), ("straight-through", 0.9)]
+    ("estimator", "bf16", "least_cosine"),
+    [("reinforce", False, 0.995), ("reinforce", True, 0.995), ("gumbel", False, 0.9), ("straight-through", False, 0.9)],
 )
-def test_the_critics_loss_alone_gives_the_gradient_found_by_enumeration(tmp_path, estimator, least_cosine):
+def test_the_critics_loss_alone_gives_the_gradient_found_by_enumeration(tmp_path, estimator, bf16, least_cosine):
     generator = generator_of(tmp_path, "bart", ["cat", "dog"], ["cat"])
     generator.network.generation_config.max_new_tokens = 2
     critic, source = BagOfWords(len(generator.tokenizer)), generator.encode(["cat dog"]).batch(np.zeros(1, dtype=int))
@@ -160,7 +162,9 @@ def test_the_critics_loss_alone_gives_the_gradient_found_by_enumeration(tmp_path
     logits = allowed(generator, generator.token_logits(*asking(7), every_text))
     chances = log_likelihood(logits, every_text).exp()
     expected = chances @ cross_entropy(critic.logits(None, Written(every_text)), asking(7)[1], reduction="none")
-    estimate = explicit(generator, critic, estimator).critic_loss(*asking(8000), torch.zeros(8000, dtype=int)).mean()
+    objective = explicit(generator, critic, estimator)
+    objective.mixed_precision = partial(torch.autocast, "cpu", torch.bfloat16, enabled=bf16)
+    estimate = objective.critic_loss(*asking(8000), torch.zeros(8000, dtype=int)).mean()
     exact, estimated = gradient_of(generator, expected), gradient_of(generator, estimate)
 
     assert chances.sum().item() == pytest.approx(1)

@@ -108,19 +108,29 @@ class Explicit(_Counterfactual):
         """J for each row, with an estimate of the gradient of its expectation."""
         if self.settings.estimator == "reinforce":
             return self._by_reinforce(memory, asked, rows)
-        tokens, noise = sample(self.generator, memory, asked, keep_noise=True)
+        tokens, noise, logits = self._sample(memory, asked, keep_noise=True)
         assert noise is not None
-        logits = allowed(self.generator, self.generator.token_logits(memory, asked, tokens))
         weights = losses.gumbel_softmax(logits, noise, straight_through=self.settings.estimator == "straight-through")
-        return cross_entropy(self.critic.logits(rows, Written(tokens, weights)), asked, reduction="none")
+        return self._costs(Written(tokens, weights), asked, rows)
 
     def _by_reinforce(self, memory: Memory, asked: Tensor, rows: Tensor) -> Tensor:
         again = torch.arange(len(rows), device=rows.device).repeat(_REINFORCE_SAMPLES)
         memory, asked, rows = memory[again], asked[again], rows[again]
-        tokens, _ = sample(self.generator, memory, asked, keep_noise=False)
+        tokens, _, logits = self._sample(memory, asked, keep_noise=False)
         with torch.no_grad():
-            costs = cross_entropy(self.critic.logits(rows, Written(tokens)), asked, reduction="none")
-        logits = allowed(self.generator, self.generator.token_logits(memory, asked, tokens))
+            costs = self._costs(Written(tokens), asked, rows)
         return losses.reinforce(
             *(each.view(_REINFORCE_SAMPLES, -1) for each in (costs, log_likelihood(logits, tokens)))
         )
+
+    def _sample(self, memory: Memory, asked: Tensor, *, keep_noise: bool) -> tuple[Tensor, Tensor | None, Tensor]:
+        """What `sample` returns, and the tokens' logits with their gradient."""
+        # Two contexts: autocast would reuse the weights that it cast without a gradient for the sampling.
+        with self.mixed_precision():
+            tokens, noise = sample(self.generator, memory, asked, keep_noise=keep_noise)
+        with self.mixed_precision():
+            return tokens, noise, allowed(self.generator, self.generator.token_logits(memory, asked, tokens))
+
+    def _costs(self, written: Written, asked: Tensor, rows: Tensor) -> Tensor:
+        with self.mixed_precision():
+            return cross_entropy(self.critic.logits(rows, written).float(), asked, reduction="none")

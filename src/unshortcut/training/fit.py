@@ -187,6 +187,7 @@ class _EncodedTrainer(Trainer):
             optimizer_cls_and_kwargs=custom,
         )
         self._batches = batches
+        objective.mixed_precision = self.accelerator.autocast
 
     def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
         with faster(self.args.device):

@@ -1,5 +1,7 @@
 """What the trainer minimises."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from torch import Tensor, nn
@@ -17,6 +19,9 @@ class Objective(nn.Module):
 
     # The updates made so far. The trainer keeps it current.
     step = 0
+
+    # The trainer's autocast, which it applies by itself only to the model's `forward`.
+    mixed_precision: Callable[[], AbstractContextManager] = nullcontext
 
     def __init__(self) -> None:
         super().__init__()
