@@ -4,10 +4,12 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from unshortcut import processes
 
 PARTIAL = ".partial-"
 
@@ -22,6 +24,14 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         remove(scratch)
+
+
+def write_for_all(path: Path, write: Callable[[Path], object]) -> None:
+    """The first process writes the file or folder, atomically, and the others wait for it."""
+    if processes.is_writer():
+        with atomic(path) as scratch:
+            write(scratch)
+    processes.wait()
 
 
 def remove(path: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from unshortcut.console import muted_notes, note
+from unshortcut.console import note
 from unshortcut.data import names, pictures
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
@@ -19,7 +19,21 @@ class Schema:
     modality: Literal["text", "image"]
 
 
+class _UnclearColumnsError(InputError):
+    """Nothing is wrong with the file, but the user has to name its columns."""
+
+
 def choose_columns(table: Table, inputs: Sequence[str] = (), label: str | None = None) -> Schema:
+    schema = _schema(table, inputs, label)
+    if not (inputs and label):
+        note(
+            f"Guessed the columns: input {listed(schema.inputs)}; label {schema.label!r}. "
+            "--input and --label override this."
+        )
+    return schema
+
+
+def _schema(table: Table, inputs: Sequence[str], label: str | None) -> Schema:
     chosen = [table.column(name) for name in inputs]
     label_column = table.column(label) if label else _label_by_name(table, chosen)
     chosen = chosen or _guess_inputs(table, label_column)
@@ -30,8 +44,6 @@ def choose_columns(table: Table, inputs: Sequence[str] = (), label: str | None =
     images = [column for column in chosen if _holds_pictures(table, column)]
     if len(chosen) > (1 if images else 2):
         raise InputError(f"The input is one text, two texts or one picture, not {listed(chosen)}. Join or drop some.")
-    if not (inputs and label):
-        note(f"Guessed the columns: input {listed(chosen)}; label {label_column!r}. --input and --label override this.")
     return Schema(tuple(chosen), label_column, "image" if images else "text")
 
 
@@ -43,12 +55,9 @@ def choose_roles(table: Table, input: str | None, treatment: str | None, target:
         raise InputError(f"--input and --target must be different columns of {table.name}, not both {input!r}.")
     named = names.in_pair_order(column for column in table.columns if column in (input, target))
     try:
-        with muted_notes():
-            schema = choose_columns(table, named if len(named) == 2 else (), treatment and table.column(treatment))
-    except InputError as error:
-        if "--input COLUMN" in str(error) or "--label COLUMN" in str(error):
-            raise InputError(f"Cannot tell which columns of {table.name} to use. {remedy}") from error
-        raise
+        schema = _schema(table, named if len(named) == 2 else (), treatment)
+    except _UnclearColumnsError as error:
+        raise InputError(f"Cannot tell which columns of {table.name} to use. {remedy}") from error
     if len(schema.inputs) != 2 or not set(named) <= set(schema.inputs):
         raise InputError(f"A generator needs two columns of text in {table.name}. {remedy}")
     guessed = not (input and treatment and target)
@@ -80,7 +89,9 @@ def _label_by_name(table: Table, inputs: Sequence[str]) -> str | None:
     for family in (names.LABELS, names.OTHER_LABELS):
         found = [column for column in _named(table, family) if column not in inputs]
         if len(found) > 1:
-            raise InputError(f"In {table.name} the label could be any of {listed(found)}. Choose with --label COLUMN.")
+            raise _UnclearColumnsError(
+                f"In {table.name} the label could be any of {listed(found)}. Choose with --label COLUMN."
+            )
         if found:
             return found[0]
     return None
@@ -93,7 +104,7 @@ def _label_by_content(table: Table, inputs: Sequence[str]) -> str:
 
     found = [column for column in table.columns if column not in inputs and has_few_values(column)]
     if len(found) != 1:
-        raise InputError(
+        raise _UnclearColumnsError(
             f"Cannot tell which column of {table.name} is the label. Its columns are {listed(table.columns, 30)}. "
             "Choose with --label COLUMN."
         )
@@ -121,7 +132,7 @@ def _guess_inputs(table: Table, label: str | None) -> list[str]:
 
 def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
     if not 1 <= len(candidates) <= most:
-        raise InputError(
+        raise _UnclearColumnsError(
             f"Cannot tell which columns of {table.name} are the input. Its columns are {listed(table.columns, 30)}. "
             "Choose with --input COLUMN (twice for a pair)."
         )

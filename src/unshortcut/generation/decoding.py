@@ -42,7 +42,7 @@ def write(
         if decoding.seed is None and decoding.beams > 1:
             tokens = _by_beam_search(generator, memory, asked, decoding.beams)
         else:
-            # About twice as fast as `generate`, which runs every row until the longest has ended.
+            # Not `generate`, which runs every row until the longest has ended.
             tokens = token_by_token(generator, memory, asked, _likeliest if decoding.seed is None else _drawn)
         return pad(tokens, (0, generator.longest - tokens.shape[1]), value=PADDING)
 

@@ -1,13 +1,13 @@
 """The steps that several jobs share."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from unshortcut.console import collecting_notes
+from unshortcut.console import collecting_notes, say
 from unshortcut.data.columns import Schema
 from unshortcut.data.examples import Examples, load_matching
 from unshortcut.data.tables import Source
@@ -64,6 +64,14 @@ def load_tests(tests: Tests, schema: Schema, classes: Sequence[str], reading: Re
     }
 
 
+def load_held_out(source: Source, data: Examples, reading: Reading, split: str) -> Examples:
+    """Rows that must have the very classes of `data`."""
+    rows = load_matching(source, data.schema, data.classes, reading, split)
+    if rows.classes != data.classes:
+        raise InputError(f"{rows.name} has coarser classes than {data.name}. Only a classifier's --test may have.")
+    return rows
+
+
 def results_about(data: Examples, kind: Literal["audit", "train", "evaluate"], **fields: Any) -> Results:
     return Results(
         kind=kind,
@@ -88,6 +96,14 @@ def open_output(out: str | Path | None, kind: str) -> RunFolder | None:
     if folder:
         folder.check_usable(kind)
     return folder
+
+
+def already_finished(folder: RunFolder, has_these_tests: Callable[[Any], bool]) -> Any:
+    """The run's results, or None if there is work left to do."""
+    if not (folder.results_file.exists() and has_these_tests(results := folder.results())):
+        return None
+    say(f"{folder.path} is finished. These are its results.")
+    return results
 
 
 def finish(results: Found, notes: Sequence[str], folder: RunFolder | None) -> Found:

@@ -1,9 +1,10 @@
 """The steps that training a generator and training a captioner share."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from unshortcut import files, processes
+from unshortcut import files
 from unshortcut.console import note, say
 from unshortcut.generation.critic import Critic
 from unshortcut.generation.generator import Generator
@@ -52,11 +53,12 @@ def train_and_export(
     say(f"{session.title}: training on {len(train):,} rows ({session.device.type}).")
     session = replace(session, folder=folder.checkpoints / "generator")
     result, _ = fit(generator, train, train.treatments, **recipe, session=session)
-    if processes.is_writer():
-        with files.atomic(folder.exported_model) as scratch:
-            generator.save(scratch)
-            files.write_json(scratch / RESULT_FILE, to_plain(result))
-    processes.wait()
+
+    def save(path: Path) -> None:
+        generator.save(path)
+        files.write_json(path / RESULT_FILE, to_plain(result))
+
+    files.write_for_all(folder.exported_model, save)
 
 
 def helper_session(session: Session, title: str, folder: RunFolder) -> Session:

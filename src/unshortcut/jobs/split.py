@@ -1,6 +1,7 @@
 """Which rows of the user's file train, validate and test."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ class Split:
     valid: np.ndarray
     test: np.ndarray
 
-    @property
+    @cached_property
     def pool(self) -> np.ndarray:
         """The rows that a model may train on. `train` is a random sample of them."""
         return np.setdiff1d(self.known, self.valid)

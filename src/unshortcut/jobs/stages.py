@@ -1,6 +1,8 @@
 """The long steps of `train`. Each leaves its result in the run, and is skipped if that is already there."""
 
+import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -34,11 +36,9 @@ def train_baseline(bench: Workbench, folder: RunFolder) -> None:
     entry = bench.baseline_entry()
     if processes.agree(entry.exists()):
         say(f"Baseline, seed {bench.seed}: taken from the cache.")
-        if processes.is_writer():
-            cache.copy_folder(entry, destination)
-        processes.wait()
+        files.write_for_all(destination, partial(shutil.copytree, entry))
         return
-    _started(bench, folder, "baseline").fit(Objective()).save(destination)
+    files.write_for_all(destination, _started(bench, folder, "baseline").fit(Objective()).save)
     cache.keep_folder(destination, entry)
     _drop_checkpoints(folder)
 
@@ -50,7 +50,7 @@ def train_debiased(bench: Workbench, folder: RunFolder, guidance: Guidance) -> N
     trained = find_method(bench.settings.method).run(guidance, _started(bench, folder, "debiased"))
     if bench.settings.max_cost is not None:
         trained = within_cost(trained, bench, guidance, bench.settings.max_cost)
-    trained.save(destination)
+    files.write_for_all(destination, trained.save)
     _drop_checkpoints(folder)
 
 

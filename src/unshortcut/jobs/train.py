@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from unshortcut.console import note, say
-from unshortcut.data.examples import Examples, load_examples, load_matching
+from unshortcut.console import note
+from unshortcut.data.examples import Examples, load_examples
 from unshortcut.data.splits import row_identities
 from unshortcut.data.tables import Source
 from unshortcut.errors import InputError
@@ -133,8 +133,7 @@ def train(
         plan = Plan.of(examples, given_valid, test_sets, several(groups), probes, settings, reading, folder)
 
         with folder.claimed(plan.manifest):
-            if folder.results_file.exists() and plan.has_the_tests_of(finished := folder.results()):
-                say(f"{folder.path} is finished. These are its results.")
+            if finished := common.already_finished(folder, plan.has_the_tests_of):
                 return finished
             return common.finish(_carry_out(plan, folder, session), notes, folder)
 
@@ -206,9 +205,7 @@ def _check_validation(plan: Plan, shortcut: np.ndarray | None) -> None:
 
 
 def _load_validation(source: Source, data: Examples, reading: Reading) -> Examples:
-    valid = load_matching(source, data.schema, data.classes, reading, "validation")
-    if valid.classes != data.classes:
-        raise InputError(f"{valid.name} has coarser classes than {data.name}. It can be a --test, but not --valid.")
+    valid = common.load_held_out(source, data, reading, "validation")
     if shared := rows_also_in(row_identities(data), {"valid": valid}, symmetric=False)["valid"]:
         note(f"{shared:,} rows of {valid.name} are also in {data.name}, which flatters the validation scores.")
     return without_generated(valid)

@@ -27,12 +27,9 @@ class Trained:
     validation_logits: np.ndarray
 
     def save(self, folder: Path) -> None:
-        if processes.is_writer():
-            with files.atomic(folder) as scratch:
-                self.classifier.save(scratch)
-                files.write_json(scratch / RESULT_FILE, to_plain(self.result))
-                pd.DataFrame(self.validation_logits, columns=self.classifier.classes).to_parquet(scratch / _VALIDATION)
-        processes.wait()
+        self.classifier.save(folder)
+        files.write_json(folder / RESULT_FILE, to_plain(self.result))
+        pd.DataFrame(self.validation_logits, columns=self.classifier.classes).to_parquet(folder / _VALIDATION)
 
 
 def saved_result(folder: Path) -> TrainingResult:

@@ -55,10 +55,10 @@ def cached(path: Path, compute: Callable[[], Arrays]) -> Arrays:
 
 
 def keep_folder(folder: Path, path: Path) -> None:
-    _keep(lambda: None if path.exists() else copy_folder(folder, path))
+    _keep(lambda: None if path.exists() else _copy_folder(folder, path))
 
 
-def copy_folder(source: Path, destination: Path) -> None:
+def _copy_folder(source: Path, destination: Path) -> None:
     with atomic(destination) as scratch:
         shutil.copytree(source, scratch)
 

@@ -5,7 +5,7 @@ import numpy as np
 from unshortcut.data.examples import Examples
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
-from unshortcut.shortcuts.words import words_of
+from unshortcut.shortcuts.words import column_words
 
 
 class Length(OnIndicators):
@@ -19,7 +19,7 @@ class Length(OnIndicators):
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         lengths = {
-            f"words in {column}": words_of(data, column).without_punctuation().lengths for column in self.columns
+            f"words in {column}": column_words(data, column).without_punctuation().lengths for column in self.columns
         }
         if len(lengths) == 2:
             first, second = lengths.values()

@@ -5,7 +5,7 @@ from unshortcut.shortcuts.base import Context, ShortcutModel
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.spec import Shortcut
-from unshortcut.shortcuts.words import words_of
+from unshortcut.shortcuts.words import column_words
 
 
 class OneInput(ShortcutModel):
@@ -33,5 +33,5 @@ class Ngrams(OneInput, OnIndicators):
     tf_idf = True
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        words = words_of(data, self.column)
+        words = column_words(data, self.column)
         return Indicators.join([words.unigrams(), words.bigrams(least=2 if fitting else 1)])

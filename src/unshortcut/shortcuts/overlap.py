@@ -8,7 +8,7 @@ from unshortcut.shortcuts.base import Context, ShortcutModel
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.spec import Shortcut
-from unshortcut.shortcuts.words import Words, words_of
+from unshortcut.shortcuts.words import Words, column_words
 
 
 class TwoInputs(ShortcutModel):
@@ -23,7 +23,7 @@ class TwoInputs(ShortcutModel):
             raise InputError(f"`{spec}` compares two inputs. Name both with --input.")
 
     def words(self, data: Examples) -> list[Words]:
-        return [words_of(data, column).without_punctuation() for column in self.pair]
+        return [column_words(data, column).without_punctuation() for column in self.pair]
 
     def overlaps(self, data: Examples) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """Shares and flags by name. If the inputs can be swapped, swapping them changes neither."""

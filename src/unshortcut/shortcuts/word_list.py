@@ -12,7 +12,7 @@ from unshortcut.errors import InputError, listed
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
-from unshortcut.shortcuts.words import split, words_of
+from unshortcut.shortcuts.words import column_words, split
 
 _ENOUGH_ROWS = 20
 
@@ -65,5 +65,6 @@ def read_words(args: Sequence[str]) -> list[str]:
 
 def rows_with_words(data: Examples, words: Sequence[str], columns: Sequence[str]) -> dict[str, np.ndarray]:
     return {
-        word: np.any([words_of(data, column).has_phrase(split(word)) for column in columns], axis=0) for word in words
+        word: np.any([column_words(data, column).has_phrase(split(word)) for column in columns], axis=0)
+        for word in words
     }

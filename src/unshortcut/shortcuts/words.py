@@ -94,7 +94,7 @@ def split_columns(columns: Iterable[Iterable[str]]) -> list[Words]:
     return [Words(numbers, lengths, vocabulary) for numbers, lengths in parts]
 
 
-def words_of(data: Examples, column: str) -> Words:
+def column_words(data: Examples, column: str) -> Words:
     """The words of an input column."""
     if data not in _split_inputs:
         _split_inputs[data] = dict(zip(data.schema.inputs, split_columns(data.inputs), strict=True))

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from unshortcut import files, processes
-from unshortcut.console import note, say
+from unshortcut.console import note
 from unshortcut.data.captioned import Captioned, load_captioned
 from unshortcut.data.objects import Objects
 from unshortcut.data.splits import hold_out
@@ -47,7 +48,6 @@ from unshortcut.training.objective import Objective
 from unshortcut.training.validation import Validation
 
 _SCHEDULE = Schedule(epochs=8, learning_rate=1e-3, batch_size=64, weight_decay=0.1, patience=8)
-_CRITIC_SCHEDULE = Schedule(epochs=3, learning_rate=3e-3, batch_size=128, weight_decay=0.1)
 _SWAPS_FOR_THE_CRITIC = 4
 _VALIDATION_SHARE, _MOST_VALIDATION_PICTURES = 0.05, 1000
 _NOTES = "training-rows.json"
@@ -144,8 +144,7 @@ def train(
         data_hash = cache.digest(everything.digest, given and given.digest, negatives and known)
         tests_hash = cache.digest(tested.digest, known, beams)
         with folder.claimed(manifest_for("captioner", data_hash, classes=TREATMENTS, settings=settings)):
-            if folder.results_file.exists() and (finished := folder.results()).tests_hash == tests_hash:
-                say(f"{folder.path} is finished. These are its results.")
+            if finished := common.already_finished(folder, lambda found: found.tests_hash == tests_hash):
                 return finished
             if not processes.agree(folder.exported_model.exists()):
                 real, real_held_out = [
@@ -186,8 +185,15 @@ class _Training:
         rows, critic, accuracies = self.real, None, {}
         captioner = self._untrained()
         if self.settings.negatives:
-            rows, for_critic, held_out = self._with_negatives()
+            rows = self._with_negatives(self.real)
+            if not rows.treatments.any():
+                raise InputError(
+                    f"--negatives {self.settings.negatives} made no hallucinated caption: no absent object was at "
+                    "hand. Give more pictures or more objects, and another --out."
+                )
         if self.settings.objective.method == "explicit":
+            held_out, is_swapped = self._with_negatives(self.valid), self.settings.negatives == "swap"
+            for_critic = self.real.with_swaps(self._swapper, _SWAPS_FOR_THE_CRITIC) if is_swapped else rows
             matcher, accuracies["image_and_text"] = self._critic(captioner, for_critic, held_out, sees=True)
             _, accuracies["text_only"] = self._critic(captioner, for_critic, held_out, sees=False)
             critic = ImageCritic(matcher, rows.features, rows.pictures)
@@ -196,9 +202,8 @@ class _Training:
             counts = dict(zip(TREATMENTS, np.bincount(rows.treatments, minlength=2).tolist(), strict=True))
             critics = {name: to_plain(each) for name, each in accuracies.items()}
             files.write_json(self.folder.path / _NOTES, {"captions": counts, "critics": critics})
-            if not self.folder.backbone.exists():
-                with files.atomic(self.folder.backbone) as scratch:
-                    backbone.save(scratch)
+        if not processes.agree(self.folder.backbone.exists()):
+            files.write_for_all(self.folder.backbone, backbone.save)
         train = rows.triples(captioner)
         recipe = generating.recipe(train, self.valid.triples(captioner), self.settings, critic)
         generating.train_and_export(captioner, train, recipe, self.folder, self.session)
@@ -210,26 +215,18 @@ class _Training:
         sizes = {"patch_width": self.real.features.shape[-1], "width": settings.width, "layers": settings.layers}
         return Captioner.new(self.real.texts, **sizes, seed=settings.seed)
 
-    def _with_negatives(self) -> tuple[CaptionRows, CaptionRows, CaptionRows]:
-        """The rows that train the captioner, that train its critic, and that validate the critic."""
+    def _with_negatives(self, rows: CaptionRows) -> CaptionRows:
         assert self.vocabulary is not None
         if self.settings.negatives == "swap":
-            swapper = Swapper(self.real.texts, self.vocabulary)
-            rows, held_out = self.real.with_swaps(swapper), self.valid.with_swaps(swapper)
-            for_critic = self.real.with_swaps(swapper, _SWAPS_FOR_THE_CRITIC)
-        else:
-            plain = self._plain_captioner()
-            rows, held_out = (
-                each.with_mistakes(plain, self.vocabulary, self.session.device) for each in (self.real, self.valid)
-            )
-            for_critic = rows
-        if not rows.treatments.any():
-            raise InputError(
-                f"--negatives {self.settings.negatives} made no hallucinated caption: no absent object was at hand. "
-                "Give more pictures or more objects, and another --out."
-            )
-        return rows, for_critic, held_out
+            return rows.with_swaps(self._swapper)
+        return rows.with_mistakes(self._plain_captioner, self.vocabulary, self.session.device)
 
+    @cached_property
+    def _swapper(self) -> Swapper:
+        assert self.vocabulary is not None
+        return Swapper(self.real.texts, self.vocabulary)
+
+    @cached_property
     def _plain_captioner(self) -> Captioner:
         plain = self._untrained()
         settings = replace(self.settings, objective=replace(self.settings.objective, method="mle", balanced=False))
@@ -257,7 +254,9 @@ class _Training:
             rows.treatments,
             objective=Objective(),
             validation=validation,
-            schedule=replace(_CRITIC_SCHEDULE, batch_size=self.settings.schedule.batch_size * 2),
+            schedule=Schedule(
+                epochs=3, learning_rate=3e-3, batch_size=2 * self.settings.schedule.batch_size, weight_decay=0.1
+            ),
             seed=0,
             balanced=True,
             session=generating.helper_session(self.session, "Critic" if sees else "Text-only critic", self.folder),

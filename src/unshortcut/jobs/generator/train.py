@@ -4,12 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from unshortcut import files, processes
-from unshortcut.console import note, say
-from unshortcut.data.examples import Examples, load_matching, load_pairs
+from unshortcut.console import note
+from unshortcut.data.examples import Examples, load_pairs
 from unshortcut.data.splits import link_rows
 from unshortcut.data.tables import Source
 from unshortcut.errors import InputError
@@ -93,11 +90,13 @@ def train(
 
         reading = Reading.of(label=treatment, rename=rename, unlabelled=unlabelled)
         examples, input, target = load_pairs(data, reading, input, target)
-        given = None if valid is None else without_generated(_load_held_out(valid, examples, reading, "validation"))
+        given = None
+        if valid is not None:
+            given = without_generated(common.load_held_out(valid, examples, reading, "validation"))
         split = split_rows(examples, link_rows(examples, [input])[0], test=False, valid=given, max_rows=max_rows)
         rows = examples.take(split.train)
         held_out = given or replace(examples.take(split.valid), name="the validation rows")
-        tested = held_out if test is None else _load_held_out(test, examples, reading, "test")
+        tested = held_out if test is None else common.load_held_out(test, examples, reading, "test")
 
         session = Session(device=choose_device(device), title="Generator", report_to=several(report_to))
         choice = ModelChoice(name=str(model), max_length=max_length, trust=trust_model)
@@ -135,8 +134,7 @@ def train(
         with folder.claimed(
             common.manifest_for(examples, "generator", reading, data_hash=data_hash, settings=settings)
         ):
-            if folder.results_file.exists() and (finished := folder.results()).judged.tests_hash == trial.digest:
-                say(f"{folder.path} is finished. These are its results.")
+            if finished := common.already_finished(folder, lambda found: found.judged.tests_hash == trial.digest):
                 return finished
             if not processes.agree(folder.exported_model.exists()):
                 _train_models(generator, critic_model, rows, held_out, settings, folder, session)
@@ -145,7 +143,7 @@ def train(
             if test is None:
                 note("With no --test, the figures are for the validation rows, which also chose the epoch.")
             judged, written = trial.run(folder, judge_model, examples.take(split.pool), session.device)
-            _save_written(folder, written)
+            files.write_for_all(folder.written_file, written.to_parquet)
             results = GeneratorResults(
                 data=examples.name,
                 rows=len(examples),
@@ -172,10 +170,7 @@ def _train_models(
 ) -> None:
     if not processes.agree(folder.critic.exists()):
         teach(reader, rows, valid, settings.schedule, generating.helper_session(session, "Critic", folder))
-        if processes.is_writer():
-            with files.atomic(folder.critic) as scratch:
-                reader.save(scratch)
-        processes.wait()
+        files.write_for_all(folder.critic, reader.save)
     reader = load_reader(folder.critic, rows.classes, trust=settings.model.trust)
     reader.network.requires_grad_(False)
     critic = TextCritic(reader, generator, rows.texts(settings.input), rows.schema.inputs.index(settings.target))
@@ -184,16 +179,3 @@ def _train_models(
         for each in (rows, valid)
     )
     generating.train_and_export(generator, train, generating.recipe(train, held_out, settings, critic), folder, session)
-
-
-def _load_held_out(source: Source, data: Examples, reading: Reading, split: str) -> Examples:
-    rows = load_matching(source, data.schema, data.classes, reading, split)
-    if not np.array_equal(rows.classes, data.classes):
-        raise InputError(f"{rows.name} has coarser labels than {data.name}, so they are not the treatments.")
-    return rows
-
-
-def _save_written(folder: RunFolder, written: pd.DataFrame) -> None:
-    if processes.is_writer():
-        with files.atomic(folder.written_file) as scratch:
-            written.to_parquet(scratch)
