@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from common import MINILM, arguments, record, unshortcut
+from common import MINILM, TEST_ROWS, arguments, record, unshortcut
 
 from unshortcut import shortcut_probabilities
 from unshortcut.data.examples import load_examples, load_matching
@@ -25,7 +25,7 @@ TESTS = {
 }
 # The samples quote SNLI, which is not ours to pass on.
 NOT_KEPT = ("test", "tests_hash", "samples")
-TEST_ROWS, CLASSIFIER_STEPS = 1500, 200
+CLASSIFIER_STEPS = 200
 
 
 def generator(target, method):
