@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,8 @@ from unshortcut import processes
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BETWEEN_LOG_LINES = 30
+# The time left follows the recent pace, since updates can slow severalfold after a warm-up.
+_PACE_SECONDS = 300
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 _muted = ContextVar("muted", default=False)
 
@@ -71,25 +74,27 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[
         yield _LogLines(title, total, done).advance
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, speed_estimate_period=_PACE_SECONDS
+    ) as bar:
         task = bar.add_task(printable(title), total=total, completed=done)
         yield lambda steps: bar.advance(task, steps)
 
 
 class _LogLines:
     def __init__(self, title: str, total: int | None, done: int) -> None:
-        self.title, self.total = title, total
-        self.done = self.done_before = done
-        self.started = self.last_line = time.monotonic()
+        self.title, self.total, self.done = title, total, done
+        self.lines = deque([(time.monotonic(), done)], maxlen=_PACE_SECONDS // _SECONDS_BETWEEN_LOG_LINES)
 
     def advance(self, steps: int) -> None:
         self.done += steps
         now = time.monotonic()
-        if now - self.last_line < _SECONDS_BETWEEN_LOG_LINES:
+        (then, done_then), (latest, _) = self.lines[0], self.lines[-1]
+        if now - latest < _SECONDS_BETWEEN_LOG_LINES:
             return
-        self.last_line = now
+        self.lines.append((now, self.done))
         if self.total is None:
             say(f"{self.title}: {self.done:,}")
             return
-        left = (now - self.started) * (self.total - self.done) / max(self.done - self.done_before, 1)
+        left = (now - then) * (self.total - self.done) / max(self.done - done_then, 1)
         say(f"{self.title}: {self.done:,}/{self.total:,}, {timedelta(seconds=round(left))} left")
