@@ -10,6 +10,8 @@ from unshortcut.evaluation.compare import compare, compare_random_pairs
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.jobs.common import results_about
 from unshortcut.report.caveats import caveats
+from unshortcut.report.verdict import verdict_on
+from unshortcut.results.generation import Augmentation
 from unshortcut.settings import Reading
 
 LABELS = np.arange(2000) % 2
@@ -59,3 +61,12 @@ def test_the_free_corrections_follow_bayes_rule():
     for prior, expected in (("train", signal), ("uniform", signal / shares)):
         adjusted = Corrections(class_shares=tuple(shares), prior=prior).adjusted(plain, shortcut, strength=1)
         np.testing.assert_allclose(np.diff(adjusted), np.diff(np.log(expected)))
+
+
+@pytest.mark.parametrize(("rare", "codes"), [(0, ["label_missing"]), (3, ["uneven_labels"]), (6, [])])
+def test_new_rows_that_favour_a_label_are_flagged(rare, codes):
+    by_label = {"common": {"kept": 80, "rejected": 20}, "rare": {"kept": rare, "rejected": 10 - rare}}
+    counts = {"rows": 110, "asked": 110, "kept": 80 + rare, "dropped": {"rejected": 30 - rare}}
+    verdict = verdict_on(Augmentation(data="in.csv", out="out.csv", by_label=by_label, **counts))
+
+    assert [caveat.code for caveat in verdict.warnings] == codes

@@ -12,6 +12,7 @@ _HABIT = 0.3
 _MANY_COPIES = 0.2
 _MOSTLY_THE_SAME = 0.5
 _LOW_AGREEMENT = 0.4
+_UNEVEN = 2
 
 
 def of_generator(results: GeneratorResults) -> Iterator[str | Caveat]:
@@ -54,8 +55,16 @@ def of_augmentation(results: Augmentation) -> Iterator[str | Caveat]:
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in results.dropped.items())
     yield f"Kept {results.kept:,} of {counted(results.asked, 'new text')}. Dropped: {dropped}."
     yield f"{results.out} has the {counted(results.rows, 'original row')} and the new ones, which are model-labelled."
-    if missing := [label for label, counts in results.by_label.items() if any(counts.values()) and not counts["kept"]]:
+    kept = {label: each["kept"] / sum(each.values()) for label, each in results.by_label.items() if any(each.values())}
+    least, most = min(kept, key=kept.__getitem__), max(kept, key=kept.__getitem__)
+    if missing := [label for label, share in kept.items() if not share]:
         yield Caveat(code="label_missing", text=f"No new row was kept for {', '.join(missing)}. Try --candidates 4.")
+    elif kept[most] > _UNEVEN * kept[least]:
+        yield Caveat(
+            code="uneven_labels",
+            text=f"Of the texts for {most}, {100 * kept[most]:.0f} % were kept, but of those for {least} only "
+            f"{100 * kept[least]:.0f} %. The generator's style now hints at the label, so audit the new file.",
+        )
 
 
 def of_captions(results: CaptionResults) -> Iterator[str | Caveat]:
