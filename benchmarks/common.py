@@ -18,6 +18,8 @@ RESULTS = Path(__file__).parent / "results"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # The sample of each test file that scores a classifier of generated rows.
 TEST_ROWS = 1500
+# Real rows, and candidates for each new text.
+AUGMENTATIONS = ((5000, 1), (1500, 1), (1500, 3))
 SEEDS = ["--seed", 0, "--seed", 1, "--seed", 2]
 METRICS = ["accuracy", "balanced_accuracy", "auc", "hard_accuracy", "neutral_accuracy", "unbiased_accuracy"]
 

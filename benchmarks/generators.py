@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from common import MINILM, TEST_ROWS, arguments, record, unshortcut
+from common import AUGMENTATIONS, MINILM, TEST_ROWS, arguments, record, unshortcut
 
 from unshortcut import shortcut_probabilities
 from unshortcut.data.examples import load_examples, load_matching
@@ -52,16 +52,18 @@ def real_rows(rows):
     return path
 
 
-def augmented(target, method, rows):
-    run, path = args.runs / f"generator-{target}-{method}", args.runs / f"augmented-{target}-{method}-{rows}.jsonl"
+def augmented(target, method, rows, candidates=1):
+    run = args.runs / f"generator-{target}-{method}"
+    path = args.runs / f"augmented-{target}-{method}-{rows}-{candidates}.jsonl"
     if not (run / "model").exists():
         generator(target, method)
-    summary, _, _ = unshortcut("generator", "augment", run, real_rows(rows), "--beams", 1, "--out", path)
+    decoding = ["--beams", 1, "--candidates", candidates]
+    summary, _, _ = unshortcut("generator", "augment", run, real_rows(rows), *decoding, "--out", path)
     return path, {name: summary[name] for name in ("asked", "kept", "dropped", "by_label")}
 
 
-def our_direction():
-    path, summary = augmented("premise", "explicit", 5000)
+def our_direction(sources, candidates):
+    path, summary = augmented("premise", "explicit", sources, candidates)
     rows = pd.read_json(path, lines=True)
     sample = load_examples(rows[rows["generated"]].sample(200, random_state=0), Reading())
     judged = load_reader(JUDGE, sample.classes).logits(sample.inputs, choose_device("cpu")).argmax(axis=1)
@@ -114,7 +116,8 @@ def classifier(target, method):
 for target in ("hypothesis", "premise"):
     for method in METHODS:
         record(args, f"generators/{target}-{method}", lambda: generator(target, method))  # noqa: B023
-record(args, "generators/our-direction", our_direction)
+for sources, candidates in AUGMENTATIONS:
+    record(args, f"generators/our-direction-{sources}-{candidates}", lambda: our_direction(sources, candidates))  # noqa: B023
 record(args, "generators/table-plain", lambda: classifier(None, None))
 for target, method in [*(("hypothesis", each) for each in METHODS), ("premise", "explicit")]:
     record(args, f"generators/table-{target}-{method}", lambda: classifier(target, method))  # noqa: B023

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sections import audit, captions, debiasing, generators, pictures, speed
+from sections import audit, captions, debiasing, generators, pictures, speed, trade_off
 
 
 def opening():
@@ -40,6 +40,7 @@ parts = []
 for section in (
     opening,
     debiasing.fever_section,
+    trade_off.section,
     audit.section,
     pictures.section,
     generators.simulation_section,

@@ -3,7 +3,7 @@
 import statistics
 
 import numpy as np
-from common import TEST_ROWS
+from common import AUGMENTATIONS, TEST_ROWS
 
 from sections.cells import gain, percent, read, table
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
@@ -58,6 +58,29 @@ def agreement(target):
     return table([*header, "strongest habit"], [row(name, run["judged"]) for name, run in runs.items()])
 
 
+def augmentations():
+    def row(sources, candidates):
+        run = read(f"generators/our-direction-{sources}-{candidates}")
+        return [
+            f"{sources:,}",
+            candidates,
+            f"{run['kept']:,}",
+            " / ".join(f"{run['by_label'][label]['kept']:,}" for label in NLI),
+            percent(run["judge_agrees"]),
+            *(" → ".join(percent(file[column]) for file in run["alone"].values()) for column in TARGETS),
+        ]
+
+    header = [
+        "Real rows",
+        "candidates",
+        "kept",
+        " / ".join(NLI),
+        "judge agrees",
+        *(f"{each} alone" for each in TARGETS),
+    ]
+    return table(header, [row(*each) for each in AUGMENTATIONS])
+
+
 def classifiers():
     runs = {name: read(f"generators/table-{name}") for name in CLASSIFIERS}
     tests = runs["plain"]["right"]
@@ -103,29 +126,37 @@ def snli_section():
 From `generators.py`: flan-t5-small on 5,000 rows for one epoch, with one seed and the default α. It wrote all three labels
 for 200 dev inputs, greedily, and `facebook/bart-large-mnli` judged them. That model was trained on MNLI, and the T5 models
 saw SNLI's and MNLI's training pairs. A habit is a word's share of one label's texts, against its share of the real ones or
-the other labels', whichever is larger. No run took more than {memory:.1f} GB.
+the other labels', whichever is larger. The largest run took {memory:.1f} GB with its judge, under an allocator set never to
+return memory.
 
 {agreement("hypothesis")}
 
 {agreement("premise")}
+
+Plain MLE all but ignores the label that it is asked for, and Implicit at this α changes nothing. Explicit obeys
+clearly more often, at about the same perplexity, and its hypotheses read as sentences. Its premises are still poor:
+they pad a contradiction with "in a white shirt", and that run raises `habit`.
 """
 
 
 def augmenting_section():
-    ours = read("generators/our-direction")
-    dropped = ", ".join(f"{count:,} `{reason}`" for reason, count in ours["dropped"].items())
-    alone = [[name, *map(percent, each.values())] for name, each in ours["alone"].items()]
     return f"""\
 ### Augmenting
 
-For 5,000 rows, the Explicit generator of premises wrote {ours["asked"]:,} texts. `augment` kept {ours["kept"]:,}, and dropped
-{dropped}. The judge agreed with {percent(ours["judge_agrees"])} % of a sample of 200 kept rows.
+The Explicit generator of premises wrote two texts for each real row, and its critic checked them. The judge read 200 of
+the kept rows. The last two columns are the out-of-fold accuracy of `only:` models, on the real rows → on the new file.
 
-{table(["Out-of-fold accuracy", "`only:hypothesis`", "`only:premise`"], alone)}
+{augmentations()}
+
+The critic keeps far more entailments than other labels. So the hypothesis gives away only a little less than before, and
+the premise gives away more.
 
 CMLE's table of classifiers: MiniLM on 3,000 real rows and the rows generated from them, always for 200 updates, with one
 seed. Each test is a sample of {TEST_ROWS:,} rows. The first line is accuracy, and the others are gains over it. Their
 intervals leave out the variation between seeds.
 
 {classifiers()}
+
+**At this scale generated rows do not help on SNLI**, and generated hypotheses lower the accuracy on its hard rows. ANLI
+stays at chance. Only on MNLI is there a sign of a gain.
 """

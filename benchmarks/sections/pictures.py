@@ -1,8 +1,6 @@
 """Debiasing pictures."""
 
-from common import RESULTS
-
-from sections.cells import CALIBRATORS, LOSSES, models_table, percent, read, spread, table
+from sections.cells import CALIBRATORS, LOSSES, models_table, read, spread, table
 
 
 def picture_row(title, run, model):
@@ -25,17 +23,6 @@ def grid(name):
     return picture_table([baseline, *(picture_row(title, run, "debiased") for title, run in runs.items())])
 
 
-def picture_methods():
-    runs = {path.stem.split("-", 2)[2]: read(f"screen/{path.stem}") for path in sorted(RESULTS.glob("screen/bar-*"))}
-    first = next(iter(runs.values()))
-    models = [("baseline", first, "baseline"), *((name, run, "debiased") for name, run in runs.items())]
-    rows = [
-        [title, *(percent(test["models"][model]["accuracy"]["value"]) for test in run["tests"].values())]
-        for title, run, model in models
-    ]
-    return table(["Method", "held out", "shifted"], rows)
-
-
 def section():
     bar, scratch = read("images/bar"), read("images/scratch-bar")
     return f"""\
@@ -55,13 +42,6 @@ MoCaD's Table 2, on frozen features. For BAR, a fifth of the training file is he
 Animals, at their own 64 pixels, have no shifted set. ResNet-50 saw these photographs in its own training.
 
 {grid("animals")}
-
-### The other methods
-
-From `screen.py`: BAR with one seed. The held-out rows are a tenth of the training file. With no limit on the rows,
-`hard-rows` is `poe`.
-
-{picture_methods()}
 
 ### From scratch
 
