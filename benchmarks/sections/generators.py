@@ -148,15 +148,15 @@ the kept rows. The last two columns are the out-of-fold accuracy of `only:` mode
 
 {augmentations()}
 
-The critic keeps far more entailments than other labels. So the hypothesis gives away only a little less than before, and
-the premise gives away more.
+With one greedy candidate the critic keeps mostly entailments, so the hypothesis gives away only a little less than before,
+and the premise more. Three candidates keep nearly twice the rows, more evenly, and neither text gives away as much.
 
-CMLE's table of classifiers: MiniLM on 3,000 real rows and the rows generated from them, always for 200 updates, with one
-seed. Each test is a sample of {TEST_ROWS:,} rows. The first line is accuracy, and the others are gains over it. Their
-intervals leave out the variation between seeds.
+CMLE's table of classifiers: MiniLM on 3,000 real rows and the rows generated from them with one candidate, always for 200
+updates, with one seed. Each test is a sample of {TEST_ROWS:,} rows. The first line is accuracy, and the others are
+gains over it. Their intervals leave out the variation between seeds.
 
 {classifiers()}
 
 **At this scale generated rows do not help on SNLI**, and generated hypotheses lower the accuracy on its hard rows. ANLI
-stays at chance. Only on MNLI is there a sign of a gain.
+stays at chance. Three of the four arms gain on MNLI, and there Explicit is no better than MLE.
 """

@@ -63,7 +63,7 @@ def of_augmentation(results: Augmentation) -> Iterator[str | Caveat]:
         yield Caveat(
             code="uneven_labels",
             text=f"Of the texts for {most}, {100 * kept[most]:.0f} % were kept, but of those for {least} only "
-            f"{100 * kept[least]:.0f} %. The generator's style now hints at the label, so audit the new file.",
+            f"{100 * kept[least]:.0f} %. The generator's style now hints at the label, so try more --candidates.",
         )
 
 
