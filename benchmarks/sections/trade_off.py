@@ -14,14 +14,14 @@ GUIDE = {"color": "0.6", "linestyle": "--", "linewidth": 0.8, "zorder": 0}
 
 def screened(data):
     """Each model's scores on each test. The baseline is the same in every run."""
-    paths = sorted(path for kind in ("idea", "neighbour") for path in RESULTS.glob(f"screen/{data}-{kind}-*"))
-    runs = {path.stem.split("-", 2)[2]: read(f"screen/{path.stem}")["tests"] for path in paths}
+    paths = [path for kind in ("idea", "neighbour") for path in RESULTS.glob(f"screen/{data}-{kind}-*")]
+    runs = sorted((path.stem.split("-", 2)[2], read(f"screen/{path.stem}")["tests"]) for path in paths)
 
     def scores(tests, model):
         return {name: test["models"][model] for name, test in tests.items()}
 
-    free = {model: scores(tests, model) for tests in list(runs.values())[:1] for model in FREE}
-    return free | {name: scores(tests, "debiased") for name, tests in sorted(runs.items())}
+    free = {model: scores(tests, model) for _, tests in runs[:1] for model in FREE}
+    return free | {name: scores(tests, "debiased") for name, tests in runs}
 
 
 def scores_table(data, models):
