@@ -11,6 +11,7 @@ CALIBRATORS = ("dirichlet", "temperature", "none")
 PRIORS = ("train", "uniform")
 PRECISIONS = ("fp32", "bf16", "fp16")
 DEFAULT_MODELS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "microsoft/resnet-50"}
+DEFAULT_PAIR_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
 DEFAULT_GENERATOR = "google/flan-t5-small"
 DEFAULT_BACKBONE = "facebook/dinov2-small"

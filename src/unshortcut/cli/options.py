@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from unshortcut.errors import InputError
-from unshortcut.methods import METHODS
+from unshortcut.methods import DEFAULT_METHOD, METHODS
 
 
 def flag(panel: str | None, name: str, metavar: str | None, help: str) -> Any:
@@ -58,8 +58,18 @@ Unlabelled = Annotated[
 ]
 Symmetric = Annotated[bool, flag("Columns", "--symmetric", None, "The two inputs can be swapped.")]
 
-Method = Annotated[str, flag("Debiasing", "--method", "NAME", f"One of {', '.join(METHODS)}.")]
-Strength = Annotated[float, flag("Debiasing", "--strength", "S", "How much of the shortcut to remove: 1 is all of it.")]
+Method = Annotated[
+    str | None, flag("Debiasing", "--method", "NAME", f"One of {', '.join(METHODS)}. By default {DEFAULT_METHOD}.")
+]
+Strength = Annotated[
+    float | None,
+    flag(
+        "Debiasing",
+        "--strength",
+        "S",
+        "How much of the shortcut to remove. By default 0.7 for hard-rows, and else 1: all of it.",
+    ),
+]
 MaxCost = Annotated[
     float | None,
     flag("Debiasing", "--max-cost", "POINTS", "Keep the most robust model that loses at most this much accuracy."),
@@ -76,7 +86,7 @@ Model = Annotated[
         "Model",
         "--model",
         "NAME_OR_FOLDER",
-        "A Hugging Face model. By default all-MiniLM-L6-v2 for text, ResNet-50 for pictures.",
+        "A Hugging Face model. By default a six-layer MiniLM for text, and ResNet-50 for pictures.",
     ),
 ]
 MaxLength = Annotated[

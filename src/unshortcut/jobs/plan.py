@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError
 from unshortcut.evaluation.groups import Groups, find_groups
-from unshortcut.jobs import common, scoring
+from unshortcut.jobs import common, defaults, scoring
 from unshortcut.jobs.split import Split, split_rows
 from unshortcut.results import Results
 from unshortcut.runs import cache
@@ -63,7 +63,13 @@ class Plan:
             probes=probes,
             settings=settings,
             manifest=common.manifest_for(
-                data, "train", reading, data_hash=data_hash, settings=settings, holds_out_test=holds_out_test
+                data,
+                "train",
+                reading,
+                data_hash=data_hash,
+                settings=settings,
+                holds_out_test=holds_out_test,
+                defaults=defaults.EDITION,
             ),
         )
 

@@ -12,7 +12,7 @@ from unshortcut.data.splits import row_identities
 from unshortcut.data.tables import Source
 from unshortcut.errors import InputError
 from unshortcut.evaluation.repeats import find_repeats, rows_also_in
-from unshortcut.jobs import common, scoring, stages, suspects
+from unshortcut.jobs import common, defaults, scoring, stages, suspects
 from unshortcut.jobs.common import LabelMap, Names, Specs, Tests
 from unshortcut.jobs.plan import Plan
 from unshortcut.jobs.split import without_generated
@@ -34,7 +34,7 @@ def train(
     *,
     out: str | Path,
     shortcuts: Specs = None,
-    method: str = "poe",
+    method: str | None = None,
     calibrator: str = "dirichlet",
     prior: str = "train",
     valid: Source | None = None,
@@ -42,7 +42,7 @@ def train(
     groups: Specs = None,
     baseline: bool = True,
     ease_in: int | None = None,
-    strength: float = 1,
+    strength: float | None = None,
     max_cost: float | None = None,
     inputs: Names = None,
     label: str | None = None,
@@ -78,6 +78,8 @@ def train(
     with common.job() as notes:
         folder = RunFolder(out)
         folder.check_usable("train")
+        edition = defaults.edition_of(folder)
+        method, strength = defaults.method_and_strength(edition, method, strength)
         _check_method(method, baseline, max_cost)
         check_choice("calibrator", calibrator, CALIBRATORS)
 
@@ -87,7 +89,7 @@ def train(
         test_sets = common.load_tests(tests, examples.schema, examples.classes, reading)
         context = Context.of(
             examples,
-            model,
+            defaults.main_model(edition, model, examples.schema.modality),
             texture_model=texture_model,
             symmetric=symmetric,
             device=device,

@@ -5,10 +5,11 @@ from typing import Any
 
 from unshortcut.settings import check_choice
 
+DEFAULT_METHOD = "hard-rows"
 METHODS = {
+    "hard-rows": "hard_rows.HardRows",
     "poe": "poe.ProductOfExperts",
     "drift": "poe.ProductOfExperts",
-    "hard-rows": "hard_rows.HardRows",
     "inverse-reweight": "reweighting.InverseReweight",
     "learned-mixin": "learned_mixin.LearnedMixin",
     "example-reweight": "reweighting.ExampleReweight",

@@ -81,6 +81,7 @@ class Debiasing(Objective):
     is_one_loss: ClassVar[bool] = True
     needs_baseline: ClassVar[bool] = False
     fits_on_validation: ClassVar[bool] = False
+    usual_strength: ClassVar[float] = 1
     labels: Tensor
     shortcut: Tensor
 

@@ -17,6 +17,8 @@ _LEAST_WEIGHT = 0.02
 
 
 class HardRows(ProductOfExperts):
+    usual_strength = 0.7
+
     @classmethod
     def choose_rows(cls, pool: Guidance, random_rows: np.ndarray) -> tuple[np.ndarray, Guidance]:
         if len(random_rows) == len(pool.labels):

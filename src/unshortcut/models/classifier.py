@@ -79,7 +79,8 @@ class Classifier(ABC):
 
     def fit_head_to(self, classes: Sequence[str]) -> None:
         """Give the network one output for each class. A trained output is kept only for a class of the same name."""
-        old_head = None if self.untrained else self.head
+        # A reranker's single output is a score, and no class.
+        old_head = None if self.untrained or self.config.num_labels == 1 else self.head
         old_number = {label_key(name): k for k, name in enumerate(self.classes)}
         resized = len(classes) != self.config.num_labels
         self.config.id2label = dict(enumerate(classes))

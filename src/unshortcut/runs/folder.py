@@ -43,6 +43,7 @@ class Manifest:
     reading: Reading
     settings: Settings | GeneratorSettings | None = None
     holds_out_test: bool = False
+    defaults: int = 1
     versions: dict[str, str] = field(default_factory=_versions)
 
     @property

@@ -13,7 +13,7 @@ from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError, listed
 from unshortcut.results import Cue
 from unshortcut.runs.arrays import Arrays
-from unshortcut.settings import DEFAULT_MODELS, DEFAULT_TEXTURE_MODEL, ModelChoice
+from unshortcut.settings import DEFAULT_MODELS, DEFAULT_PAIR_MODEL, DEFAULT_TEXTURE_MODEL, ModelChoice
 from unshortcut.shortcuts.spec import Shortcut
 
 if TYPE_CHECKING:
@@ -42,12 +42,14 @@ class Context:
         device: str = "auto",
         **model_options: Any,
     ) -> "Context":
-        if symmetric and len(data.schema.inputs) != 2:
+        is_pair = len(data.schema.inputs) == 2
+        if symmetric and not is_pair:
             raise InputError(f"--symmetric is for pairs of texts, and the input is {listed(data.schema.inputs)} alone.")
+        name = model or (DEFAULT_PAIR_MODEL if is_pair else DEFAULT_MODELS[data.schema.modality])
         return cls(
             schema=data.schema,
             classes=data.classes,
-            model=ModelChoice(name=str(model or DEFAULT_MODELS[data.schema.modality]), **model_options),
+            model=ModelChoice(name=str(name), **model_options),
             texture_model=None if texture_model in (None, "none") else str(texture_model),
             symmetric=symmetric,
             device_name=device,
