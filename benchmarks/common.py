@@ -16,6 +16,7 @@ import pandas as pd
 
 RESULTS = Path(__file__).parent / "results"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+RERANKER, SMALL_RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (6, 2))
 # The sample of each test file that scores a classifier of generated rows.
 TEST_ROWS = 1500
 # Real rows, and candidates for each new text.
@@ -68,6 +69,16 @@ def empty_cache():
     """The environment of a first user."""
     with tempfile.TemporaryDirectory() as folder:
         yield {**os.environ, "UNSHORTCUT_CACHE": folder}
+
+
+def sampled(args, name, rows, skip=0):
+    """A file with at most so many random rows of NAME.jsonl.gz: each time the same, after the same first `skip`."""
+    frame = pd.read_json(args.data / f"{name}.jsonl.gz", lines=True, dtype=False)
+    path = args.runs / f"{name.replace('/', '-')}-{skip}-{rows}.jsonl"
+    if not path.exists():
+        args.runs.mkdir(parents=True, exist_ok=True)
+        frame.sample(frac=1, random_state=0)[skip : skip + rows].to_json(path, orient="records", lines=True)
+    return path
 
 
 def many_rows(args, rows):

@@ -1,26 +1,31 @@
-"""Every method and idea, with one seed. Defaults are chosen on the rows held out of the training file, `held_out`."""
+"""Every method and idea, with one seed and a small model. Nothing is chosen on `challenge`."""
 
 import shutil
 
-from common import MINILM, arguments, record, test_figures, trained, unshortcut
+from common import SMALL_RERANKER, arguments, record, sampled, test_figures, trained, unshortcut
 
 args = arguments(__doc__)
-TEXT = ["--model", MINILM, "--max-rows", 10_000, "--epochs", 1]
+TEXT = ["--model", SMALL_RERANKER, "--epochs", 1]
 DATA = {
-    "fever": ("fever/train.jsonl.gz", "fever/symmetric_v1.jsonl.gz", [*TEXT, "--prior", "uniform"]),
-    "snli": ("snli/train.jsonl.gz", "snli/test_hard.jsonl.gz", TEXT),
-    "mnli": ("mnli/train.jsonl.gz", "hans/test.jsonl.gz", TEXT),
-    "bar": ("bar/train.parquet", "bar/test.parquet", ["--freeze", "--image-size", 128]),
+    "fever": ("only:claim", [*TEXT, "--max-rows", 4800, "--prior", "uniform"]),
+    "snli": ("only:hypothesis", [*TEXT, "--max-rows", 8000]),
+    "mnli": (None, [*TEXT, "--max-rows", 4800]),
+    "bar": ("texture", ["--freeze", "--image-size", 128]),
 }
-SHORTCUTS = {"fever": "only:claim", "snli": "only:hypothesis", "bar": "texture"}
+TEXT_TESTS = {
+    "fever": ("fever/dev", "fever/symmetric_v1"),
+    "snli": ("snli/dev", "snli/test_hard"),
+    "mnli": ("mnli/dev_mismatched", "hans/test"),
+}
+TEST_ROWS = 2000
 NEIGHBOURS = ["example-reweight", "focal", "confidence-regularisation", "jtt", "group-dro", "dfr"]
 IDEAS = {
-    "poe": ["--method", "poe"],
-    "hard-rows": ["--method", "hard-rows"],
-    "hard-rows-strength-0.5": ["--method", "hard-rows", "--strength", 0.5],
-    "hard-rows-strength-0": ["--method", "hard-rows", "--strength", 0],
-    "hard-rows-max-cost-1": ["--method", "hard-rows", "--max-cost", 1],
-    "poe-max-cost-1": ["--method", "poe", "--max-cost", 1],
+    "poe": ["--method", "poe", "--strength", 1],
+    "poe-strength-0.7": ["--method", "poe", "--strength", 0.7],
+    "poe-max-cost-1": ["--method", "poe", "--strength", 1, "--max-cost", 1],
+}
+IDEAS_UNDER_A_ROW_LIMIT = {
+    f"hard-rows-strength-{strength}": ["--method", "hard-rows", "--strength", strength] for strength in (1, 0.7, 0)
 }
 MNLI_SHORTCUTS = {
     "overlap": "overlap+model=mlp+against-rest=entailment",
@@ -29,29 +34,41 @@ MNLI_SHORTCUTS = {
 }
 
 
-def screen(data, name, shortcut, *options):
+def on_texts(data, *options):
+    dev, challenge = (sampled(args, name, TEST_ROWS) for name in TEXT_TESTS[data])
+    tests = ["--test", f"dev={dev}", "--test", f"challenge={challenge}"]
+    return trained(args.data / data / "train.jsonl.gz", *tests, *options)
+
+
+def on_pictures(data, *options):
+    """BAR has no development set, so the run holds rows out, and the challenge is scored afterwards."""
+    figures = trained(args.data / data / "train.parquet", *options)
+    scored, _, _ = unshortcut("evaluate", options[-1], "--test", f"challenge={args.data / data / 'test.parquet'}")
+    figures["tests"]["challenge"] = test_figures(scored["tests"]["challenge"])
+    return figures
+
+
+def screen(data, name, *options, shortcut=None):
     def measure():
-        train, challenge, common = DATA[data]
-        run = args.runs / f"screen-{data}-{name}"
-        figures = trained(args.data / train, "--shortcut", shortcut, *common, *options, "--out", run)
-        scored, _, _ = unshortcut("evaluate", run, "--test", f"challenge={args.data / challenge}")
-        figures["tests"]["challenge"] = test_figures(scored["tests"]["challenge"])
+        usual_shortcut, common = DATA[data]
+        run, train = args.runs / f"screen-{data}-{name}", on_texts if data in TEXT_TESTS else on_pictures
+        figures = train(data, "--shortcut", shortcut or usual_shortcut, *common, *options, "--out", run)
         shutil.rmtree(run)
         return figures
 
     record(args, f"screen/{data}-{name}", measure)
 
 
-for data, shortcut in SHORTCUTS.items():
-    for name, options in IDEAS.items():
-        screen(data, f"idea-{name}", shortcut, *options)
+for data in ("fever", "snli", "bar"):
+    for name, options in (IDEAS if data == "bar" else IDEAS | IDEAS_UNDER_A_ROW_LIMIT).items():
+        screen(data, f"idea-{name}", *options)
 for data in ("bar", "fever"):
     for method in NEIGHBOURS:
-        screen(data, f"neighbour-{method}", SHORTCUTS[data], "--method", method)
+        screen(data, f"neighbour-{method}", "--method", method)
 for method in ("poe", "inverse-reweight", "learned-mixin"):
     for calibrator in ("none", "temperature", "dirichlet"):
         options = ["--method", method, "--calibrator", calibrator]
-        screen("fever", f"grid-{method}-{calibrator}", "only:claim+model=maxpool", *options)
+        screen("fever", f"grid-{method}-{calibrator}", *options, shortcut="only:claim+model=maxpool")
 for name, shortcut in MNLI_SHORTCUTS.items():
     for calibrator in ("none", "dirichlet"):
-        screen("mnli", f"{name}-{calibrator}", shortcut, "--method", "poe", "--calibrator", calibrator)
+        screen("mnli", f"{name}-{calibrator}", "--method", "poe", "--calibrator", calibrator, shortcut=shortcut)
