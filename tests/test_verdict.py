@@ -55,6 +55,21 @@ def test_a_shift_in_random_pairs_is_named(shift, expected):
     )
 
 
+def test_a_win_for_the_adjusted_model_is_told_with_its_loss_elsewhere():
+    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), Reading())
+    # This shortcut says nothing, so the adjusted model is the baseline.
+    rows = scores.TestSet(data, shortcut=np.full((len(LABELS), 2), 0.5))
+    tests = {
+        name: compare(rows, {"baseline": [logits(skill)], "debiased": [logits(1)]}, CORRECTIONS, None)
+        for name, skill in (("won", 2), ("lost", 0.5))
+    }
+    results = results_about(data, "train", shortcuts=[], tests=tests, compared_with="baseline")
+    [warning] = [caveat for caveat in caveats(results) if caveat.code == "adjusted_wins"]
+    lost = np.mean(logits(0.5).argmax(axis=1) == LABELS)
+    assert warning.test == "won"
+    assert f"But on lost it scores {100 * lost:.1f} %" in warning.text
+
+
 def test_the_free_corrections_follow_bayes_rule():
     shares, shortcut, signal = np.array([0.8, 0.2]), np.array([[0.95, 0.05]]), np.array([[0.3, 0.7]])
     plain = np.log(shortcut * signal / shares)

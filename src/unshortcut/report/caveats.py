@@ -20,7 +20,7 @@ def caveats(results: Results) -> Iterator[Caveat]:
         if results.compared_with and "debiased" in test.models:
             checks.append(_about_threshold(test))
             if test.challenge or not has_challenge:
-                checks.append(_about_gain(test))
+                checks += [_about_gain(test), _about_adjusted(test, results)]
         for code, text in (found for check in checks for found in check):
             yield Caveat(code=code, text=f"On {name}, {text}", test=name)
     yield from _about_random_pairs(results)
@@ -76,10 +76,12 @@ def _about_models(test: TestResult) -> Iterator[tuple[str, str]]:
                 )
 
 
+def _measure_of_gain(test: TestResult) -> str:
+    return "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
+
+
 def _about_gain(test: TestResult) -> Iterator[tuple[str, str]]:
-    metric = "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
-    debiased, adjusted = test.models["debiased"], test.models.get("adjusted")
-    gain = getattr(debiased, metric).gain
+    gain = getattr(test.models["debiased"], _measure_of_gain(test)).gain
     if gain.interval[1] < 0:
         yield "worse", f"debiasing made things worse: {gain_with_interval(gain)}."
     elif gain.interval[0] <= 0:
@@ -87,10 +89,20 @@ def _about_gain(test: TestResult) -> Iterator[tuple[str, str]]:
     elif min(gain.by_seed) <= 0:
         least, most = signed(min(gain.by_seed)), signed(max(gain.by_seed))
         yield "seeds_disagree", f"the seeds disagree: their gains run from {least} to {most} points."
+
+
+def _about_adjusted(test: TestResult, results: Results) -> Iterator[tuple[str, str]]:
+    debiased, adjusted = test.models["debiased"], test.models.get("adjusted")
     both = ("accuracy", "neutral_accuracy")
     if adjusted and all(getattr(adjusted, each).value > getattr(debiased, each).value for each in both):
-        scored = percent(getattr(adjusted, metric))
-        yield "adjusted_wins", f"the adjusted baseline, which needs no second training, does better: {scored} %."
+        scored = percent(getattr(adjusted, _measure_of_gain(test)))
+        text = f"the adjusted baseline, which needs no second training, does better: {scored} %."
+        for name, other in results.tests.items():
+            if "adjusted" in other.models:
+                free, trained = (other.models[model].accuracy for model in ("adjusted", "debiased"))
+                if free.value < trained.value:
+                    text += f" But on {name} it scores {percent(free)} %, against {percent(trained)} %."
+        yield "adjusted_wins", text
 
 
 def _about_threshold(test: TestResult) -> Iterator[tuple[str, str]]:
