@@ -1,30 +1,24 @@
 """Pictures: the headline on BAR, MoCaD's Table 2 on frozen features, and one row with a BagNet, from scratch."""
 
 import shutil
-import tempfile
 
-from common import SEEDS, arguments, record, trained, unshortcut
+from common import SEEDS, arguments, empty_cache, record, trained, unshortcut
 
 args = arguments(__doc__)
 FROZEN = ["--model", "microsoft/resnet-50", "--freeze", "--shortcut", "texture", *SEEDS]
 
 
-def headline():
-    """From an empty cache, so that the time is a first user's."""
+def bar_command(out):
     bar = args.data / "bar"
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [
-            bar / "train.parquet",
-            *FROZEN,
-            "--image-size",
-            128,
-            "--test",
-            f"shifted={bar / 'test.parquet'}",
-            "--out",
-            f"{scratch}/run",
-        ]
-        _, seconds, memory = unshortcut("train", *command, env={"UNSHORTCUT_CACHE": f"{scratch}/cache"})
-        return trained(*command) | {"seconds": seconds, "peak_memory_gb": memory}
+    tests = ["--test", f"shifted={bar / 'test.parquet'}"]
+    return [bar / "train.parquet", *FROZEN, "--image-size", 128, *tests, "--out", out]
+
+
+def first_run():
+    """From an empty cache, so that the time is a first user's."""
+    with empty_cache() as env:
+        _, seconds, memory = unshortcut("train", *bar_command(f"{env['UNSHORTCUT_CACHE']}/run"), env=env)
+    return {"seconds": seconds, "peak_memory_gb": memory}
 
 
 def files_of(name):
@@ -61,7 +55,8 @@ def small_resnet():
     return folder
 
 
-record(args, "images/bar", headline)
+record(args, "headlines/bar", lambda: trained(*bar_command(args.runs / "bar")))
+record(args, "images/first-run", first_run)
 for name, side in (("bar", 128), ("animals", 64)):
     for method in ("poe", "inverse-reweight", "learned-mixin"):
         for calibrator in ("none", "temperature", "dirichlet"):
@@ -71,5 +66,5 @@ scratch = ["--from-scratch", "--image-size", 48, "--shortcut", "texture+model=ba
 record(
     args,
     "images/scratch-bar",
-    lambda: cell("bar", "--model", small_resnet(), *scratch, "--epochs", 15, "--batch-size", 64),
+    lambda: cell("bar", "--model", small_resnet(), "--method", "poe", *scratch, "--epochs", 15, "--batch-size", 64),
 )

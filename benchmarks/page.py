@@ -39,8 +39,11 @@ the scripts name, as gzipped JSON Lines or, for pictures, Parquet with `id`, `im
 parts = []
 for section in (
     opening,
-    debiasing.fever_section,
+    debiasing.headlines_section,
+    debiasing.main_model_section,
     trade_off.section,
+    trade_off.time_section,
+    trade_off.calibration_section,
     audit.section,
     pictures.section,
     generators.simulation_section,

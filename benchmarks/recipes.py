@@ -25,7 +25,7 @@ RECIPES = {
     "mnli-hypothesis": f"{MNLI} --epochs 3 --shortcut only:hypothesis+model=lstm",
     "mnli-shallow": f"{MNLI} --epochs 5 --shortcut shallow",
     "pictures": "train animals/train.parquet --test animals/test.parquet --model microsoft/resnet-50 --from-scratch "
-    "--prior uniform --shortcut texture+model=bagnet --epochs 120 --batch-size 128 --learning-rate 1e-3 "
+    "--prior uniform --method poe --shortcut texture+model=bagnet --epochs 120 --batch-size 128 --learning-rate 1e-3 "
     "--seed 0 --seed 1 --seed 2 --seed 3 --seed 4",
     "generator": "generator train snli/train.jsonl.gz --test snli/dev.jsonl.gz --model facebook/bart-base "
     "--critic FacebookAI/roberta-base --judge facebook/bart-large-mnli --method explicit --estimator gumbel "

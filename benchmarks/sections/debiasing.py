@@ -1,18 +1,59 @@
-"""Debiasing texts."""
+"""The defaults on each data set, and the evidence for the default text model."""
 
-from sections.cells import models_table, read
+from common import RESULTS
+
+from sections.cells import models_table, percent, read, table
+
+SETUPS = {
+    "fever": "The [README's command](../README.md#on-real-data): 10,000 rows, the claim-only shortcut, a uniform prior. Dev is\n"
+    "5,000 random rows of it, none of which chose a default. The symmetric set was built from dev.",
+    "snli": "20,000 rows, and the hypothesis-only shortcut.",
+    "mnli": "20,000 rows, and the overlap shortcut.",
+    "bar": "Every row, a frozen ResNet-50 at 128 pixels, and the `texture` shortcut.",
+}
 
 
-def fever_section():
-    fever = read("fever")
+def headlines_section():
+    measured = "\n\n".join(
+        f"### {data.upper()}\n\n{setup}\n\n{models_table(read(f'headlines/{data}'))}"
+        for data, setup in SETUPS.items()
+        if (RESULTS / "headlines" / f"{data}.json").exists()
+    )
     return f"""\
-## Debiasing FEVER
+## The defaults
 
-`fever.py` runs the [README's command](../README.md#on-real-data): MiniLM, 10,000 rows, one epoch, the claim-only shortcut,
-a uniform prior. Peak memory was {fever["peak_memory_gb"]:.1f} GB.
+From `headlines.py` and `images.py`: `hard-rows` at a strength of 0.7, with the default model, shortcut model and
+calibrator. Texts get one epoch under `--max-rows`, so the baseline trains on random rows and the debiased model on as many
+[hard ones](methods.md#the-default) from the same file, for as many updates.
 
-{models_table(fever)}
+The default is not free: on texts it costs about a point of ordinary accuracy. On FEVER the adjusted model goes further on
+the symmetric set, at ten times the cost. MNLI and HANS have not been measured.
 
-Debiasing gains on the symmetric set and costs on dev, where the shortcut still holds. Much of the gain over the baseline
-is the class shares alone, and the free adjustment goes further than training does, at a higher cost.
+{measured}
+"""
+
+
+def main_model_section():
+    def cells(data, name):
+        models = read(f"main-model/{data}-{name}")["tests"]["dev"]["models"]
+        scores = (models[model] for model in ("baseline", "debiased"))
+        return [" / ".join(percent(each[key]["value"]) for key in ("accuracy", "neutral_accuracy")) for each in scores]
+
+    rows = [
+        [
+            f"`{read(f'main-model/fever-{name}')['settings']['model']['name']}`",
+            *cells("fever", name),
+            *cells("snli", name),
+        ]
+        for name in ("sentence-encoder", "cross-encoder")
+    ]
+    header = ["Model", *(f"{data}, {model}" for data in ("FEVER", "SNLI") for model in ("baseline", "debiased"))]
+    return f"""\
+### The model for pairs
+
+The same runs with one seed, as accuracy / shortcut-neutral accuracy on 3,000 and 4,000 dev rows. Both are MiniLM with six
+layers, and cost the same. The sentence encoder saw SNLI's pairs in its own training, but each text by itself. The
+cross-encoder was trained to read two texts together, on MS MARCO.
+
+{table(header, rows)}
 """

@@ -1,6 +1,6 @@
 """Debiasing pictures."""
 
-from sections.cells import CALIBRATORS, LOSSES, models_table, read, spread, table
+from sections.cells import CALIBRATORS, LOSSES, read, spread, table
 
 
 def picture_row(title, run, model):
@@ -24,14 +24,11 @@ def grid(name):
 
 
 def section():
-    bar, scratch = read("images/bar"), read("images/scratch-bar")
+    bar, scratch = read("images/first-run"), read("images/scratch-bar")
     return f"""\
 ## Pictures
 
-From `images.py`. On BAR, with a frozen ResNet-50 at 128 pixels and the `texture` shortcut, all three seeds took
-{bar["seconds"]:.0f} s from an empty cache, in {bar["peak_memory_gb"]:.1f} GB.
-
-{models_table(bar)}
+From `images.py`. The three seeds of the [BAR run](#bar) took {bar["seconds"]:.0f} s from an empty cache, in {bar["peak_memory_gb"]:.1f} GB.
 
 ### Each loss with each calibrator
 

@@ -3,34 +3,39 @@
 from common import RESULTS
 from matplotlib.figure import Figure
 
-from sections.cells import percent, read, table
+from sections.cells import CALIBRATORS, LOSSES, percent, read, table
 
 CHALLENGES = {"fever": "symmetric", "snli": "test_hard", "mnli": "HANS", "bar": "shifted"}
 FREE = ("baseline", "rebalanced", "adjusted")
 PLOT = "trade-off.png"
-MARKERS = "oDv^<>Pp*Xh"
+MARKERS = "oDv^<>Pp*Xhd"
 GUIDE = {"color": "0.6", "linestyle": "--", "linewidth": 0.8, "zorder": 0}
 
 
+def ordinary_name(data):
+    return "held out" if data == "bar" else "dev"
+
+
+def figures(run, model="debiased"):
+    """Ordinary accuracy, shortcut-neutral accuracy on the same rows, and accuracy on the challenge set."""
+    ordinary, challenge = (test["models"][model] for test in run["tests"].values())
+    return [score["value"] for score in (ordinary["accuracy"], ordinary["neutral_accuracy"], challenge["accuracy"])]
+
+
 def screened(data):
-    """Each model's scores on each test. The baseline is the same in every run."""
-    paths = [path for kind in ("idea", "neighbour") for path in RESULTS.glob(f"screen/{data}-{kind}-*")]
-    runs = sorted((path.stem.split("-", 2)[2], read(f"screen/{path.stem}")["tests"]) for path in paths)
-
-    def scores(tests, model):
-        return {name: test["models"][model] for name, test in tests.items()}
-
-    free = {model: scores(tests, model) for _, tests in runs[:1] for model in FREE}
-    return free | {name: scores(tests, "debiased") for name, tests in runs}
+    """Each model's figures. The baseline is the same in every run."""
+    runs = {
+        name: read(f"screen/{data}-{kind}-{name}")
+        for kind in ("idea", "neighbour")
+        for name in sorted(path.stem.split("-", 2)[2] for path in RESULTS.glob(f"screen/{data}-{kind}-*"))
+    }
+    free = {model: figures(run, model) for run in list(runs.values())[:1] for model in FREE}
+    return free | {name: figures(run) for name, run in runs.items()}
 
 
 def scores_table(data, models):
-    def row(name, held_out, challenge):
-        figures = held_out["accuracy"], held_out["neutral_accuracy"], challenge["accuracy"]
-        return [name, *(percent(each["value"]) for each in figures)]
-
-    header = [data.upper(), "held out", "held out, shortcut-neutral", CHALLENGES[data]]
-    return table(header, [row(name, **tests) for name, tests in models.items()])
+    header = [data.upper(), ordinary_name(data), "the same, shortcut-neutral", CHALLENGES[data]]
+    return table(header, [[name, *map(percent, scores)] for name, scores in models.items()])
 
 
 def draw(screens):
@@ -40,13 +45,12 @@ def draw(screens):
     figure = Figure(figsize=(2.4 + 3.2 * len(screens), 3.6), layout="constrained")
     lines = {}
     for axes, (data, models) in zip(figure.subplots(1, len(screens), squeeze=False)[0], screens.items(), strict=True):
-        for name, tests in models.items():
-            point = [100 * tests[each]["accuracy"]["value"] for each in ("held_out", "challenge")]
-            [lines[name]] = axes.plot(*point, linestyle="", alpha=0.85, **styles[name])
+        for name, (ordinary, _, challenge) in models.items():
+            [lines[name]] = axes.plot(100 * ordinary, 100 * challenge, linestyle="", alpha=0.85, **styles[name])
             if name == "baseline":
-                axes.axvline(point[0], **GUIDE)
-                axes.axhline(point[1], **GUIDE)
-        axes.set(title=data.upper(), xlabel="held out (%)", ylabel=f"{CHALLENGES[data]} (%)")
+                axes.axvline(100 * ordinary, **GUIDE)
+                axes.axhline(100 * challenge, **GUIDE)
+        axes.set(title=data.upper(), xlabel=f"{ordinary_name(data)} (%)", ylabel=f"{CHALLENGES[data]} (%)")
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(lines.values(), lines, loc="outside right center", frameon=False, fontsize=8)
     figure.savefig(RESULTS.parents[1] / "docs" / PLOT, dpi=110)
@@ -59,14 +63,53 @@ def section():
     return f"""\
 ## The methods side by side
 
-From `screen.py`, with one seed, so small differences are noise. The held-out rows are a tenth of the training file. BAR
-has the frozen ResNet-50 and no limit on its rows, so `hard-rows` is `poe` there. The script's text data sets have not
-been measured. The dashed lines cross at the baseline.
+From `screen.py`, with one seed, so a point or two is noise. FEVER has a two-layer cross-encoder, 4,800 training rows and
+2,000 dev rows. BAR has the frozen ResNet-50 and a tenth of its rows held out; with no limit on the rows, `hard-rows` is
+`poe` there. The strength is 1 unless it is named. The dashed lines cross at the baseline.
 
-![Accuracy on the held-out rows against accuracy on the challenge set]({PLOT})
+![Ordinary accuracy against accuracy on the challenge set]({PLOT})
 
 {tables}
 
+On FEVER's dev rows, `hard-rows` beats `poe` at each strength on both accuracies, and the strength trades one for the
+other. Drawing hard rows gains by itself, at a strength of 0. No method is best on every measure: `dfr` keeps the most
+ordinary accuracy, and `focal` goes furthest on the symmetric set. `--max-cost 1` found no blend worth having, on either
+data set.
+
 On BAR, `dfr` and `confidence-regularisation` do harm; `dfr` has under 200 validation pictures to refit its layer on. `poe`
-gains much less here than [with three seeds and all the rows](#pictures), so do not rank the others by this table.
+gains much less here than [the default does with three seeds and all the rows](#bar), so do not rank the others by this table.
+"""
+
+
+def time_section():
+    timed = read("speed/methods")
+    ratios = sorted(timed["over_plain"].items(), key=lambda item: item[1])
+    return f"""\
+### Each method's time
+
+From `method_time.py`, on an idle machine, over the time of plain training in the same run: the two-layer model, one epoch
+of 1,600 SNLI rows, and 320 validation rows. Differences of 0.1 are noise. `dfr`, `confidence-regularisation` and
+`--max-cost` also need the baseline, which is not counted.
+
+{table(["Method", "time"], [[name, f"{ratio:.2f}"] for name, ratio in ratios])}
+"""
+
+
+def calibration_section():
+    runs = {
+        title: [read(f"screen/fever-grid-{method}-{each}") for each in CALIBRATORS] for method, title in LOSSES.items()
+    }
+
+    def cell(run):
+        ordinary, _, challenge = figures(run)
+        return f"{percent(ordinary)} / {percent(challenge)}"
+
+    return f"""\
+### Does calibration pay?
+
+MoCaD's grid on FEVER, at the size above and with its claim-only model, `maxpool`. Each cell is dev / symmetric.
+
+{table(["Loss", *CALIBRATORS], [[title, *map(cell, row)] for title, row in runs.items()])}
+
+PROSE
 """
