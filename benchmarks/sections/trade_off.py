@@ -71,10 +71,9 @@ From `screen.py`, with one seed, so a point or two is noise. FEVER has a two-lay
 
 {tables}
 
-On FEVER's dev rows, `hard-rows` beats `poe` at each strength on both accuracies, and the strength trades one for the
-other. Drawing hard rows gains by itself, at a strength of 0. No method is best on every measure: `dfr` keeps the most
-ordinary accuracy, and `focal` goes furthest on the symmetric set. `--max-cost 1` found no blend worth having, on either
-data set.
+On FEVER's dev rows, `hard-rows` beats `poe` at each strength on both accuracies, though not on the symmetric set.
+Drawing hard rows gains by itself, at a strength of 0. No method is best on every measure: `dfr` keeps the most ordinary
+accuracy, and `focal` goes furthest on the symmetric set. `--max-cost 1` kept plain training on both data sets.
 
 On BAR, `dfr` and `confidence-regularisation` do harm; `dfr` has under 200 validation pictures to refit its layer on. `poe`
 gains much less here than [the default does with three seeds and all the rows](#bar), so do not rank the others by this table.
@@ -111,5 +110,7 @@ MoCaD's grid on FEVER, at the size above and with its claim-only model, `maxpool
 
 {table(["Loss", *CALIBRATORS], [[title, *map(cell, row)] for title, row in runs.items()])}
 
-PROSE
+Dirichlet gives back a point or two of dev with each loss, and gives up a little on the symmetric set. That is a move along
+the trade-off, and close to the noise. This shortcut model is well calibrated to begin with. On BAR, Dirichlet
+[gains on the shifted set](#each-loss-with-each-calibrator) with each loss.
 """
