@@ -73,10 +73,10 @@ def empty_cache():
 
 def sampled(args, name, rows, skip=0):
     """A file with at most so many random rows of NAME.jsonl.gz: each time the same, after the same first `skip`."""
-    frame = pd.read_json(args.data / f"{name}.jsonl.gz", lines=True, dtype=False)
     path = args.runs / f"{name.replace('/', '-')}-{skip}-{rows}.jsonl"
     if not path.exists():
         args.runs.mkdir(parents=True, exist_ok=True)
+        frame = pd.read_json(args.data / f"{name}.jsonl.gz", lines=True, dtype=False)
         frame.sample(frac=1, random_state=0)[skip : skip + rows].to_json(path, orient="records", lines=True)
     return path
 

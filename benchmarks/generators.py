@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from common import AUGMENTATIONS, MINILM, TEST_ROWS, arguments, record, unshortcut
+from common import AUGMENTATIONS, MINILM, TEST_ROWS, arguments, record, sampled, unshortcut
 
 from unshortcut import shortcut_probabilities
 from unshortcut.data.examples import load_examples, load_matching
@@ -45,11 +45,7 @@ def generator(target, method):
 
 def real_rows(rows):
     """The same random rows for every arm; the first 3,000 are those of the paper's table."""
-    path = args.runs / f"snli-{rows}.jsonl"
-    pd.read_json(SNLI / "train.jsonl.gz", lines=True).sample(frac=1, random_state=0)[:rows].to_json(
-        path, orient="records", lines=True
-    )
-    return path
+    return sampled(args, "snli/train", rows)
 
 
 def augmented(target, method, rows, candidates=1):

@@ -34,16 +34,16 @@ MNLI_SHORTCUTS = {
 }
 
 
-def on_texts(data, *options):
+def on_texts(data, run, *options):
     dev, challenge = (sampled(args, name, TEST_ROWS) for name in TEXT_TESTS[data])
     tests = ["--test", f"dev={dev}", "--test", f"challenge={challenge}"]
-    return trained(args.data / data / "train.jsonl.gz", *tests, *options)
+    return trained(args.data / data / "train.jsonl.gz", *tests, *options, "--out", run)
 
 
-def on_pictures(data, *options):
+def on_pictures(data, run, *options):
     """BAR has no development set, so the run holds rows out, and the challenge is scored afterwards."""
-    figures = trained(args.data / data / "train.parquet", *options)
-    scored, _, _ = unshortcut("evaluate", options[-1], "--test", f"challenge={args.data / data / 'test.parquet'}")
+    figures = trained(args.data / data / "train.parquet", *options, "--out", run)
+    scored, _, _ = unshortcut("evaluate", run, "--test", f"challenge={args.data / data / 'test.parquet'}")
     figures["tests"]["challenge"] = test_figures(scored["tests"]["challenge"])
     return figures
 
@@ -52,7 +52,7 @@ def screen(data, name, *options, shortcut=None):
     def measure():
         usual_shortcut, common = DATA[data]
         run, train = args.runs / f"screen-{data}-{name}", on_texts if data in TEXT_TESTS else on_pictures
-        figures = train(data, "--shortcut", shortcut or usual_shortcut, *common, *options, "--out", run)
+        figures = train(data, run, "--shortcut", shortcut or usual_shortcut, *common, *options)
         shutil.rmtree(run)
         return figures
 
