@@ -16,7 +16,7 @@ import pandas as pd
 
 RESULTS = Path(__file__).parent / "results"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-RERANKER, SMALL_RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (6, 2))
+SMALL_RERANKER, RERANKER, LARGE_RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (2, 6, 12))
 # The sample of each test file that scores a classifier of generated rows.
 TEST_ROWS = 1500
 # Real rows, and candidates for each new text.
@@ -91,13 +91,17 @@ def many_rows(args, rows):
     return frame
 
 
+def tested_on(**files):
+    return [word for name, path in files.items() for word in ("--test", f"{name}={path}")]
+
+
 def trained(*words):
     """The figures of a training run, without its examples and curves."""
     results, _, memory = unshortcut("train", *words)
     return {
         "settings": results["settings"],
         "peak_memory_gb": memory,
-        "shortcuts": [shortcut_figures(each) for each in results["shortcuts"]],
+        "shortcuts": [shortcut_figures(each) for each in [*results["shortcuts"], results["combined"]] if each],
         "steps": {name: model["steps"] for name, model in results["training"].items()},
         "blends": [seed["blend"] for seed in results["training"]["debiased"]["by_seed"]],
         "compared_with": results["compared_with"],

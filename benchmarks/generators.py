@@ -2,7 +2,18 @@
 
 import numpy as np
 import pandas as pd
-from common import AUGMENTATIONS, MINILM, TEST_ROWS, arguments, record, sampled, unshortcut
+from common import (
+    AUGMENTATIONS,
+    MINILM,
+    SMALL_RERANKER,
+    TEST_ROWS,
+    arguments,
+    record,
+    sampled,
+    tested_on,
+    trained,
+    unshortcut,
+)
 
 from unshortcut import shortcut_probabilities
 from unshortcut.data.examples import load_examples, load_matching
@@ -48,9 +59,12 @@ def real_rows(rows):
     return sampled(args, "snli/train", rows)
 
 
+def augmented_file(target, method, rows, candidates=1):
+    return args.runs / f"augmented-{target}-{method}-{rows}-{candidates}.jsonl"
+
+
 def augmented(target, method, rows, candidates=1):
-    run = args.runs / f"generator-{target}-{method}"
-    path = args.runs / f"augmented-{target}-{method}-{rows}-{candidates}.jsonl"
+    run, path = args.runs / f"generator-{target}-{method}", augmented_file(target, method, rows, candidates)
     if not (run / "model").exists():
         generator(target, method)
     decoding = ["--beams", 1, "--candidates", candidates]
@@ -109,6 +123,19 @@ def classifier(target, method):
     return {"rows": len(train), "right": {name: np.packbits(each).tobytes().hex() for name, each in right.items()}}
 
 
+def with_ensemble(name):
+    """Plain and debiased training on 5,000 real rows, with or without their counterfactuals, for as many updates."""
+    if name == "plain":
+        path = real_rows(5000)
+    elif not (path := augmented_file("premise", "explicit", 5000)).exists():
+        augmented("premise", "explicit", 5000)
+    columns = ["--input", "premise", "--input", "hypothesis", "--label", "label"]
+    recipe = ["--model", SMALL_RERANKER, "--shortcut", "only:hypothesis", "--max-steps", CLASSIFIER_STEPS]
+    valid = ["--valid", sampled(args, "snli/dev", 500, skip=2000)]
+    tests = tested_on(dev=sampled(args, "snli/dev", 2000), test_hard=sampled(args, "snli/test_hard", 2000))
+    return trained(path, *columns, *recipe, *valid, *tests, "--out", args.runs / f"with-ensemble-{name}")
+
+
 for target in ("hypothesis", "premise"):
     for method in METHODS:
         record(args, f"generators/{target}-{method}", lambda: generator(target, method))  # noqa: B023
@@ -117,3 +144,5 @@ for sources, candidates in AUGMENTATIONS:
 record(args, "generators/table-plain", lambda: classifier(None, None))
 for target, method in [*(("hypothesis", each) for each in METHODS), ("premise", "explicit")]:
     record(args, f"generators/table-{target}-{method}", lambda: classifier(target, method))  # noqa: B023
+for name in ("plain", "augmented"):
+    record(args, f"generators/with-ensemble-{name}", lambda: with_ensemble(name))  # noqa: B023

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from common import MINILM, RERANKER, SEEDS, arguments, record, sampled, trained
+from common import LARGE_RERANKER, MINILM, RERANKER, SEEDS, arguments, record, sampled, tested_on, trained
 
 args = arguments(__doc__)
 OPTIONS = {
@@ -28,8 +28,8 @@ def tests_of(data):
 
 
 def one_epoch(data, run, tests, *options):
-    named = [word for name, path in tests.items() for word in ("--test", f"{name}={path}")]
-    return trained(whole(f"{data}/train"), *OPTIONS[data], "--epochs", 1, *named, *options, "--out", args.runs / run)
+    options = [*OPTIONS[data], "--epochs", 1, *tested_on(**tests), *options]
+    return trained(whole(f"{data}/train"), *options, "--out", args.runs / run)
 
 
 def main_model(data, name):
@@ -41,8 +41,14 @@ def headline(data):
     return one_epoch(data, data, tests_of(data), *SEEDS)
 
 
+def deeper_on_mnli():
+    tests = {"dev": sampled(args, "mnli/dev_matched", 5000), "HANS": sampled(args, "hans/test", 6000)}
+    return one_epoch("mnli", "mnli-deeper", tests, "--model", LARGE_RERANKER)
+
+
 for data in ROWS_TO_CHOOSE_ON:
     for name in MAIN_MODELS:
         record(args, f"main-model/{data}-{name}", partial(main_model, data, name))
 for data in OPTIONS:
     record(args, f"headlines/{data}", partial(headline, data))
+record(args, "headlines/deeper-mnli", deeper_on_mnli)

@@ -2,7 +2,7 @@
 
 import shutil
 
-from common import SEEDS, arguments, empty_cache, record, trained, unshortcut
+from common import SEEDS, arguments, empty_cache, record, tested_on, trained, unshortcut
 
 args = arguments(__doc__)
 FROZEN = ["--model", "microsoft/resnet-50", "--freeze", "--shortcut", "texture", *SEEDS]
@@ -10,7 +10,7 @@ FROZEN = ["--model", "microsoft/resnet-50", "--freeze", "--shortcut", "texture",
 
 def bar_command(out):
     bar = args.data / "bar"
-    tests = ["--test", f"shifted={bar / 'test.parquet'}"]
+    tests = tested_on(shifted=bar / "test.parquet")
     return [bar / "train.parquet", *FROZEN, "--image-size", 128, *tests, "--out", out]
 
 
@@ -25,7 +25,7 @@ def files_of(name):
     """The training file and the tests. BAR's test set is shifted, so a fifth of its training rows is the ordinary."""
     folder = args.data / name
     if name == "animals":
-        return [folder / "train.parquet", "--test", f"ordinary={folder / 'test.parquet'}"]
+        return [folder / "train.parquet", *tested_on(ordinary=folder / "test.parquet")]
     import pandas as pd
 
     rows = pd.read_parquet(folder / "train.parquet")
@@ -33,7 +33,7 @@ def files_of(name):
     args.runs.mkdir(parents=True, exist_ok=True)
     ordinary.to_parquet(args.runs / "bar-ordinary.parquet")
     rows.drop(ordinary.index).to_parquet(args.runs / "bar-train.parquet")
-    tests = ["--test", f"ordinary={args.runs / 'bar-ordinary.parquet'}", "--test", f"shifted={folder / 'test.parquet'}"]
+    tests = tested_on(ordinary=args.runs / "bar-ordinary.parquet", shifted=folder / "test.parquet")
     return [args.runs / "bar-train.parquet", *tests]
 
 

@@ -2,14 +2,14 @@
 
 import shutil
 
-from common import SMALL_RERANKER, arguments, record, sampled, test_figures, trained, unshortcut
+from common import SMALL_RERANKER, arguments, record, sampled, test_figures, tested_on, trained, unshortcut
 
 args = arguments(__doc__)
 TEXT = ["--model", SMALL_RERANKER, "--epochs", 1]
 DATA = {
     "fever": ("only:claim", [*TEXT, "--max-rows", 4800, "--prior", "uniform"]),
     "snli": ("only:hypothesis", [*TEXT, "--max-rows", 8000]),
-    "mnli": (None, [*TEXT, "--max-rows", 4800]),
+    "mnli": ("overlap", [*TEXT, "--max-rows", 4800]),
     "bar": ("texture", ["--freeze", "--image-size", 128]),
 }
 TEXT_TESTS = {
@@ -27,6 +27,11 @@ IDEAS = {
 IDEAS_UNDER_A_ROW_LIMIT = {
     f"hard-rows-strength-{strength}": ["--method", "hard-rows", "--strength", strength] for strength in (1, 0.7, 0)
 }
+SECOND_SHORTCUTS = {
+    "fever": "only:claim+model=maxpool",
+    "snli": "only:hypothesis+model=maxpool",
+    "mnli": "overlap+model=mlp",
+}
 MNLI_SHORTCUTS = {
     "overlap": "overlap+model=mlp+against-rest=entailment",
     "hypothesis": "only:hypothesis+model=lstm",
@@ -36,14 +41,15 @@ MNLI_SHORTCUTS = {
 
 def on_texts(data, run, *options):
     dev, challenge = (sampled(args, name, TEST_ROWS) for name in TEXT_TESTS[data])
-    tests = ["--test", f"dev={dev}", "--test", f"challenge={challenge}"]
-    return trained(args.data / data / "train.jsonl.gz", *tests, *options, "--out", run)
+    return trained(
+        args.data / data / "train.jsonl.gz", *tested_on(dev=dev, challenge=challenge), *options, "--out", run
+    )
 
 
 def on_pictures(data, run, *options):
     """BAR has no development set, so the run holds rows out, and the challenge is scored afterwards."""
     figures = trained(args.data / data / "train.parquet", *options, "--out", run)
-    scored, _, _ = unshortcut("evaluate", run, "--test", f"challenge={args.data / data / 'test.parquet'}")
+    scored, _, _ = unshortcut("evaluate", run, *tested_on(challenge=args.data / data / "test.parquet"))
     figures["tests"]["challenge"] = test_figures(scored["tests"]["challenge"])
     return figures
 
@@ -59,9 +65,11 @@ def screen(data, name, *options, shortcut=None):
     record(args, f"screen/{data}-{name}", measure)
 
 
-for data in ("fever", "snli", "bar"):
+for data in DATA:
     for name, options in (IDEAS if data == "bar" else IDEAS | IDEAS_UNDER_A_ROW_LIMIT).items():
         screen(data, f"idea-{name}", *options)
+for data, second in SECOND_SHORTCUTS.items():
+    screen(data, "stronger-shortcut", "--shortcut", second)
 for data in ("bar", "fever"):
     for method in NEIGHBOURS:
         screen(data, f"neighbour-{method}", "--method", method)
