@@ -197,6 +197,7 @@ def test_the_shallow_model_never_predicts_its_own_rows(tickets, text_model, monk
     train, predict = Shallow._trained, Shallow._probabilities
 
     def spy_on_training(self, rows, valid):
+        assert self.schedule.batch_size == 12
         model = train(self, rows, valid)
         trained_on[model] = set(rows.frame.index)
         return model
@@ -208,7 +209,8 @@ def test_the_shallow_model_never_predicts_its_own_rows(tickets, text_model, monk
 
     monkeypatch.setattr(Shallow, "_trained", spy_on_training)
     monkeypatch.setattr(Shallow, "_probabilities", spy_on_predicting)
-    unshortcut.audit(tickets / "ordinary.csv", inputs="message", shortcuts="shallow+rows=60+epochs=1", model=text_model)
+    spec = "shallow+rows=60+epochs=1+batch-size=12"
+    unshortcut.audit(tickets / "ordinary.csv", inputs="message", shortcuts=spec, model=text_model)
     assert sorted(predicted) == list(range(400))
 
 

@@ -1,4 +1,5 @@
 import io
+import shutil
 import tracemalloc
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from transformers import AutoModelForImageClassification
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
@@ -107,6 +109,23 @@ def test_the_audit_finds_the_tint_and_shows_pictures(digits, image_model, tmp_pa
     found = {each.name for each in results.shortcuts if each.found}
     assert found == {"colour", "border", "texture", "brightness"}
     assert (tmp_path / "report.html").read_text().count("data:image/jpeg") > 50
+
+
+def test_a_pickled_texture_model_is_loaded_only_when_trusted(digits, image_model, tmp_path):
+    pickled = shutil.copytree(image_model, tmp_path / "pickled")
+    torch.save(load_file(pickled / "model.safetensors"), pickled / "pytorch_model.bin")
+    (pickled / "model.safetensors").unlink()
+    options = {
+        "shortcuts": "texture",
+        "model": image_model,
+        "texture_model": pickled,
+        "max_steps": 1,
+        "baseline": False,
+    }
+    with pytest.raises(unshortcut.InputError, match="--trust-model"):
+        unshortcut.train(digits[:300], tests=digits[300:], out=tmp_path / "refused", **options)
+    results = unshortcut.train(digits[:300], tests=digits[300:], out=tmp_path / "run", trust_model=True, **options)
+    assert results.tests["test"].models["debiased"].unbiased_accuracy is not None
 
 
 def test_the_border_does_not_see_the_subject_and_size_is_seen():

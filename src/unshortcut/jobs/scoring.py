@@ -71,9 +71,8 @@ def score_run(
 
     scored = {}
     for (name, data), found in zip(tests.items(), logits, strict=False):
-        test = TestSet(
-            data, groups[name], ensemble.predict(data), texture_clusterings(data, settings.texture_model, device)
-        )
+        clusterings = texture_clusterings(data, settings.texture_model, device, trust=trust)
+        test = TestSet(data, groups[name], ensemble.predict(data), clusterings)
         scored[name] = compare(test, found, corrections, results.combined or results.shortcuts[0])
     return replace(
         results,

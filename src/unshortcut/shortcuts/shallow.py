@@ -24,12 +24,15 @@ _VALIDATION_ROWS = 200
 class Shallow(ShortcutModel):
     """One model, trained on `rows` rows, predicts all others. A twin trained on other rows predicts its own."""
 
-    options: ClassVar[tuple[str, ...]] = ("rows", "epochs")
+    options: ClassVar[tuple[str, ...]] = ("rows", "epochs", "batch-size")
 
     def prepare(self, data: Examples) -> None:
-        self.rows, self.epochs = self.whole_number("rows", 2000, least=10), self.whole_number("epochs", 3)
-        choice = self.context.model
-        self.arrays["start"] = arrays.pack_json([self._untrained().digest(), choice.freeze, choice.from_scratch])
+        self.rows = self.whole_number("rows", 2000, least=10)
+        choice, model = self.context.model, self._untrained()
+        schedule = schedule_for(model, data.schema.modality, epochs=self.whole_number("epochs", 3))
+        batch_size = self.whole_number("batch-size", schedule.batch_size, least=processes.count())
+        self.schedule = replace(schedule, batch_size=batch_size - batch_size % processes.count())
+        self.arrays["start"] = arrays.pack_json([model.digest(), choice.freeze, choice.from_scratch])
 
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
         others, own = hold_out(groups, data.labels, min(self.rows, len(data) * 2 // 5))
@@ -57,12 +60,10 @@ class Shallow(ShortcutModel):
 
     def _trained(self, train: Examples, valid: Examples) -> Classifier:
         model, device = self._untrained(), self.context.device
-        schedule = schedule_for(model, train.schema.modality, epochs=self.epochs)
-        schedule = replace(schedule, batch_size=schedule.batch_size - schedule.batch_size % processes.count())
         validation = Validation(model.encode(valid.inputs, device), valid.labels)
         encoded = model.encode(train.inputs, device)
         model.scale_new_head(encoded, device)
-        train_plainly(self, model.trainable, encoded, train.labels, validation, schedule)
+        train_plainly(self, model.trainable, encoded, train.labels, validation, self.schedule)
         return model
 
     def _probabilities(self, model: Classifier, data: Examples) -> np.ndarray:

@@ -15,7 +15,8 @@ class EarlyTexture(OnMeasurements):
     def prepare(self, data: Examples) -> None:
         if self.context.texture_model is None:
             raise InputError("`texture` needs a --texture-model. `texture+model=bagnet` needs none.")
-        self.arrays |= arrays.nest("layers", arrays.pack_folder(EarlyLayers(self.context.texture_model).save))
+        layers = EarlyLayers(self.context.texture_model, trust=self.context.model.trust)
+        self.arrays |= arrays.nest("layers", arrays.pack_folder(layers.save))
 
     def measure(self, data: Examples) -> np.ndarray:
         with arrays.unpacked_folder(arrays.unnest("layers", self.arrays)) as folder:
