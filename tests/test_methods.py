@@ -103,3 +103,10 @@ def test_max_cost_keeps_its_limit_on_the_validation_rows_and_a_looser_one_buys_m
     assert tight.training["debiased"].validation_accuracy >= tight.training["baseline"].validation_accuracy
     assert loose.training["debiased"].blend > tight.training["debiased"].blend
     assert loose.to_frame()["accuracy"]["shifted", "debiased"] > tight.to_frame()["accuracy"]["shifted", "debiased"]
+
+
+@pytest.mark.parametrize(("rows", "is_warned"), [(20, False), (160, True)])
+def test_a_shallow_model_that_rivals_the_main_one_is_pointed_out(tickets, options, tmp_path, rows, is_warned):
+    brief = options | {"shortcuts": f"shallow+rows={rows}+epochs=1", "max_steps": 10, "baseline": False}
+    results = unshortcut.train(tickets / "ordinary.csv", out=tmp_path, **brief)
+    assert any("as much training as the main model" in text for text in results.notes) == is_warned

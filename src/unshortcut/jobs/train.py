@@ -142,6 +142,8 @@ def train(
 
 def _carry_out(plan: Plan, folder: RunFolder, session: Session) -> Results:
     settings, split, known = plan.settings, plan.split, plan.data.take(plan.split.known)
+    for each in plan.probes:
+        each.check_against(known, settings.schedule.steps(len(plan.train)) * settings.schedule.batch_size)
 
     probed = [fitted.probe(each, known, settings.calibrator, len(plan.probes)) for each in plan.probes]
     ensemble, probabilities, combined = fitted.combine(probed, known, settings.calibrator)

@@ -111,6 +111,9 @@ class ShortcutModel(ABC):
     def prepare(self, data: Examples) -> None:  # noqa: B027 (most kinds need nothing)
         """Check the spec against the whole file and read whatever else is needed, before any long work."""
 
+    def check_against(self, data: Examples, rows_seen: int) -> None:  # noqa: B027 (most kinds suit any training)
+        """Say if it is a poor guide for a main model that will see so many rows, counting repeats."""
+
     @abstractmethod
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
         """Learn from the rows, and predict each with a model that saw no row of its group."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from unshortcut import processes
+from unshortcut.console import note
 from unshortcut.data.examples import Examples
 from unshortcut.data.splits import hold_out
 from unshortcut.errors import InputError
@@ -19,6 +20,7 @@ from unshortcut.training.defaults import schedule_for
 from unshortcut.training.validation import Validation
 
 _VALIDATION_ROWS = 200
+_MOST_SHARE_OF_TRAINING = 0.25
 
 
 class Shallow(ShortcutModel):
@@ -34,8 +36,15 @@ class Shallow(ShortcutModel):
         self.schedule = replace(schedule, batch_size=batch_size - batch_size % processes.count())
         self.arrays["start"] = arrays.pack_json([model.digest(), choice.freeze, choice.from_scratch])
 
+    def check_against(self, data: Examples, rows_seen: int) -> None:
+        if (share := self._rows_of(data) * self.schedule.epochs / rows_seen) > _MOST_SHARE_OF_TRAINING:
+            note(
+                f"`{self.name}` gets {share:.0%} as much training as the main model, so it may learn the task itself, "
+                "and debiasing would remove that. Lower its +rows= or +epochs=."
+            )
+
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
-        others, own = hold_out(groups, data.labels, min(self.rows, len(data) * 2 // 5))
+        others, own = hold_out(groups, data.labels, self._rows_of(data))
         spare, twins = (others[part] for part in hold_out(groups[others], data.labels[others], len(own)))
         if not (len(own) and len(twins)):
             raise InputError(f"{data.name} has too few different rows for `{self.spec}`.")
@@ -54,6 +63,9 @@ class Shallow(ShortcutModel):
         with arrays.unpacked_folder(arrays.unnest("model", self.arrays)) as folder:
             model = saved_classifier(folder, data.schema.modality, freeze=choice.freeze, trust=choice.trust)
             return self._probabilities(model, data)
+
+    def _rows_of(self, data: Examples) -> int:
+        return min(self.rows, len(data) * 2 // 5)
 
     def _untrained(self) -> Classifier:
         return new_classifier(self.context.model, self.context.schema.modality, self.context.classes, seed=0)
