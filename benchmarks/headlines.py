@@ -24,7 +24,7 @@ def tests_of(data):
         return {"dev": dev, "symmetric": whole("fever/symmetric_v1")}
     if data == "snli":
         return {"test": whole("snli/test"), "test_hard": whole("snli/test_hard")}
-    return {"dev": whole("mnli/dev_matched"), "HANS": whole("hans/test")}
+    return {"dev": sampled(args, "mnli/dev_matched", 5000), "HANS": sampled(args, "hans/test", 6000)}
 
 
 def one_epoch(data, run, tests, *options):
@@ -42,8 +42,7 @@ def headline(data):
 
 
 def deeper_on_mnli():
-    tests = {"dev": sampled(args, "mnli/dev_matched", 5000), "HANS": sampled(args, "hans/test", 6000)}
-    return one_epoch("mnli", "mnli-deeper", tests, "--model", LARGE_RERANKER)
+    return one_epoch("mnli", "mnli-deeper", tests_of("mnli"), "--model", LARGE_RERANKER)
 
 
 for data in ROWS_TO_CHOOSE_ON:
