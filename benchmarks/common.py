@@ -65,6 +65,13 @@ def unshortcut(*words, env=None):
 
 
 @contextmanager
+def timed(seconds, name):
+    started = time.perf_counter()
+    yield
+    seconds[name] = time.perf_counter() - started
+
+
+@contextmanager
 def empty_cache():
     """The environment of a first user."""
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,9 @@
 """The defaults on each text data set with three seeds, and the choice of the main model with one."""
 
+import re
 from functools import partial
 
+import pandas as pd
 from common import LARGE_RERANKER, MINILM, RERANKER, SEEDS, arguments, record, sampled, tested_on, trained
 
 args = arguments(__doc__)
@@ -45,9 +47,18 @@ def deeper_on_mnli():
     return one_epoch("mnli", "mnli-deeper", tests_of("mnli"), "--model", LARGE_RERANKER)
 
 
+def full_overlap():
+    """The training rows that are like HANS's: each word of the hypothesis is in the premise."""
+    rows = pd.read_json(whole("mnli/train"), lines=True, dtype=False)
+    words = rows[["premise", "hypothesis"]].map(lambda text: set(re.findall(r"\w+", text.lower())))
+    labels = rows["label"][words["hypothesis"] <= words["premise"]]
+    return {"rows": len(rows), "full_overlap": len(labels), "not_entailed": int((labels != "entailment").sum())}
+
+
 for data in ROWS_TO_CHOOSE_ON:
     for name in MAIN_MODELS:
         record(args, f"main-model/{data}-{name}", partial(main_model, data, name))
 for data in OPTIONS:
     record(args, f"headlines/{data}", partial(headline, data))
 record(args, "headlines/deeper-mnli", deeper_on_mnli)
+record(args, "headlines/full-overlap", full_overlap)

@@ -1,14 +1,13 @@
 """Each method's time, over that of plain training on the same rows in the same run. Needs an idle machine."""
 
 import os
-import time
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
-from common import SMALL_RERANKER, arguments, empty_cache, record, sampled
+from common import SMALL_RERANKER, arguments, empty_cache, record, sampled, timed
 
 import unshortcut
 from unshortcut.data.examples import load_examples
@@ -46,21 +45,17 @@ def prepared(folder):
     return bench, Guidance(shortcut[:TRAINING_ROWS], train.labels, "train", "text")
 
 
-def seconds(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def measure():
     with empty_cache() as env:
         os.environ.update(env)
         bench, guidance = prepared(RunFolder(f"{env['UNSHORTCUT_CACHE']}/run"))
         recipes = {name: partial(find_method(name).run, guidance, bench) for name in METHODS if name != "drift"}
         recipes["poe-max-cost-1"] = lambda: within_cost(recipes["poe"](), bench, guidance, 1)
-        before = seconds(lambda: bench.fit(Objective()))
-        taken = {name: seconds(recipe) for name, recipe in recipes.items()}
-        plain = [before, seconds(lambda: bench.fit(Objective()))]
+        plainly, taken = partial(bench.fit, Objective()), {}
+        for name, recipe in {"before": plainly, **recipes, "after": plainly}.items():
+            with timed(taken, name):
+                recipe()
+    plain = [taken.pop("before"), taken.pop("after")]
     return {"plain_seconds": plain, "over_plain": {name: each / np.mean(plain) for name, each in taken.items()}}
 
 

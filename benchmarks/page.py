@@ -42,6 +42,7 @@ for section in (
     debiasing.headlines_section,
     debiasing.main_model_section,
     trade_off.section,
+    trade_off.stronger_shortcut_section,
     trade_off.time_section,
     trade_off.calibration_section,
     audit.section,

@@ -3,14 +3,12 @@
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import torch
 import transformers
-from common import MINILM, arguments, empty_cache, many_rows, record
+from common import MINILM, arguments, empty_cache, many_rows, record, timed
 from common import unshortcut as command
 
 import unshortcut
@@ -33,13 +31,6 @@ CPU, BATCH, RATE, TRAINING_ROWS = torch.device("cpu"), 32, 1e-4, 3200
 
 def snli(name, rows):
     return pd.read_json(args.data / "snli" / f"{name}.jsonl.gz", lines=True).sample(rows, random_state=0)
-
-
-@contextmanager
-def timed(seconds, name):
-    started = time.perf_counter()
-    yield
-    seconds[name] = time.perf_counter() - started
 
 
 def matrix_multiply_rate():

@@ -22,7 +22,10 @@ def percent(share):
 
 
 def spread(score):
-    return f"{percent(score['value'])} ± {percent(statistics.stdev(score['by_seed']))}" if score else "–"
+    if not score:
+        return "–"
+    deviation = f" ± {percent(statistics.stdev(score['by_seed']))}" if len(score["by_seed"]) > 1 else ""
+    return percent(score["value"]) + deviation
 
 
 def gain(score):
