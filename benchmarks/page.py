@@ -40,6 +40,7 @@ parts = []
 for section in (
     opening,
     debiasing.headlines_section,
+    debiasing.mnli_section,
     debiasing.main_model_section,
     trade_off.section,
     trade_off.stronger_shortcut_section,

@@ -1,23 +1,18 @@
 """The defaults on each data set, and the evidence for the default text model."""
 
-from common import RESULTS
-
 from sections.cells import models_table, percent, read, table
 
 SETUPS = {
     "fever": "The [README's command](../README.md#on-real-data): 10,000 rows, the claim-only shortcut, a uniform prior. Dev is\n"
     "5,000 random rows of it, none of which chose a default. The symmetric set was built from dev.",
     "snli": "20,000 rows, and the hypothesis-only shortcut.",
-    "mnli": "20,000 rows, and the overlap shortcut.",
     "bar": "Every row, a frozen ResNet-50 at 128 pixels, and the `texture` shortcut.",
 }
 
 
 def headlines_section():
     measured = "\n\n".join(
-        f"### {data.upper()}\n\n{setup}\n\n{models_table(read(f'headlines/{data}'))}"
-        for data, setup in SETUPS.items()
-        if (RESULTS / "headlines" / f"{data}.json").exists()
+        f"### {data.upper()}\n\n{setup}\n\n{models_table(read(f'headlines/{data}'))}" for data, setup in SETUPS.items()
     )
     return f"""\
 ## The defaults
@@ -27,9 +22,25 @@ calibrator. Texts get one epoch under `--max-rows`, so the baseline trains on ra
 [hard ones](methods.md#the-default) from the same file, for as many updates.
 
 The default is not free: on texts it costs about a point of ordinary accuracy. On FEVER the adjusted model goes further on
-the symmetric set, at ten times the cost. MNLI and HANS have not been measured.
+the symmetric set, at ten times the cost.
 
 {measured}
+"""
+
+
+def mnli_section():
+    count = read("headlines/full-overlap")
+    return f"""\
+### MNLI
+
+20,000 rows, and the overlap shortcut. The tests are 5,000 random rows of the matched dev set and 6,000 of HANS, where
+chance is 50. With the default model's twelve-layer sibling and one seed:
+
+{models_table(read("headlines/deeper-mnli"))}
+
+**At this scale debiasing does not help on HANS.** The likely reason is a lack of rows to learn from. In HANS every word of
+the hypothesis is in the premise. That holds for {count["full_overlap"]} of the {count["rows"]:,} training rows, and only
+{count["not_entailed"]} of those are not entailments. The papers train on ten times the file, with BERT-base.
 """
 
 
