@@ -21,7 +21,7 @@ From `headlines.py` and `images.py`: `hard-rows` at a strength of 0.7, with the 
 calibrator. Texts get one epoch under `--max-rows`, so the baseline trains on random rows and the debiased model on as many
 [hard ones](methods.md#the-default) from the same file, for as many updates.
 
-The default is not free: on texts it costs about a point of ordinary accuracy. On FEVER the adjusted model goes further on
+The default is not free: on texts it costs up to about a point of ordinary accuracy. On FEVER the adjusted model goes further on
 the symmetric set, at ten times the cost.
 
 {measured}
@@ -34,13 +34,17 @@ def mnli_section():
 ### MNLI
 
 20,000 rows, and the overlap shortcut. The tests are 5,000 random rows of the matched dev set and 6,000 of HANS, where
-chance is 50. With the default model's twelve-layer sibling and one seed:
+chance is 50.
+
+{models_table(read("headlines/mnli"))}
+
+With the default model's twelve-layer sibling, and one seed:
 
 {models_table(read("headlines/deeper-mnli"))}
 
-**At this scale debiasing does not help on HANS.** The likely reason is a lack of rows to learn from. In HANS every word of
-the hypothesis is in the premise. That holds for {count["full_overlap"]} of the {count["rows"]:,} training rows, and only
-{count["not_entailed"]} of those are not entailments. The papers train on ten times the file, with BERT-base.
+**At this scale debiasing does not help on HANS**, and the report warns that the models have `collapsed` there. The likely
+reason is a lack of rows to learn from. In HANS every word of the hypothesis is in the premise. That holds for {count["full_overlap"]} of the
+{count["rows"]:,} training rows, and only {count["not_entailed"]} of those are not entailments. MoCaD trains BERT-base on ten times this file.
 """
 
 
