@@ -100,6 +100,18 @@ def classifiers():
     return table(["New rows", "rows in all", *tests], rows)
 
 
+def with_ensemble():
+    def row(name):
+        tests = read(f"generators/with-ensemble-{name}")["tests"]
+
+        def accuracies(model):
+            return " / ".join(percent(test["models"][model]["accuracy"]["value"]) for test in tests.values())
+
+        return [name, accuracies("baseline"), accuracies("debiased")]
+
+    return table(["File", "baseline", "debiased"], [row("plain"), row("augmented")])
+
+
 def simulation_section():
     return f"""\
 ## Generators in a simulation
@@ -159,4 +171,9 @@ gains over it. Their intervals leave out the variation between seeds.
 
 **At this scale generated rows do not help on SNLI**, and generated hypotheses lower the accuracy on its hard rows. ANLI
 stays at chance. Three of the four arms gain on MNLI, and there Explicit is no better than MLE.
+
+Nor do they add to debiasing. This is the default method with the hypothesis-only shortcut and the two-layer cross-encoder,
+for 200 updates with one seed, on 5,000 real rows with and without new premises. Each cell is dev / test_hard, on 2,000 rows.
+
+{with_ensemble()}
 """
