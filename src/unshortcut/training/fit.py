@@ -19,6 +19,7 @@ from unshortcut.console import progress, say
 from unshortcut.errors import InputError, listed
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded
+from unshortcut.models.memory import sparing
 from unshortcut.models.speed import faster
 from unshortcut.results import TrainingResult
 from unshortcut.runs import arrays, cache
@@ -189,9 +190,9 @@ class _EncodedTrainer(Trainer):
         self._batches = batches
         objective.mixed_precision = self.accelerator.autocast
 
-    def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
-        with faster(self.args.device):
-            return super().compute_loss(*args, **kwargs)
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        with faster(self.args.device), sparing(self.model, inputs):
+            return super().compute_loss(model, inputs, *args, **kwargs)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Batches:
         return self._batches
