@@ -1,4 +1,4 @@
-"""The defaults on each text data set with three seeds, and the choice of the main model with one."""
+"""The defaults on each text data set with three seeds; with one, larger runs on MNLI and the choice of the model."""
 
 import re
 from functools import partial
@@ -29,22 +29,22 @@ def tests_of(data):
     return {"dev": sampled(args, "mnli/dev_matched", 5000), "HANS": sampled(args, "hans/test", 6000)}
 
 
-def one_epoch(data, run, tests, *options):
-    options = [*OPTIONS[data], "--epochs", 1, *tested_on(**tests), *options]
+def trained_on(data, run, tests, *options, epochs=1):
+    options = [*OPTIONS[data], "--epochs", epochs, *tested_on(**tests), *options]
     return trained(whole(f"{data}/train"), *options, "--out", args.runs / run)
 
 
 def main_model(data, name):
     dev = sampled(args, f"{data}/dev", ROWS_TO_CHOOSE_ON[data])
-    return one_epoch(data, f"{data}-{name}", {"dev": dev}, "--model", MAIN_MODELS[name])
+    return trained_on(data, f"{data}-{name}", {"dev": dev}, "--model", MAIN_MODELS[name])
 
 
 def headline(data):
-    return one_epoch(data, data, tests_of(data), *SEEDS)
+    return trained_on(data, data, tests_of(data), *SEEDS)
 
 
-def deeper_on_mnli():
-    return one_epoch("mnli", "mnli-deeper", tests_of("mnli"), "--model", LARGE_RERANKER)
+def deeper_on_mnli(epochs=1):
+    return trained_on("mnli", f"mnli-deeper-{epochs}", tests_of("mnli"), "--model", LARGE_RERANKER, epochs=epochs)
 
 
 def full_overlap():
@@ -61,4 +61,5 @@ for data in ROWS_TO_CHOOSE_ON:
 for data in OPTIONS:
     record(args, f"headlines/{data}", partial(headline, data))
 record(args, "headlines/deeper-mnli", deeper_on_mnli)
+record(args, "headlines/longer-mnli", partial(deeper_on_mnli, epochs=3))
 record(args, "headlines/full-overlap", full_overlap)

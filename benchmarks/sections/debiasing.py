@@ -42,8 +42,13 @@ With the default model's twelve-layer sibling, and one seed:
 
 {models_table(read("headlines/deeper-mnli"))}
 
-**At this scale debiasing does not help on HANS**, and the report warns that the models have `collapsed` there. The likely
-reason is a lack of rows to learn from. In HANS every word of the hypothesis is in the premise. That holds for {count["full_overlap"]} of the
+The same for three epochs:
+
+{models_table(read("headlines/longer-mnli"))}
+
+**At this scale debiasing does not help on HANS**, in any of the three runs, and the report warns that the models
+have `collapsed` there. The likely reason is a lack of rows to learn from.
+In HANS every word of the hypothesis is in the premise. That holds for {count["full_overlap"]} of the
 {count["rows"]:,} training rows, and only {count["not_entailed"]} of those are not entailments. MoCaD trains BERT-base on ten times this file.
 """
 
