@@ -35,6 +35,17 @@ def gain(score):
     return f"{value:+.1f} ({low:+.1f} to {high:+.1f})".replace("-", "−")
 
 
+def figures(run, model="debiased"):
+    """Ordinary accuracy, shortcut-neutral accuracy on the same rows, and accuracy on the challenge set."""
+    ordinary, challenge = (test["models"][model] for test in run["tests"].values())
+    return [score["value"] for score in (ordinary["accuracy"], ordinary["neutral_accuracy"], challenge["accuracy"])]
+
+
+def both_accuracies(run, model="debiased"):
+    ordinary, _, challenge = figures(run, model)
+    return f"{percent(ordinary)} / {percent(challenge)}"
+
+
 def models_table(run):
     tests = run["tests"]
     header = ["Model", *(title for name in tests for title in (name, f"gain over {run['compared_with']}"))]

@@ -5,7 +5,7 @@ import statistics
 import numpy as np
 from common import AUGMENTATIONS, TEST_ROWS
 
-from sections.cells import gain, percent, read, table
+from sections.cells import both_accuracies, gain, percent, read, table
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.results import to_plain
 
@@ -101,15 +101,9 @@ def classifiers():
 
 
 def with_ensemble():
-    def row(name):
-        tests = read(f"generators/with-ensemble-{name}")["tests"]
-
-        def accuracies(model):
-            return " / ".join(percent(test["models"][model]["accuracy"]["value"]) for test in tests.values())
-
-        return [name, accuracies("baseline"), accuracies("debiased")]
-
-    return table(["File", "baseline", "debiased"], [row("plain"), row("augmented")])
+    runs = {name: read(f"generators/with-ensemble-{name}") for name in ("plain", "augmented")}
+    rows = [[name, both_accuracies(run, "baseline"), both_accuracies(run)] for name, run in runs.items()]
+    return table(["File", "baseline", "debiased"], rows)
 
 
 def simulation_section():

@@ -3,7 +3,7 @@
 from common import RESULTS
 from matplotlib.figure import Figure
 
-from sections.cells import CALIBRATORS, LOSSES, percent, read, table
+from sections.cells import CALIBRATORS, LOSSES, both_accuracies, figures, percent, read, table
 
 CHALLENGES = {"fever": "symmetric", "snli": "test_hard", "mnli": "HANS", "bar": "shifted"}
 FREE = ("baseline", "rebalanced", "adjusted")
@@ -15,17 +15,6 @@ GUIDE = {"color": "0.6", "linestyle": "--", "linewidth": 0.8, "zorder": 0}
 
 def ordinary_name(data):
     return "held out" if data == "bar" else "dev"
-
-
-def figures(run, model="debiased"):
-    """Ordinary accuracy, shortcut-neutral accuracy on the same rows, and accuracy on the challenge set."""
-    ordinary, challenge = (test["models"][model] for test in run["tests"].values())
-    return [score["value"] for score in (ordinary["accuracy"], ordinary["neutral_accuracy"], challenge["accuracy"])]
-
-
-def both_accuracies(run):
-    ordinary, _, challenge = figures(run)
-    return f"{percent(ordinary)} / {percent(challenge)}"
 
 
 def screened(data):
