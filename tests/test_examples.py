@@ -27,5 +27,12 @@ def test_the_examples_wean_a_model_off_its_shortcut(script, outputs, run, ticket
             **names["tokenizer"](list(rows["message"]), list(rows["footer"]), padding=True, return_tensors="pt")
         ).logits
     accuracy = (logits.argmax(-1).numpy() == pd.factorize(rows["label"], sort=True)[0]).mean()
-    assert accuracy > run.results.tests["shifted"].models["baseline"].accuracy.by_seed[0] + 0.1
-    assert (EXAMPLES / script).read_text().count("  # changed") == 3
+    assert accuracy > run.results.tests["shifted"].models["baseline"].accuracy.by_seed[0] + 0.2
+
+
+@pytest.mark.parametrize("script", ["trainer_script.py", "pytorch_loop.py"])
+def test_the_three_marked_lines_are_all_that_an_example_has_of_this_package(script):
+    lines = (EXAMPLES / script).read_text().splitlines()
+    marked = [line for line in lines if line.endswith("  # changed")]
+    assert marked == [line for line in lines if "unshortcut" in line]
+    assert len(marked) == 3

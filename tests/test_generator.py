@@ -93,7 +93,12 @@ def test_the_model_works_with_plain_transformers(trained):
 )
 def test_each_model_objective_and_critic_trains(cli, brief, models, model, flags, part):
     results = cli(*brief(*(models.get(each, each) for each in flags), model=model), "--json")
-    assert results["training"]["generator"]["losses"][-1][part] > 0
+    last = results["training"]["generator"]["losses"][-1]
+    assert last.keys() & {"imbalance", "critic_loss"} == {part}
+    assert last[part] > 0.1
+    if part == "critic_loss":
+        # A critic that has learned nothing of three labels loses log 3 on each text.
+        assert last[part] == pytest.approx(np.log(3), rel=0.5)
     assert results["target"] == ("premise" if "hypothesis" in flags else "hypothesis")
 
 
@@ -130,8 +135,11 @@ def test_augment_adds_marked_rows_and_accounts_for_every_text(trained, cli, tmp_
 
     pd.testing.assert_frame_equal(more[~more["generated"]][rows.columns], rows)
     assert summary["asked"] == 238 == summary["kept"] + sum(summary["dropped"].values())
-    assert summary["kept"] == len(new) > 100
-    assert summary["dropped"]["duplicate"] > 0
+    assert summary["kept"] == len(new)
+    # Each labelled premise ends up with each label, and no new row repeats another.
+    assert set(more[more["premise"].isin(rows["premise"][1:])].groupby("premise")["hypothesis"].nunique()) == {3}
+    assert not more.duplicated(["premise", "hypothesis"])[more["generated"]].any()
+    assert summary["dropped"] == {"empty": 0, "copy": 0, "rejected": 0, "duplicate": 238 - len(new)}
     assert set(new["label_source"]) == {"model-labelled"}
     source = rows.iloc[new["source_row"]]
     assert (new[["premise", "note"]].to_numpy() == source[["premise", "note"]].to_numpy()).all()

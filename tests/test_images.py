@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import toys
 from PIL import Image
 from safetensors.torch import load_file
 from transformers import AutoModelForImageClassification
@@ -126,6 +127,26 @@ def test_a_pickled_texture_model_is_loaded_only_when_trusted(digits, image_model
         unshortcut.train(digits[:300], tests=digits[300:], out=tmp_path / "refused", **options)
     results = unshortcut.train(digits[:300], tests=digits[300:], out=tmp_path / "run", trust_model=True, **options)
     assert results.tests["test"].models["debiased"].unbiased_accuracy is not None
+    [same_weights] = unshortcut.audit(digits, shortcuts="texture", texture_model=image_model).shortcuts
+    [trusted] = unshortcut.audit(digits, shortcuts="texture", texture_model=pickled, trust_model=True).shortcuts
+    assert trusted.bits == same_weights.bits
+
+
+def test_unbiased_accuracy_weighs_each_look_of_each_class_equally(image_model, tmp_path):
+    """Both classes have both looks, in other shares. Any model of the look is right in exactly half of the cells."""
+    looks = {colour: encoded(Image.new("RGB", (16, 16), colour)) for colour in ("red", "blue")}
+    cells = [("red", "a", 60), ("red", "b", 15), ("blue", "a", 15), ("blue", "b", 30)]
+    test = pd.DataFrame(
+        [(looks[look], label) for look, label, rows in cells for _ in range(rows)], columns=["image", "label"]
+    )
+    train = toys.pictures(90).assign(label=["a", "b"] * 45)[["image", "label"]]
+    models = {"model": image_model, "texture_model": image_model}
+    results = unshortcut.train(
+        train, tests=test, shortcuts="colour", max_steps=1, baseline=False, out=tmp_path, **models
+    )
+    scores = results.tests["test"].models["debiased"]
+    assert scores.unbiased_accuracy.value == pytest.approx(0.5)
+    assert scores.accuracy.value != pytest.approx(0.5)
 
 
 def test_the_border_does_not_see_the_subject_and_size_is_seen():
@@ -160,7 +181,9 @@ def test_a_trained_model_loads_and_predicts_the_same_with_plain_transformers(
     results = unshortcut.train(
         digits[:400], tests=test, model=image_model, texture_model=image_model, epochs=2, out=run, **options
     )
-    assert 0 <= results.tests["test"].models["debiased"].unbiased_accuracy.value <= 1
+    written = unshortcut.predict(run, test)
+    right = written["prediction"].astype(int) == written["label"]
+    assert results.tests["test"].models["debiased"].accuracy.value == pytest.approx(right.mean())
     assert unshortcut.evaluate(run, test).tests == results.tests
 
     ours = unshortcut.predict(run, folder)

@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
 from unshortcut.methods import find_method
@@ -91,7 +92,16 @@ def test_each_recipe_runs_to_a_plain_model(cli, tickets, flags, tmp_path, method
     rows = pd.read_parquet(tmp_path / "rows.parquet")
     assert rows["trains_debiased"].equals(rows["split"] == "train") == (method != "hard-rows")
     assert not rows.query("split in ('validation', 'test')")["trains_debiased"].any()
-    assert len(unshortcut.predict(tmp_path, tickets / "shifted.csv")) == 600
+
+    ours = unshortcut.predict(tmp_path, pd.read_csv(tickets / "shifted.csv")[:20])
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "model")
+    batch = tokenizer(list(ours["message"]), list(ours["footer"]), padding=True, return_tensors="pt")
+    debiased, baseline = (
+        AutoModelForSequenceClassification.from_pretrained(tmp_path / folder)(**batch).logits.softmax(-1).detach()
+        for folder in ("model", "models/baseline-seed0")
+    )
+    np.testing.assert_allclose(ours.filter(like="probability_"), debiased, atol=1e-4)
+    assert (debiased - baseline).abs().max() > 1e-3
 
 
 def test_max_cost_keeps_its_limit_on_the_validation_rows_and_a_looser_one_buys_more(tickets, options, tmp_path):

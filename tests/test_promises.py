@@ -1,4 +1,4 @@
-"""What a release may never break: the public names, and the runs that earlier releases wrote."""
+"""What a release may never break: the API page, and the runs that earlier releases wrote."""
 
 import importlib
 import json
@@ -9,31 +9,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import toys
+from released import FORMAT_1
 
 import unshortcut
 
 ROOT = Path(__file__).parents[1]
-FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
-PUBLIC = {
-    "unshortcut": "audit train evaluate predict predict_to_file load Run Results Shortcut shortcut_probabilities "
-    "objective Objective Trainer InputError RunError",
-    "unshortcut.losses": "product_of_experts drift learned_mixin inverse_weights inverse_reweight sequence_nll "
-    "implicit_cmle imbalance treatment_distances explicit_cmle other_treatments gumbel_softmax gumbel_noise reinforce "
-    "reparameterise",
-    "unshortcut.generator": "train augment GeneratorResults Augmentation",
-    "unshortcut.captioner": "train score CaptionResults",
-    "unshortcut.study": "build tally Study Tally",
-    "unshortcut.calibration": "TemperatureCalibrator DirichletCalibrator",
-    "unshortcut.metrics": "classwise_ece reliability_curve hard_accuracy neutral_accuracy unbiased_accuracy",
-    "unshortcut.theory": "debiasing_errors simulate DebiasingErrors",
-}
+MODULES = ["losses", "generator", "captioner", "study", "calibration", "metrics", "theory"]
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", ["unshortcut", *(f"unshortcut.{each}" for each in MODULES)])
 def test_the_public_names_are_those_on_the_api_page(name):
     module = importlib.import_module(name)
     section = (ROOT / "docs" / "api.md").read_text().split(f"## `{name}`\n")[1].split("\n## ")[0]
-    assert set(module.__all__) == set(re.findall(r"^\| `(\w+)", section, re.MULTILINE)) == set(PUBLIC[name].split())
+    assert set(module.__all__) == set(re.findall(r"^\| `(\w+)", section, re.MULTILINE))
     assert all(callable(getattr(module, each)) for each in module.__all__)
 
 
@@ -77,6 +66,11 @@ def test_a_format_1_run_writes_as_it_did(kind, column):
 
 def test_a_format_1_generator_augments_with_its_critic(tmp_path):
     rows = pd.read_parquet(FORMAT_1 / "generator-predictions.parquet")
-    assert (
-        unshortcut.generator.augment(FORMAT_1 / "generator", rows, out=tmp_path / "more.csv").dropped["rejected"] == 0
-    )
+    summary = unshortcut.generator.augment(FORMAT_1 / "generator", rows, out=tmp_path / "more.csv")
+    new = pd.read_csv(tmp_path / "more.csv").query("generated")
+    wanted = {(text, label) for text in rows["premise"] for label in toys.ENDINGS}
+    wanted -= set(zip(rows["premise"], rows["label"], strict=True))
+    assert (summary.asked, summary.kept, summary.dropped["rejected"]) == (2 * len(rows), len(wanted), 0)
+    assert set(zip(new["premise"], new["label"], new["hypothesis"], strict=True)) == {
+        (text, label, f"the {text.split()[1]} {toys.ENDINGS[label]}") for text, label in wanted
+    }
