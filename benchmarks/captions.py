@@ -1,58 +1,80 @@
-"""The paper's four captioners on COCO, beside copying the nearest training picture's caption."""
+"""Four captioners on COCO, beside copying the caption of the most similar training picture."""
 
-import numpy as np
+import io
+from functools import partial
+
 import pandas as pd
 import torch
-from common import arguments, record, unshortcut
+from common import command, interval_of_gain, main
+from PIL import Image
+from torch.nn.functional import layer_norm
+from transformers import AutoImageProcessor, AutoModel
 
-from unshortcut import captioner
-from unshortcut.data.captioned import load_captioned
-from unshortcut.models.patches import Backbone
-from unshortcut.settings import DEFAULT_BACKBONE
+import unshortcut
 
-args = arguments(__doc__)
-COCO, SIDE = args.data / "coco", 126
-OBJECTS = COCO / "object_synonyms.txt"
-ARMS = {
-    "mle": ["--method", "mle", "--no-negatives"],
-    "mle-with-negatives": ["--method", "mle"],
-    "implicit": ["--method", "implicit"],
-    "explicit": ["--method", "explicit"],
-}
+BACKBONE, SIDE = "facebook/dinov2-small", 126
+ARMS = ("mle --no-negatives", "mle", "implicit", "explicit")
+METRICS = ("cider", "bleu4", "rouge_l", "chair_s", "chair_i", "object_recall", "length")
 
 
-def arm(name):
-    run, written = args.runs / f"captioner-{name}", args.runs / f"captions-{name}.jsonl"
-    data = [COCO / "train.parquet", "--valid", COCO / "dev.parquet", "--objects", OBJECTS, "--image-size", SIDE]
-    is_resumed = run.exists()
-    results, _, memory = unshortcut("captioner", "train", *data, *ARMS[name], "--out", run)
-    unshortcut("predict", run, COCO / "test.parquet", "--out", written)
-    return pd.read_json(written, lines=True)[["image_id", "caption"]], {
-        "settings": results["settings"],
-        "seconds": results["training"]["captioner"]["seconds"],
-        "peak_memory_gb": None if is_resumed else memory,
-        "captions": results["captions"],
-        "critics": results["critics"],
+def captioner(folders, arm):
+    """Trains it, or finds it trained. Returns its run and its results."""
+    coco, run = folders.data / "coco", folders.runs / f"captioner-{arm.replace(' ', '')}"
+    data = [coco / "train.parquet", "--valid", coco / "dev.parquet", "--objects", coco / "object_synonyms.txt"]
+    model = ["--model", BACKBONE, "--image-size", SIDE]
+    return run, command("captioner", "train", *data, *model, "--method", *arm.split(), "--out", run)[0]
+
+
+def training(folders, arm):
+    _, results = captioner(folders, arm)
+    critics = {name: each["value"] for name, each in results["critics"].items()}
+    yield {"seconds": results["training"]["captioner"]["seconds"], **critics}
+
+
+@torch.no_grad()
+def whole_picture_vectors(pictures):
+    """All have one length, so their products rank as their cosines do."""
+    processor, network = (
+        AutoImageProcessor.from_pretrained(BACKBONE, backend="pil"),
+        AutoModel.from_pretrained(BACKBONE),
+    )
+    vectors = []
+    for content in pictures:
+        picture = Image.open(io.BytesIO(content)).convert("RGB")
+        square = picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+        pixels = processor(images=square, do_resize=False, do_center_crop=False, return_tensors="pt")
+        vectors.append(network(**pixels).last_hidden_state[0, 0])
+    return layer_norm(torch.stack(vectors), vectors[0].shape)
+
+
+def nearest(train, test):
+    similarities = whole_picture_vectors(test["image"]) @ whole_picture_vectors(train["image"]).T
+    return test[["image_id"]].assign(caption=train["captions"].str[0].to_numpy()[similarities.argmax(dim=1).numpy()])
+
+
+def scored(folders):
+    coco = folders.data / "coco"
+    train, test = (pd.read_parquet(coco / f"{name}.parquet") for name in ("train", "test"))
+    systems = {arm: unshortcut.predict(captioner(folders, arm)[0], test, device="cpu") for arm in ARMS}
+    systems = {arm: written[["image_id", "caption"]] for arm, written in systems.items()}
+    systems["nearest"] = nearest(train, test)
+    results = unshortcut.captioner.score(systems, references=test, objects=coco / "object_synonyms.txt")
+    return [figures(name, each) for name, each in results.to_dict()["systems"].items()]
+
+
+def figures(system, scores):
+    row = {"system": system}
+    for metric in METRICS:
+        row |= {metric: scores[metric]["value"], **interval_of_gain(metric, scores[metric])}
+    return row
+
+
+def tables(folders):
+    return {
+        "captions": {"test": partial(scored, folders)},
+        "captions-training": {arm: partial(training, folders, arm) for arm in ARMS},
     }
 
 
-def nearest():
-    """By the cosine of the backbone's vector for the whole picture."""
-    backbone, reading = Backbone(DEFAULT_BACKBONE, SIDE), {"images": None, "rename": {}, "needs_pictures": True}
-    train, test = (load_captioned(COCO / f"{name}.parquet", **reading) for name in ("train", "test"))
-    known, new = (
-        backbone.features(each.pictures, torch.device("cpu"))[:, 0].astype(np.float32) for each in (train, test)
-    )
-    return pd.DataFrame(
-        {"image_id": test.frame.index, "caption": [train.captions[at][0] for at in (new @ known.T).argmax(1)]}
-    )
-
-
-def table():
-    arms = {name: arm(name) for name in ARMS}
-    systems = {name: written for name, (written, _) in arms.items()} | {"nearest": nearest()}
-    scored = captioner.score(systems, references=COCO / "test.parquet", objects=OBJECTS, out=args.runs / "captions")
-    return {"arms": {name: figures for name, (_, figures) in arms.items()}, "systems": scored.to_dict()["systems"]}
-
-
-record(args, "captions", table)
+if __name__ == "__main__":
+    main(tables, __doc__)

@@ -1,67 +1,128 @@
-"""What the benchmarks share: their arguments, running a command, and keeping each result as it arrives."""
+"""What the measuring scripts share: their command line, their data, and running `unshortcut`.
+
+A script's `tables(folders)` gives {table: {run: measure}}, where `measure()` returns that run's rows of the table.
+"""
 
 import argparse
 import json
 import os
 import platform
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+import store
 
-RESULTS = Path(__file__).parent / "results"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SMALL_RERANKER, RERANKER, LARGE_RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (2, 6, 12))
-# The sample of each test file that scores a classifier of generated rows.
-TEST_ROWS = 1500
-# Real rows, and candidates for each new text.
-AUGMENTATIONS = ((5000, 1), (1500, 1), (1500, 3))
 SEEDS = ["--seed", 0, "--seed", 1, "--seed", 2]
-METRICS = ["accuracy", "balanced_accuracy", "auc", "hard_accuracy", "neutral_accuracy", "unbiased_accuracy"]
+CALIBRATORS = ("none", "temperature", "dirichlet")
+PAPER_LOSSES = ("poe", "inverse-reweight", "learned-mixin")
 
 
-def arguments(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that holds fever/, snli/ and the rest")
-    parser.add_argument("parts", nargs="*", help="only the results whose names start like this")
-    parser.add_argument("--runs", type=Path, default=Path("runs/benchmarks"), help="where the runs go")
-    parser.add_argument("--results", type=Path, default=RESULTS, help="where the result files go")
-    return parser.parse_args()
+@dataclass(frozen=True)
+class Folders:
+    """Where the public data sets are, and where runs and samples go. A text file is named as in `snli/train`."""
+
+    data: Path
+    runs: Path
+
+    def whole(self, name):
+        return self.data / f"{name}.jsonl.gz"
+
+    def frame(self, name):
+        return pd.read_json(self.whole(name), lines=True, dtype=False)
+
+    def sampled(self, name, rows, skip=0):
+        """A file with at most so many random rows: each time the same, after the same first `skip`."""
+        path = self.runs / f"{name.replace('/', '-')}-{skip}-{rows}.jsonl"
+        if not path.exists():
+            shuffled = self.frame(name).sample(frac=1, random_state=0)
+            shuffled[skip : skip + rows].to_json(path, orient="records", lines=True)
+        return path
 
 
-def record(args, name, measure):
-    """Write `measure()` to NAME.json, unless that exists. Delete a file to measure it again."""
-    path = args.results / f"{name}.json"
-    if not path.exists() and (not args.parts or name.startswith(tuple(args.parts))):
-        print(f"== {name}", file=sys.stderr)
-        result = json.loads(json.dumps(measure()), parse_float=lambda text: round(float(text), 4))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({**result, "machine": machine()}, indent=1) + "\n")
+def parser(description):
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("data", type=Path, help="the folder that holds fever/, snli/ and the rest")
+    options.add_argument("names", nargs="*", help="only these, in place of all")
+    options.add_argument("--runs", type=Path, default=Path("runs/benchmarks"), help="where the runs go")
+    return options
+
+
+def main(tables, description):
+    options = parser(description)
+    options.add_argument("--results", type=Path, default=store.RESULTS, help="where the result files go")
+    args = options.parse_args()
+    known = tables(Folders(args.data, args.runs))
+    if unknown := [name for name in args.names if name not in known]:
+        options.error(f"no table is called {', '.join(unknown)}. Choose from {', '.join(known)}.")
+    args.runs.mkdir(parents=True, exist_ok=True)
+    for table in args.names or known:
+        complete(table, known[table], args.results)
+
+
+def complete(table, runs, folder):
+    """Measure the runs that the table lacks, and keep each as it arrives."""
+    rows = [row for row in store.read(table, folder) if row["run"] in runs]
+    for run, measure in runs.items():
+        if not any(row["run"] == run for row in rows):
+            print(f"== {table}: {run}", file=sys.stderr)
+            rows += [{"run": run, **row, "machine": machine()} for row in measure()]
+            store.write(table, sorted(rows, key=lambda row: list(runs).index(row["run"])), folder)
 
 
 def machine():
-    threads = os.environ.get("OMP_NUM_THREADS", os.cpu_count())
-    return f"{platform.machine()}, {os.cpu_count()} cores, {threads} threads, no GPU used"
+    threads = os.environ.get("OMP_NUM_THREADS", str(os.cpu_count()))
+    return f"{platform.machine()}, {os.cpu_count()} cores, {threads} thread{'s' * (threads != '1')}"
 
 
-def unshortcut(*words, env=None):
-    """Run a command with --json. Returns its results, its seconds and its peak memory in GB.
+def command(*words, env=None):
+    """Run a command on the CPU. Returns its JSON, and its `seconds` and `peak_gb`.
 
-    That is an upper bound: Linux starts a child's peak at its parent's.
+    That memory is an upper bound: Linux starts a child's peak at its parent's.
     """
     started = time.perf_counter()
-    command = [sys.executable, "-m", "unshortcut", *map(str, words), "--device", "cpu", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env={**os.environ, **(env or {})}) as process:
+    line = [sys.executable, "-m", "unshortcut", *map(str, words), "--device", "cpu", "--json"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, env=env) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"Failed: {' '.join(command)}")
-    return json.loads(output), time.perf_counter() - started, usage.ru_maxrss / 2**20
+        sys.exit(f"Failed: {' '.join(line)}")
+    return json.loads(output), {"seconds": time.perf_counter() - started, "peak_gb": usage.ru_maxrss / 2**20}
+
+
+def trained(*words):
+    return command("train", *words)[0]
+
+
+def tested_on(**files):
+    return [word for name, path in files.items() for word in ("--test", f"{name}={path}")]
+
+
+def scores(results, model):
+    """A model's scores on each test set."""
+    return {name: test["models"][model] for name, test in results["tests"].items()}
+
+
+def accuracies(results, model):
+    return {name: each["accuracy"]["value"] for name, each in scores(results, model).items()}
+
+
+def with_spread(name, score):
+    """The mean over seeds and, where there are several, their standard deviation."""
+    deviation = {f"{name}_sd": statistics.stdev(score["by_seed"])} if len(score["by_seed"]) > 1 else {}
+    return {name: score["value"], **deviation}
+
+
+def interval_of_gain(name, score):
+    return dict(zip((f"{name}_low", f"{name}_high"), score["gain"]["interval"], strict=True)) if score["gain"] else {}
 
 
 @contextmanager
@@ -73,57 +134,6 @@ def timed(seconds, name):
 
 @contextmanager
 def empty_cache():
-    """The environment of a first user."""
+    """A scratch folder, and the environment of a first user."""
     with tempfile.TemporaryDirectory() as folder:
-        yield {**os.environ, "UNSHORTCUT_CACHE": folder}
-
-
-def sampled(args, name, rows, skip=0):
-    """A file with at most so many random rows of NAME.jsonl.gz: each time the same, after the same first `skip`."""
-    path = args.runs / f"{name.replace('/', '-')}-{skip}-{rows}.jsonl"
-    if not path.exists():
-        args.runs.mkdir(parents=True, exist_ok=True)
-        frame = pd.read_json(args.data / f"{name}.jsonl.gz", lines=True, dtype=False)
-        frame.sample(frac=1, random_state=0)[skip : skip + rows].to_json(path, orient="records", lines=True)
-    return path
-
-
-def many_rows(args, rows):
-    """SNLI's rows again and again, with two words added to each text so that no row repeats."""
-    snli, rng = pd.read_json(args.data / "snli" / "train.jsonl.gz", lines=True, dtype=False), np.random.default_rng(0)
-    words = pd.Series(" ".join(snli["hypothesis"]).split()).drop_duplicates().to_numpy(dtype=object)
-    frame = snli.sample(rows, replace=True, random_state=0)
-    for column in ("premise", "hypothesis"):
-        frame[column] += " " + rng.choice(words, rows) + " " + rng.choice(words, rows)
-    return frame
-
-
-def tested_on(**files):
-    return [word for name, path in files.items() for word in ("--test", f"{name}={path}")]
-
-
-def trained(*words):
-    """The figures of a training run, without its examples and curves."""
-    results, _, memory = unshortcut("train", *words)
-    return {
-        "settings": results["settings"],
-        "peak_memory_gb": memory,
-        "shortcuts": [shortcut_figures(each) for each in [*results["shortcuts"], results["combined"]] if each],
-        "steps": {name: model["steps"] for name, model in results["training"].items()},
-        "blends": [seed["blend"] for seed in results["training"]["debiased"]["by_seed"]],
-        "compared_with": results["compared_with"],
-        "tests": {name: test_figures(test) for name, test in results["tests"].items()},
-        "warnings": [f"{caveat['code']}: {caveat['test']}" for caveat in results["verdict"]["warnings"]],
-    }
-
-
-def shortcut_figures(shortcut):
-    return {key: shortcut[key] for key in ("name", "found", "accuracy", "bits", "classwise_ece", "confidence")}
-
-
-def test_figures(test):
-    models = {
-        name: {key: model[key] for key in [*METRICS, "strength"] if model[key] is not None}
-        for name, model in test["models"].items()
-    }
-    return {"rows": test["rows"], "shortcut_balanced_accuracy": test["shortcut_balanced_accuracy"], "models": models}
+        yield Path(folder), {**os.environ, "UNSHORTCUT_CACHE": folder}

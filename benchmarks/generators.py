@@ -1,148 +1,154 @@
 """Generators on SNLI: each objective in each direction, and what their rows do for a classifier."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pandas as pd
-from common import (
-    AUGMENTATIONS,
-    MINILM,
-    SMALL_RERANKER,
-    TEST_ROWS,
-    arguments,
-    record,
-    sampled,
-    tested_on,
-    trained,
-    unshortcut,
-)
+from common import MINILM, SMALL_RERANKER, accuracies, command, main, tested_on, trained
+from transformers import pipeline
 
-from unshortcut import shortcut_probabilities
-from unshortcut.data.examples import load_examples, load_matching
-from unshortcut.generation.readers import load_reader
-from unshortcut.models import new_classifier
-from unshortcut.models.devices import choose_device
-from unshortcut.settings import ModelChoice, Reading, Schedule
-from unshortcut.training.fit import Session, fit
-from unshortcut.training.objective import Objective
-from unshortcut.training.validation import Validation
+import unshortcut
 
-args = arguments(__doc__)
-SNLI, JUDGE = args.data / "snli", "facebook/bart-large-mnli"
-METHODS = ("mle", "implicit", "explicit")
-TESTS = {
-    "SNLI test": SNLI / "test.jsonl.gz",
-    "SNLI hard": SNLI / "test_hard.jsonl.gz",
-    "MNLI dev": args.data / "mnli" / "dev_matched.jsonl.gz",
-    "ANLI dev": args.data / "anli" / "dev.jsonl.gz",
-}
-# The samples quote SNLI, which is not ours to pass on.
-NOT_KEPT = ("test", "tests_hash", "samples")
-CLASSIFIER_STEPS = 200
+JUDGE = "facebook/bart-large-mnli"
+TARGETS, METHODS = ("hypothesis", "premise"), ("mle", "implicit", "explicit")
+# Real rows, and candidates for each new text.
+AUGMENTATIONS = ((5000, 1), (1500, 1), (1500, 3))
+TESTS = {"snli": "snli/test", "snli_hard": "snli/test_hard", "mnli": "mnli/dev_matched", "anli": "anli/dev"}
+SOURCES_OF_NEW_ROWS = [*(("hypothesis", method) for method in METHODS), ("premise", "explicit")]
+REAL_ROWS, TEST_ROWS, CLASSIFIER_STEPS = 3000, 1500, 200
+COLUMNS = ["--input", "premise", "--input", "hypothesis", "--label", "label"]
 
 
-def generator(target, method):
-    run = args.runs / f"generator-{target}-{method}"
+def paired_gain(name, differences):
+    """The mean of independent differences, with its 95 % percentile interval from 1,000 resamples."""
+    means = np.random.default_rng(0).choice(differences, (1000, len(differences))).mean(axis=1)
+    low, high = np.quantile(means, [0.025, 0.975])
+    return {f"{name}_gain": np.mean(differences), f"{name}_low": low, f"{name}_high": high}
+
+
+def generator(folders, target, method):
+    """Trains it, or finds it trained. Returns its run, its judgement and, if it was new, its peak memory."""
+    run = folders.runs / f"generator-{target}-{method}"
     recipe = ["--target", target, "--method", method, "--max-rows", 5000, "--epochs", 1, "--beams", 1]
-    judging = ["--test", SNLI / "dev.jsonl.gz", "--judge", JUDGE]
-    results, _, memory = unshortcut("generator", "train", SNLI / "train.jsonl.gz", *recipe, *judging, "--out", run)
+    judging = ["--test", folders.whole("snli/dev"), "--judge", JUDGE]
+    is_new = not run.exists()
+    results, cost = command("generator", "train", folders.whole("snli/train"), *recipe, *judging, "--out", run)
+    return run, results["judged"], cost["peak_gb"] if is_new else None
+
+
+def agreement_by_input(run, labels):
     written = pd.read_parquet(run / "written.parquet")
+    return (written["judged"] == written["asked_for"]).to_numpy().reshape(-1, labels).mean(axis=1)
+
+
+def obedience(folders, target, method):
+    run, judged, peak_gb = generator(folders, target, method)
+    row = {"target": target, "method": method, **figures(judged), "peak_gb": peak_gb}
+    if method != "mle":
+        plain, labels = generator(folders, target, "mle")[0], len(judged["by_treatment"])
+        row |= paired_gain("agreement", agreement_by_input(run, labels) - agreement_by_input(plain, labels))
+    yield row
+
+
+def figures(judged):
+    def elsewhere(habit):
+        return max(habit["real_share"], habit["other_share"])
+
+    habit = max(filter(None, judged["habits"].values()), key=lambda habit: habit["share"] - elsewhere(habit))
     return {
-        "settings": results["settings"],
-        "peak_memory_gb": memory,
-        "judged": {name: value for name, value in results["judged"].items() if name not in NOT_KEPT},
-        "agrees": "".join(map(str, (written["judged"] == written["asked_for"]).astype(int))),
-        "warnings": [caveat["code"] for caveat in results["verdict"]["warnings"]],
+        "agreement": judged["agreement"]["overall"]["value"],
+        **{label: each["overall"]["value"] for label, each in judged["by_treatment"].items()},
+        "not_suggested": judged["agreement"]["not_suggested"]["value"],
+        "perplexity": judged["perplexity"]["value"],
+        "habit": habit["word"],
+        "habit_share": habit["share"],
+        "habit_elsewhere": elsewhere(habit),
     }
 
 
-def real_rows(rows):
-    """The same random rows for every arm; the first 3,000 are those of the paper's table."""
-    return sampled(args, "snli/train", rows)
+def augmented(folders, target, method, rows, candidates=1):
+    """The same random real rows for every arm, and their new ones."""
+    path = folders.runs / f"augmented-{target}-{method}-{rows}-{candidates}.jsonl"
+    run, real = generator(folders, target, method)[0], folders.sampled("snli/train", rows)
+    command("generator", "augment", run, real, "--beams", 1, "--candidates", candidates, "--out", path)
+    return path
 
 
-def augmented_file(target, method, rows, candidates=1):
-    return args.runs / f"augmented-{target}-{method}-{rows}-{candidates}.jsonl"
-
-
-def augmented(target, method, rows, candidates=1):
-    run, path = args.runs / f"generator-{target}-{method}", augmented_file(target, method, rows, candidates)
-    if not (run / "model").exists():
-        generator(target, method)
-    decoding = ["--beams", 1, "--candidates", candidates]
-    summary, _, _ = unshortcut("generator", "augment", run, real_rows(rows), *decoding, "--out", path)
-    return path, {name: summary[name] for name in ("asked", "kept", "dropped", "by_label")}
-
-
-def our_direction(sources, candidates):
-    path, summary = augmented("premise", "explicit", sources, candidates)
-    rows = pd.read_json(path, lines=True)
-    sample = load_examples(rows[rows["generated"]].sample(200, random_state=0), Reading())
-    judged = load_reader(JUDGE, sample.classes).logits(sample.inputs, choose_device("cpu")).argmax(axis=1)
+def augmenting(folders, sources, candidates):
+    rows = pd.read_json(augmented(folders, "premise", "explicit", sources, candidates), lines=True)
+    real, new = rows[~rows["generated"]], rows[rows["generated"]]
+    sample = new.sample(200, random_state=0)
+    pairs = [{"text": row.premise, "text_pair": row.hypothesis} for row in sample.itertuples()]
+    judged = [each["label"] for each in pipeline("text-classification", model=JUDGE, device="cpu")(pairs)]
 
     def alone(frame, column):
-        return float((shortcut_probabilities(frame, f"only:{column}").idxmax(axis=1) == frame["label"]).mean())
+        return (unshortcut.shortcut_probabilities(frame, f"only:{column}").idxmax(axis=1) == frame["label"]).mean()
 
-    files = {"plain": rows[~rows["generated"]], "augmented": rows}
-    return summary | {
-        "judge_agrees": float((judged == sample.labels).mean()),
-        "alone": {
-            name: {each: alone(frame, each) for each in ("hypothesis", "premise")} for name, frame in files.items()
+    yield {
+        "real_rows": sources,
+        "candidates": candidates,
+        "kept": len(new),
+        **new["label"].value_counts().to_dict(),
+        "judge_agrees": (sample["label"] == judged).mean(),
+        **{f"{column}_before": alone(real, column) for column in TARGETS},
+        **{f"{column}_after": alone(rows, column) for column in TARGETS},
+    }
+
+
+def classifier(folders, name, rows):
+    """Whether it is right, for each row of each test. The updates are fixed, so more rows are not more training."""
+    run, valid = folders.runs / f"classifier-{name}", folders.frame("snli/dev").sample(300, random_state=0)
+    # At a strength of 0 this is plain training, and with so long an ease-in it keeps its last weights.
+    plainly = {"shortcuts": "length", "method": "poe", "strength": 0, "ease_in": CLASSIFIER_STEPS, "baseline": False}
+    schedule = {"max_steps": CLASSIFIER_STEPS, "epochs": 3, "learning_rate": 1e-4, "dropout": False, "device": "cpu"}
+    unshortcut.train(rows, valid=valid, tests=valid, model=MINILM, out=run, **plainly, **schedule)
+    tests = {test: folders.frame(file).sample(TEST_ROWS, random_state=0) for test, file in TESTS.items()}
+    written = {test: unshortcut.predict(run, frame, device="cpu") for test, frame in tests.items()}
+    return {test: (frame["prediction"] == frame["label"]).to_numpy(dtype=int) for test, frame in written.items()}
+
+
+def on_real_rows(folders):
+    return classifier(folders, "plain", pd.read_json(folders.sampled("snli/train", REAL_ROWS), lines=True))
+
+
+def without_new_rows(folders):
+    yield {"rows": REAL_ROWS, **{test: right.mean() for test, right in on_real_rows(folders).items()}}
+
+
+def with_new_rows(folders, target, method):
+    # The premises of the first rows are among those that `augmenting` has had written.
+    rows = pd.read_json(augmented(folders, target, method, 5000 if target == "premise" else REAL_ROWS), lines=True)
+    rows = rows[rows["source_row"] < REAL_ROWS]
+    plain, row = on_real_rows(folders), {"rows": len(rows)}
+    for test, right in classifier(folders, f"{target}-{method}", rows).items():
+        row |= paired_gain(test, right - plain[test])
+    yield row
+
+
+def with_debiasing(folders, *, is_augmented):
+    path = augmented(folders, "premise", "explicit", 5000) if is_augmented else folders.sampled("snli/train", 5000)
+    recipe = ["--model", SMALL_RERANKER, "--shortcut", "only:hypothesis", "--max-steps", CLASSIFIER_STEPS]
+    valid = ["--valid", folders.sampled("snli/dev", 500, skip=2000)]
+    tests = tested_on(ordinary=folders.sampled("snli/dev", 2000), challenge=folders.sampled("snli/test_hard", 2000))
+    results = trained(path, *COLUMNS, *recipe, *valid, *tests, "--out", folders.runs / f"debiased-{path.stem}")
+    return [{"model": model, **accuracies(results, model)} for model in ("baseline", "debiased")]
+
+
+def tables(folders):
+    return {
+        "generators": {" ".join(arm): partial(obedience, folders, *arm) for arm in product(TARGETS, METHODS)},
+        "augmenting": {"{}-{}".format(*each): partial(augmenting, folders, *each) for each in AUGMENTATIONS},
+        "augmented-classifiers": {
+            "none": partial(without_new_rows, folders),
+            **{", ".join(arm): partial(with_new_rows, folders, *arm) for arm in SOURCES_OF_NEW_ROWS},
+        },
+        "augmented-debiasing": {
+            "none": partial(with_debiasing, folders, is_augmented=False),
+            "premise, explicit": partial(with_debiasing, folders, is_augmented=True),
         },
     }
 
 
-def classifier(target, method):
-    """MiniLM for a fixed number of updates, so that more rows do not also mean more training."""
-    rows = pd.read_json(real_rows(3000), lines=True)
-    if method:
-        rows = pd.read_json(augmented(target, method, 5000 if target == "premise" else 3000)[0], lines=True)
-        rows = rows[rows["source_row"] < 3000]
-    train, device = load_examples(rows, Reading()), choose_device("cpu")
-
-    def sample(path, size):
-        frame = pd.read_json(path, lines=True).sample(size, random_state=0)
-        return load_matching(frame, train.schema, train.classes, Reading(), "test")
-
-    model, valid = (
-        new_classifier(ModelChoice(name=MINILM), "text", train.classes, 0),
-        sample(SNLI / "dev.jsonl.gz", 300),
-    )
-    encoded = model.encode(train.inputs, device)
-    model.scale_new_head(encoded, device)
-    fit(
-        model.network,
-        encoded,
-        train.labels,
-        objective=Objective(),
-        validation=Validation(model.encode(valid.inputs, device), valid.labels, after_step=CLASSIFIER_STEPS),
-        schedule=Schedule(epochs=3, max_steps=CLASSIFIER_STEPS, learning_rate=1e-4, dropout=False),
-        seed=0,
-        session=Session(device=device),
-    )
-    tests = {name: sample(path, TEST_ROWS) for name, path in TESTS.items()}
-    right = {name: model.logits(test.inputs, device).argmax(axis=1) == test.labels for name, test in tests.items()}
-    return {"rows": len(train), "right": {name: np.packbits(each).tobytes().hex() for name, each in right.items()}}
-
-
-def with_ensemble(name):
-    """Plain and debiased training on 5,000 real rows, with or without their counterfactuals, for as many updates."""
-    if name == "plain":
-        path = real_rows(5000)
-    elif not (path := augmented_file("premise", "explicit", 5000)).exists():
-        augmented("premise", "explicit", 5000)
-    columns = ["--input", "premise", "--input", "hypothesis", "--label", "label"]
-    recipe = ["--model", SMALL_RERANKER, "--shortcut", "only:hypothesis", "--max-steps", CLASSIFIER_STEPS]
-    valid = ["--valid", sampled(args, "snli/dev", 500, skip=2000)]
-    tests = tested_on(dev=sampled(args, "snli/dev", 2000), test_hard=sampled(args, "snli/test_hard", 2000))
-    return trained(path, *columns, *recipe, *valid, *tests, "--out", args.runs / f"with-ensemble-{name}")
-
-
-for target in ("hypothesis", "premise"):
-    for method in METHODS:
-        record(args, f"generators/{target}-{method}", lambda: generator(target, method))  # noqa: B023
-for sources, candidates in AUGMENTATIONS:
-    record(args, f"generators/our-direction-{sources}-{candidates}", lambda: our_direction(sources, candidates))  # noqa: B023
-record(args, "generators/table-plain", lambda: classifier(None, None))
-for target, method in [*(("hypothesis", each) for each in METHODS), ("premise", "explicit")]:
-    record(args, f"generators/table-{target}-{method}", lambda: classifier(target, method))  # noqa: B023
-for name in ("plain", "augmented"):
-    record(args, f"generators/with-ensemble-{name}", lambda: with_ensemble(name))  # noqa: B023
+if __name__ == "__main__":
+    main(tables, __doc__)

@@ -1,65 +1,104 @@
-"""The defaults on each text data set with three seeds; with one, larger runs on MNLI and the choice of the model."""
+"""The defaults on each data set; on MNLI also a deeper model; and the choice of the default model for pairs."""
 
 import re
 from functools import partial
+from itertools import product
 
-import pandas as pd
-from common import LARGE_RERANKER, MINILM, RERANKER, SEEDS, arguments, record, sampled, tested_on, trained
+from common import (
+    LARGE_RERANKER,
+    MINILM,
+    RERANKER,
+    SEEDS,
+    interval_of_gain,
+    main,
+    scores,
+    tested_on,
+    trained,
+    with_spread,
+)
 
-args = arguments(__doc__)
 OPTIONS = {
     "fever": ["--shortcut", "only:claim", "--prior", "uniform", "--max-rows", 10_000],
     "snli": ["--shortcut", "only:hypothesis", "--max-rows", 20_000],
     "mnli": ["--shortcut", "overlap", "--max-rows", 20_000],
 }
-MAIN_MODELS = {"sentence-encoder": MINILM, "cross-encoder": RERANKER}
+PAIR_MODELS = {"sentence-encoder": MINILM, "cross-encoder": RERANKER}
 ROWS_TO_CHOOSE_ON = {"fever": 3000, "snli": 4000}
 
 
-def whole(name):
-    return args.data / f"{name}.jsonl.gz"
-
-
-def tests_of(data):
+def tests_of(folders, data):
     if data == "fever":
-        dev = sampled(args, "fever/dev", 5000, skip=ROWS_TO_CHOOSE_ON["fever"])
-        return {"dev": dev, "symmetric": whole("fever/symmetric_v1")}
+        dev = folders.sampled("fever/dev", 5000, skip=ROWS_TO_CHOOSE_ON["fever"])
+        return {"ordinary": dev, "challenge": folders.whole("fever/symmetric_v1")}
     if data == "snli":
-        return {"test": whole("snli/test"), "test_hard": whole("snli/test_hard")}
-    return {"dev": sampled(args, "mnli/dev_matched", 5000), "HANS": sampled(args, "hans/test", 6000)}
+        return {"ordinary": folders.whole("snli/test"), "challenge": folders.whole("snli/test_hard")}
+    return {"ordinary": folders.sampled("mnli/dev_matched", 5000), "challenge": folders.sampled("hans/test", 6000)}
 
 
-def trained_on(data, run, tests, *options, epochs=1):
+def trained_on(folders, data, run, tests, *options, epochs=1):
     options = [*OPTIONS[data], "--epochs", epochs, *tested_on(**tests), *options]
-    return trained(whole(f"{data}/train"), *options, "--out", args.runs / run)
+    return trained(folders.whole(f"{data}/train"), *options, "--out", folders.runs / run)
 
 
-def main_model(data, name):
-    dev = sampled(args, f"{data}/dev", ROWS_TO_CHOOSE_ON[data])
-    return trained_on(data, f"{data}-{name}", {"dev": dev}, "--model", MAIN_MODELS[name])
+def each_model(results):
+    for name, model in results["tests"]["challenge"]["models"].items():
+        row = {"model": name, "strength": model["strength"]}
+        for test, scored in scores(results, name).items():
+            accuracy = scored["accuracy"]
+            row |= with_spread(test, accuracy) | {f"{test}_gain": accuracy["gain"] and accuracy["gain"]["value"]}
+            row |= interval_of_gain(test, accuracy)
+        yield row
 
 
-def headline(data):
-    return trained_on(data, data, tests_of(data), *SEEDS)
+def on_texts(folders, data):
+    return each_model(trained_on(folders, data, data, tests_of(folders, data), *SEEDS))
 
 
-def deeper_on_mnli(epochs=1):
-    return trained_on("mnli", f"mnli-deeper-{epochs}", tests_of("mnli"), "--model", LARGE_RERANKER, epochs=epochs)
+def bar_arguments(folders):
+    bar = folders.data / "bar"
+    frozen = ["--model", "microsoft/resnet-50", "--freeze", "--image-size", 128]
+    return [bar / "train.parquet", *frozen, "--shortcut", "texture", *SEEDS, *tested_on(challenge=bar / "test.parquet")]
 
 
-def full_overlap():
+def on_bar(folders):
+    return each_model(trained(*bar_arguments(folders), "--out", folders.runs / "bar"))
+
+
+def deeper_on_mnli(folders, epochs):
+    tests, model = tests_of(folders, "mnli"), ["--model", LARGE_RERANKER]
+    return each_model(trained_on(folders, "mnli", f"mnli-deeper-{epochs}", tests, *model, epochs=epochs))
+
+
+def full_overlap(folders):
     """The training rows that are like HANS's: each word of the hypothesis is in the premise."""
-    rows = pd.read_json(whole("mnli/train"), lines=True, dtype=False)
+    rows = folders.frame("mnli/train")
     words = rows[["premise", "hypothesis"]].map(lambda text: set(re.findall(r"\w+", text.lower())))
     labels = rows["label"][words["hypothesis"] <= words["premise"]]
-    return {"rows": len(rows), "full_overlap": len(labels), "not_entailed": int((labels != "entailment").sum())}
+    yield {"rows": len(rows), "full_overlap": len(labels), "not_entailed": int((labels != "entailment").sum())}
 
 
-for data in ROWS_TO_CHOOSE_ON:
-    for name in MAIN_MODELS:
-        record(args, f"main-model/{data}-{name}", partial(main_model, data, name))
-for data in OPTIONS:
-    record(args, f"headlines/{data}", partial(headline, data))
-record(args, "headlines/deeper-mnli", deeper_on_mnli)
-record(args, "headlines/longer-mnli", partial(deeper_on_mnli, epochs=3))
-record(args, "headlines/full-overlap", full_overlap)
+def pair_model(folders, data, name):
+    tests = {"dev": folders.sampled(f"{data}/dev", ROWS_TO_CHOOSE_ON[data])}
+    results = trained_on(folders, data, f"{data}-{name}", tests, "--model", PAIR_MODELS[name])
+    row = {"data": data.upper(), "model": PAIR_MODELS[name]}
+    for model in ("baseline", "debiased"):
+        dev = scores(results, model)["dev"]
+        row |= {model: dev["accuracy"]["value"], f"{model}_neutral": dev["neutral_accuracy"]["value"]}
+    yield row
+
+
+def tables(folders):
+    return {
+        **{data: {"defaults": partial(on_texts, folders, data)} for data in OPTIONS},
+        "bar": {"defaults": partial(on_bar, folders)},
+        "mnli-deeper": {str(epochs): partial(deeper_on_mnli, folders, epochs) for epochs in (1, 3)},
+        "mnli-overlap": {"train": partial(full_overlap, folders)},
+        "pair-models": {
+            f"{data}-{name}": partial(pair_model, folders, data, name)
+            for data, name in product(ROWS_TO_CHOOSE_ON, PAIR_MODELS)
+        },
+    }
+
+
+if __name__ == "__main__":
+    main(tables, __doc__)

@@ -9,11 +9,7 @@ import subprocess
 import sys
 
 import pandas as pd
-from common import arguments, record
-
-is_check = "--check" in sys.argv
-sys.argv = [word for word in sys.argv if word != "--check"]
-args = arguments(__doc__)
+from common import parser
 
 BERT = "--model google-bert/bert-base-uncased --prior uniform --ease-in 0 --method poe --calibrator dirichlet"
 MNLI = "train mnli/train.jsonl.gz --test hans=hans/test.jsonl.gz --valid mnli/dev_matched.jsonl.gz "
@@ -39,12 +35,12 @@ SMALLER = {
 }
 
 
-def located(word):
+def located(word, args):
     """A word that names a data file, as its path; for a check, that of a few of its rows."""
     name, _, file = word.rpartition("=")
     if not (path := args.data / file).is_file():
         return word
-    if is_check and not file.endswith(".txt"):
+    if args.check and not file.endswith(".txt"):
         rows = pd.read_parquet(path) if file.endswith(".parquet") else pd.read_json(path, lines=True)
         path = args.runs / "few" / f"{file.replace('/', '-').split('.')[0]}.parquet"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -52,18 +48,23 @@ def located(word):
     return f"{name}={path}" if name else str(path)
 
 
-def run(name):
-    words, out = shlex.split(RECIPES[name]), args.runs / f"recipe-{name}{'-check' * is_check}"
-    if is_check:
+def run(name, args):
+    words, out = shlex.split(RECIPES[name]), args.runs / f"recipe-{name}{'-check' * args.check}"
+    if args.check:
         if name in SMALLER:
             words[words.index("--shortcut") + 1] = SMALLER[name]
         if name == "pictures":
             words = [*words[: words.index("--seed")], "--image-size", "64"]
         words += ["--max-steps", "2", "--batch-size", "4", *["--judged-inputs", "2"] * (name == "generator")]
-    command = [sys.executable, "-m", "unshortcut", *map(located, words), "--out", out]
-    subprocess.run(command, check=True)
-    return {"command": RECIPES[name], "steps": 2 if is_check else "all"}
+    arguments = [located(word, args) for word in words]
+    subprocess.run([sys.executable, "-m", "unshortcut", *arguments, "--out", out], check=True)
 
 
-for name in RECIPES:
-    record(args, f"recipes/{name}{'-check' * is_check}", lambda name=name: run(name))
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--check", action="store_true", help="two steps on a few rows")
+    given = options.parse_intermixed_args()
+    if unknown := [name for name in given.names if name not in RECIPES]:
+        options.error(f"no recipe is called {', '.join(unknown)}. Choose from {', '.join(RECIPES)}.")
+    for recipe in given.names or RECIPES:
+        run(recipe, given)

@@ -1,82 +1,101 @@
-"""Every method and idea, with one seed and a small model. Nothing is chosen on `challenge`."""
+"""The methods, calibrators and shortcut models side by side, with one seed and a small model."""
 
 import shutil
+from functools import partial
+from itertools import product
 
-from common import SMALL_RERANKER, arguments, record, sampled, test_figures, tested_on, trained, unshortcut
+from common import CALIBRATORS, PAPER_LOSSES, SMALL_RERANKER, accuracies, command, main, scores, tested_on, trained
 
-args = arguments(__doc__)
 TEXT = ["--model", SMALL_RERANKER, "--epochs", 1]
-DATA = {
-    "fever": ("only:claim", [*TEXT, "--max-rows", 4800, "--prior", "uniform"]),
-    "snli": ("only:hypothesis", [*TEXT, "--max-rows", 8000]),
-    "mnli": ("overlap", [*TEXT, "--max-rows", 4800]),
-    "bar": ("texture", ["--freeze", "--image-size", 128]),
+OPTIONS = {
+    "fever": [*TEXT, "--max-rows", 4800, "--prior", "uniform"],
+    "snli": [*TEXT, "--max-rows", 8000],
+    "mnli": [*TEXT, "--max-rows", 4800],
+    "bar": ["--freeze", "--image-size", 128],
 }
+SHORTCUTS = {"fever": "only:claim", "snli": "only:hypothesis", "mnli": "overlap", "bar": "texture"}
+NEURAL_SHORTCUTS = {
+    "fever": "only:claim+model=maxpool",
+    "snli": "only:hypothesis+model=maxpool",
+    "mnli": "overlap+model=mlp",
+}
+PAPER_SHORTCUTS_OF_MNLI = ("overlap+against-rest=entailment+model=mlp", "only:hypothesis+model=lstm", "shallow")
 TEXT_TESTS = {
     "fever": ("fever/dev", "fever/symmetric_v1"),
     "snli": ("snli/dev", "snli/test_hard"),
     "mnli": ("mnli/dev_mismatched", "hans/test"),
 }
 TEST_ROWS = 2000
-NEIGHBOURS = ["example-reweight", "focal", "confidence-regularisation", "jtt", "group-dro", "dfr"]
-IDEAS = {
-    "poe": ["--method", "poe", "--strength", 1],
-    "poe-strength-0.7": ["--method", "poe", "--strength", 0.7],
-    "poe-max-cost-1": ["--method", "poe", "--strength", 1, "--max-cost", 1],
-}
-IDEAS_UNDER_A_ROW_LIMIT = {
-    f"hard-rows-strength-{strength}": ["--method", "hard-rows", "--strength", strength] for strength in (1, 0.7, 0)
-}
-SECOND_SHORTCUTS = {
-    "fever": "only:claim+model=maxpool",
-    "snli": "only:hypothesis+model=maxpool",
-    "mnli": "overlap+model=mlp",
-}
-MNLI_SHORTCUTS = {
-    "overlap": "overlap+model=mlp+against-rest=entailment",
-    "hypothesis": "only:hypothesis+model=lstm",
-    "shallow": "shallow",
+HARD_ROWS = [f"hard-rows --strength {strength}" for strength in (0, 0.7, 1)]
+POE = ["poe", "poe --strength 0.7", "poe --max-cost 1"]
+NEIGHBOURS = ["confidence-regularisation", "dfr", "example-reweight", "focal", "group-dro", "jtt"]
+METHODS = {
+    "fever": HARD_ROWS + POE + NEIGHBOURS,
+    "snli": HARD_ROWS + POE,
+    "mnli": HARD_ROWS + POE,
+    "bar": POE + NEIGHBOURS,
 }
 
 
-def on_texts(data, run, *options):
-    dev, challenge = (sampled(args, name, TEST_ROWS) for name in TEXT_TESTS[data])
-    return trained(
-        args.data / data / "train.jsonl.gz", *tested_on(dev=dev, challenge=challenge), *options, "--out", run
-    )
+def screened(folders, data, shortcut, *options):
+    """The results of a run, whose tests are `ordinary` and `challenge`. Its models are not kept."""
+    run = folders.runs / "-".join(["screen", data, shortcut, *options])
+    options = ["--shortcut", shortcut, *OPTIONS[data], *options, "--out", run]
+    if data in TEXT_TESTS:
+        ordinary, challenge = (folders.sampled(name, TEST_ROWS) for name in TEXT_TESTS[data])
+        results = trained(folders.whole(f"{data}/train"), *tested_on(ordinary=ordinary, challenge=challenge), *options)
+    else:
+        # BAR has no development set, so the run holds rows out, and the challenge is scored afterwards.
+        results = trained(folders.data / data / "train.parquet", *options)
+        scored, _ = command("evaluate", run, *tested_on(challenge=folders.data / data / "test.parquet"))
+        results["tests"] = {"ordinary": results["tests"]["held_out"], **scored["tests"]}
+    shutil.rmtree(run)
+    return results
 
 
-def on_pictures(data, run, *options):
-    """BAR has no development set, so the run holds rows out, and the challenge is scored afterwards."""
-    figures = trained(args.data / data / "train.parquet", *options, "--out", run)
-    scored, _, _ = unshortcut("evaluate", run, *tested_on(challenge=args.data / data / "test.parquet"))
-    figures["tests"]["challenge"] = test_figures(scored["tests"]["challenge"])
-    return figures
+def method(folders, data, name):
+    results = screened(folders, data, SHORTCUTS[data], "--method", *name.split())
+    for model in results["tests"]["ordinary"]["models"]:
+        # The other models are the same in every run.
+        if model == "debiased" or name == METHODS[data][0]:
+            neutral = scores(results, model)["ordinary"]["neutral_accuracy"]["value"]
+            yield {"model": name if model == "debiased" else model, **accuracies(results, model), "neutral": neutral}
 
 
-def screen(data, name, *options, shortcut=None):
-    def measure():
-        usual_shortcut, common = DATA[data]
-        run, train = args.runs / f"screen-{data}-{name}", on_texts if data in TEXT_TESTS else on_pictures
-        figures = train(data, run, "--shortcut", shortcut or usual_shortcut, *common, *options)
-        shutil.rmtree(run)
-        return figures
-
-    record(args, f"screen/{data}-{name}", measure)
+def stronger_shortcut(folders, data):
+    results = screened(folders, data, SHORTCUTS[data], "--shortcut", NEURAL_SHORTCUTS[data])
+    [linear] = [each for each in results["shortcuts"] if each["name"] == SHORTCUTS[data]]
+    bits = {"linear_bits": linear["bits"]["value"], "combined_bits": results["combined"]["bits"]["value"]}
+    yield bits | accuracies(results, "debiased")
 
 
-for data in DATA:
-    for name, options in (IDEAS if data == "bar" else IDEAS | IDEAS_UNDER_A_ROW_LIMIT).items():
-        screen(data, f"idea-{name}", *options)
-for data, second in SECOND_SHORTCUTS.items():
-    screen(data, "stronger-shortcut", "--shortcut", second)
-for data in ("bar", "fever"):
-    for method in NEIGHBOURS:
-        screen(data, f"neighbour-{method}", "--method", method)
-for method in ("poe", "inverse-reweight", "learned-mixin"):
-    for calibrator in ("none", "temperature", "dirichlet"):
-        options = ["--method", method, "--calibrator", calibrator]
-        screen("fever", f"grid-{method}-{calibrator}", *options, shortcut="only:claim+model=maxpool")
-for name, shortcut in MNLI_SHORTCUTS.items():
-    for calibrator in ("none", "dirichlet"):
-        screen("mnli", f"{name}-{calibrator}", "--method", "poe", "--calibrator", calibrator, shortcut=shortcut)
+def calibrated_on_fever(folders, loss, calibrator):
+    results = screened(folders, "fever", NEURAL_SHORTCUTS["fever"], "--method", loss, "--calibrator", calibrator)
+    yield {"model": loss, "calibrator": calibrator, **accuracies(results, "debiased")}
+
+
+def calibrated_on_mnli(folders, shortcut, calibrator):
+    results = screened(folders, "mnli", shortcut, "--method", "poe", "--calibrator", calibrator)
+    error = results["shortcuts"][0]["classwise_ece"]["calibrated"]
+    yield {"shortcut": shortcut, "calibrator": calibrator, "ece": error, **accuracies(results, "debiased")}
+
+
+def tables(folders):
+    return {
+        **{
+            f"methods-{data}": {name: partial(method, folders, data, name) for name in names}
+            for data, names in METHODS.items()
+        },
+        "stronger-shortcut": {data.upper(): partial(stronger_shortcut, folders, data) for data in NEURAL_SHORTCUTS},
+        "calibration-fever": {
+            " ".join(cell): partial(calibrated_on_fever, folders, *cell) for cell in product(PAPER_LOSSES, CALIBRATORS)
+        },
+        "calibration-mnli": {
+            " ".join(cell): partial(calibrated_on_mnli, folders, *cell)
+            for cell in product(PAPER_SHORTCUTS_OF_MNLI, ("none", "dirichlet"))
+        },
+    }
+
+
+if __name__ == "__main__":
+    main(tables, __doc__)

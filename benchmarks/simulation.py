@@ -6,16 +6,16 @@ Only the public losses are used, as in a loop of one's own.
 """
 
 import statistics
+from functools import partial
+from itertools import product
 
 import torch
-from common import arguments, record
+from common import main
 from torch import nn
 from torch.nn.functional import cross_entropy, one_hot
 
 from unshortcut import losses
 
-args = arguments(__doc__)
-torch.set_num_threads(1)
 CAUSES, CONFOUNDERS, TREATMENTS, OUTPUTS, NOISE = 4, 8, 3, 6, 0.5
 ROWS, BATCH, STEPS, WARM_UP = 600, 100, 400, 100
 CONFOUNDING = (0, 0.9, 0.99, 1)
@@ -100,7 +100,7 @@ def errors(discrete, confounding, seed):
     shares = t.bincount() / ROWS
 
     critics = {"explicit": critic_for(x, t, y, valid, sees_cue=True)}
-    critics["explicit, critic blind to the cue"] = critic_for(x, t, y, valid, sees_cue=False)
+    critics["blind"] = critic_for(x, t, y, valid, sees_cue=False)
 
     def error(method):
         torch.manual_seed(seed)
@@ -126,12 +126,20 @@ def errors(discrete, confounding, seed):
     return {method: error(method) for method in ("mle", "implicit", *critics)}
 
 
-def measure(discrete):
-    by_seed = {level: [errors(discrete, level, seed) for seed in SEEDS] for level in CONFOUNDING}
-    return {
-        "error": {level: {name: [each[name] for each in runs] for name in runs[0]} for level, runs in by_seed.items()}
-    }
+def measure(output, confounding):
+    by_seed = [errors(output == "discrete", confounding, seed) for seed in SEEDS]
+    row = {"output": output, "confounding": confounding}
+    for method in by_seed[0]:
+        values = [each[method] for each in by_seed]
+        row |= {method: statistics.fmean(values), f"{method}_sd": statistics.stdev(values)}
+    yield row
 
 
-record(args, "generators/simulation-continuous", lambda: measure(False))
-record(args, "generators/simulation-discrete", lambda: measure(True))
+def tables(_):
+    worlds = product(("continuous", "discrete"), CONFOUNDING)
+    return {"simulation": {"{} {}".format(*world): partial(measure, *world) for world in worlds}}
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    main(tables, __doc__)

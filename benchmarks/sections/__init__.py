@@ -1,1 +1,0 @@
-"""The parts of docs/results.md. Each function that `page.py` lists returns one, as Markdown."""

@@ -1,0 +1,196 @@
+"""The time of training alone: beside transformers' own, and for each method and objective. Needs an idle machine.
+
+A whole job would hide these times among its other stages, so this script alone imports the package's internals.
+"""
+
+import os
+import tempfile
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+import transformers
+from common import MINILM, SMALL_RERANKER, empty_cache, main, timed
+from generators import generator as trained_generator
+from speed import rates
+
+import unshortcut
+from unshortcut.data.examples import load_examples
+from unshortcut.generation.critic import TextCritic
+from unshortcut.generation.objectives import objective_for
+from unshortcut.generation.readers import load_reader
+from unshortcut.generation.text import TextGenerator
+from unshortcut.methods import METHODS, find_method
+from unshortcut.methods.base import Guidance
+from unshortcut.methods.blend import within_cost
+from unshortcut.methods.workbench import Workbench
+from unshortcut.models import new_classifier
+from unshortcut.models.encoded import Subset, predict_logits
+from unshortcut.runs.folder import RunFolder
+from unshortcut.settings import DEFAULT_GENERATOR, Counterfactual, ModelChoice, Reading, Schedule
+from unshortcut.training.batching import Batches
+from unshortcut.training.fit import Session, fit
+from unshortcut.training.objective import Objective
+from unshortcut.training.validation import Validation
+
+CPU, BATCH, RATE, TRAINING_ROWS = torch.device("cpu"), 32, 1e-4, 3200
+METHOD_ROWS, VALIDATION_ROWS = 1600, 320
+
+
+def snli(folders, name, rows):
+    return load_examples(folders.frame(f"snli/{name}").sample(rows, random_state=0), Reading())
+
+
+def matrix_multiply_rate():
+    """The best of a few products of large matrices, in FLOP/s."""
+    matrix, seconds = torch.randn(2048, 2048), {}
+    for attempt in range(5):
+        with timed(seconds, attempt):
+            matrix @ matrix
+    return 2 * 2048**3 / min(seconds.values())
+
+
+def training(folders):
+    """One epoch with dropout, in float32, from the same first weights. Tokenising is timed too."""
+    train, dev = snli(folders, "train", TRAINING_ROWS), snli(folders, "dev", 1000)
+    seconds, accuracy = {}, {}
+    for side in ("unshortcut", "Trainer", "Trainer, grouped by length"):
+        model = new_classifier(ModelChoice(name=MINILM), "text", train.classes, 0)
+        encoded, network = model.encode(train.inputs, CPU, keep=False), model.network
+        model.scale_new_head(encoded, CPU)
+        if side != "unshortcut":
+            network = transformers.AutoModelForSequenceClassification.from_config(model.config)
+            network.load_state_dict(model.network.state_dict())
+        with timed(seconds, side):
+            ours(model, train) if side == "unshortcut" else stock(network, model.preprocessor, train, "grouped" in side)
+        predicted = predict_logits(network, model.encode(dev.inputs, CPU), CPU).argmax(axis=1)
+        accuracy[side] = float((predicted == dev.labels).mean())
+
+    weights = sum(each.numel() for each in model.network.base_model.encoder.parameters() if each.ndim == 2)
+    last = sum(each.numel() for each in model.network.base_model.encoder.layer[-1].parameters() if each.ndim == 2)
+    skipped = last - 3 * model.config.hidden_size**2
+    # Real tokens times the weights that they pass. Of the last layer, most is passed by the first token alone.
+    useful = 6 * (int(encoded.lengths.sum()) * (weights - skipped) + len(train) * skipped)
+    rows = [row | {"accuracy": accuracy[row["side"]]} for row in rates(len(train), seconds)]
+    rows[0]["share_of_peak"] = useful / seconds["unshortcut"] / matrix_multiply_rate()
+    return rows
+
+
+def ours(model, train):
+    encoded = model.encode(train.inputs, CPU, keep=False)
+    validation = Validation(Subset(encoded, np.arange(1)), train.labels[:1])
+    recipe = {"schedule": Schedule(epochs=1, learning_rate=RATE, batch_size=BATCH), "seed": 0}
+    fit(
+        model.network,
+        encoded,
+        train.labels,
+        objective=Objective(),
+        validation=validation,
+        **recipe,
+        session=Session(device=CPU),
+    )
+
+
+def stock(network, tokenizer, train, grouped):
+    tokens = tokenizer(*train.inputs, truncation=True)
+    rows = [
+        {**{name: each[at] for name, each in tokens.items()}, "label": label} for at, label in enumerate(train.labels)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        options = transformers.TrainingArguments(
+            folder,
+            per_device_train_batch_size=BATCH,
+            num_train_epochs=1,
+            learning_rate=RATE,
+            warmup_steps=0.1,
+            weight_decay=0.01,
+            save_strategy="no",
+            use_cpu=True,
+            train_sampling_strategy="group_by_length" if grouped else "random",
+        )
+        transformers.Trainer(network, options, train_dataset=rows, processing_class=tokenizer).train()
+
+
+def prepared(folders, folder):
+    """A workbench whose baseline is trained, and the guidance for its rows."""
+    rows = pd.read_json(folders.sampled("snli/train", METHOD_ROWS + VALIDATION_ROWS), lines=True, dtype=False)
+    shortcut = unshortcut.shortcut_probabilities(rows, "only:hypothesis").to_numpy()
+    parts = rows[:METHOD_ROWS], rows[METHOD_ROWS:]
+    options = {"shortcuts": "only:hypothesis", "model": SMALL_RERANKER, "epochs": 1, "device": "cpu"}
+    unshortcut.train(parts[0], valid=parts[1], tests=parts[1], max_steps=1, out=folder.path, **options)
+    _, settings = folder.trained()
+    train, valid = (load_examples(part, Reading()) for part in parts)
+    bench = Workbench(
+        train=train,
+        valid=valid,
+        settings=replace(settings, schedule=replace(settings.schedule, max_steps=None)),
+        seed=0,
+        session=Session(device=torch.device("cpu")),
+        baseline_folder=folder.model("baseline", 0, settings),
+        valid_shortcut=shortcut[METHOD_ROWS:],
+    )
+    return bench, Guidance(shortcut[:METHOD_ROWS], train.labels, "train", "text")
+
+
+def methods(folders):
+    """Each on the same rows, over the mean of a plain training before and one after."""
+    with empty_cache() as (scratch, env):
+        os.environ.update(env)
+        bench, guidance = prepared(folders, RunFolder(scratch / "run"))
+        recipes = {name: partial(find_method(name).run, guidance, bench) for name in METHODS if name != "drift"}
+        recipes["poe --max-cost 1"] = lambda: within_cost(recipes["poe"](), bench, guidance, 1)
+        plainly, taken = partial(bench.fit, Objective()), {}
+        for name, recipe in {"before": plainly, **recipes, "after": plainly}.items():
+            with timed(taken, name):
+                recipe()
+    plain = np.mean([taken.pop("before"), taken.pop("after")])
+    return [{"method": name, "ratio": taken[name] / plain} for name in sorted(taken, key=taken.get)]
+
+
+def objectives(folders):
+    """The objectives take turns on each batch, and the median ratio counts."""
+    rows = snli(folders, "train", TRAINING_ROWS)
+    premises, hypotheses = rows.inputs
+    generator = TextGenerator.load(trained_generator(folders, "hypothesis", "mle")[0] / "model")
+    reader = load_reader(DEFAULT_GENERATOR, rows.classes)
+    reader.network.requires_grad_(False)
+    critic, optimiser = (
+        TextCritic(reader, generator, premises, 1),
+        torch.optim.AdamW(generator.parameters(), 0, fused=True),
+    )
+    batches = Batches(generator.triples(premises, rows.labels, hypotheses), rows.labels, BATCH, 0)
+    arms = {"mle": ("mle", "gumbel"), "implicit": ("implicit", "gumbel")}
+    arms |= {f"explicit --estimator {estimator}": ("explicit", estimator) for estimator in ("reinforce", "gumbel")}
+
+    def update(method, estimator, chosen):
+        settings = Counterfactual(method=method, alpha=1, estimator=estimator, warm_up=0, balanced=False)
+        objective, batch = objective_for(settings, rows.labels, critic), batches.collate(chosen)
+        objective.prepare(generator.eval(), len(rows))
+        objective.begin_update([batch])
+        labels = batch.pop("labels")
+        objective(generator, batch, labels, torch.tensor(chosen)).mean().backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    ratios = []
+    for turn, chosen in enumerate(np.reshape(list(batches), (-1, BATCH))[:7].tolist()):
+        seconds = {}
+        for name in list(arms)[:: (-1) ** turn]:
+            with timed(seconds, name):
+                update(*arms[name], chosen)
+        ratios.append({name: seconds[name] / seconds["mle"] for name in arms if name != "mle"})
+    return [{"method": name, "ratio": ratio} for name, ratio in pd.DataFrame(ratios[1:]).median().items()]
+
+
+def tables(folders):
+    return {
+        "training-speed": {"snli": partial(training, folders)},
+        "method-time": {"snli": partial(methods, folders)},
+        "objective-time": {"snli": partial(objectives, folders)},
+    }
+
+
+if __name__ == "__main__":
+    main(tables, __doc__)
