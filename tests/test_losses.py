@@ -79,3 +79,30 @@ def test_a_model_that_sees_only_the_shortcut_learns_the_prior_and_nothing_else(m
         objective.loss(logits_by_cue[cue], torch.tensor(labels), torch.arange(200)).mean().backward()
         optimiser.step()
     np.testing.assert_allclose(logits_by_cue.detach().softmax(-1), [shares, shares], atol=2e-3)
+
+
+_TWO, _BOTH = torch.ones(2), torch.tensor([0, 1])
+
+
+@pytest.mark.parametrize(
+    ("argument", "call"),
+    [
+        ("temperature", lambda: losses.gumbel_softmax(_TWO, _TWO, temperature=0)),
+        ("temperature", lambda: losses.gumbel_softmax(_TWO, _TWO, temperature=-1)),
+        ("temperature", lambda: losses.gumbel_softmax(_TWO, _TWO, temperature=math.nan)),
+        ("count", lambda: losses.other_treatments(torch.tensor([0]), 1)),
+        ("floor", lambda: losses.inverse_weights(torch.tensor([[1.0, 0.0]] * 2).log(), _BOTH, floor=0)),
+        ("rounds", lambda: losses.treatment_distances(torch.eye(2), _BOTH, 2, rounds=0)),
+        ("sharpness", lambda: losses.treatment_distances(torch.eye(2), _BOTH, 2, sharpness=-1)),
+        ("shares", lambda: losses.implicit_cmle(_TWO, _TWO[0], _BOTH, torch.tensor([1.0, 0.0]))),
+        ("shares", lambda: losses.explicit_cmle(_TWO, _TWO, _BOTH, torch.tensor([1.0, 0.0]))),
+    ],
+)
+def test_an_argument_that_leaves_a_loss_undefined_is_named(argument, call):
+    with pytest.raises(ValueError, match=f"`{argument}` must be"):
+        call()
+
+
+def test_a_treatment_that_does_not_occur_may_have_no_share():
+    found = losses.implicit_cmle(_TWO, torch.tensor(0.0), _BOTH, torch.tensor([0.25, 0.5, 0.0]))
+    assert found.tolist() == [4, 2]

@@ -24,7 +24,7 @@ def implicit_cmle(nll: Tensor, imbalance: Tensor, treatments: Tensor, shares: Te
     >>> implicit_cmle(torch.ones(2), torch.tensor(0.5), torch.tensor([0, 1]), torch.tensor([0.8, 0.2]))
     tensor([1.7500, 5.5000])
     """
-    return nll / shares[treatments] + alpha * imbalance
+    return nll / _own_shares(treatments, shares) + alpha * imbalance
 
 
 def explicit_cmle(nll: Tensor, critic_loss: Tensor, treatments: Tensor, shares: Tensor, *, alpha: float = 1) -> Tensor:
@@ -38,7 +38,7 @@ def explicit_cmle(nll: Tensor, critic_loss: Tensor, treatments: Tensor, shares: 
     tensor([4.])
     """
     count = len(shares)
-    return (1 + (1 - 1 / count) / shares[treatments]) * nll + alpha * (count - 1) * critic_loss
+    return (1 + (1 - 1 / count) / _own_shares(treatments, shares)) * nll + alpha * (count - 1) * critic_loss
 
 
 def other_treatments(treatments: Tensor, count: int) -> Tensor:
@@ -47,6 +47,8 @@ def other_treatments(treatments: Tensor, count: int) -> Tensor:
     >>> other_treatments(torch.tensor([0, 1]), 2)
     tensor([1, 0])
     """
+    if count < 2:
+        raise ValueError(f"`count` must be at least 2 for a row to have another treatment, not {count}.")
     return (treatments + torch.randint_like(treatments, 1, count)) % count
 
 
@@ -63,6 +65,8 @@ def gumbel_softmax(logits: Tensor, noise: Tensor, *, temperature: float = 1, str
     >>> gumbel_softmax(torch.zeros(2), torch.tensor([0.0, 1.0]), straight_through=True)
     tensor([0., 1.])
     """
+    if not temperature > 0:
+        raise ValueError(f"`temperature` must be above 0, not {temperature}. For one-hot, pass straight_through=True.")
     soft = ((logits.float() + noise) / temperature).softmax(dim=-1)
     return one_hot(soft.argmax(dim=-1), soft.shape[-1]) + (soft - soft.detach()) if straight_through else soft
 
@@ -87,3 +91,10 @@ def reinforce(costs: Tensor, log_probabilities: Tensor) -> Tensor:
 def reparameterise(mean: Tensor, scale: Tensor | float) -> Tensor:
     """mean + scale · ε: a normal sample of a continuous output, through which the critic's gradient flows."""
     return mean + scale * torch.randn_like(mean)
+
+
+def _own_shares(treatments: Tensor, shares: Tensor) -> Tensor:
+    own = shares[treatments]
+    if not (own > 0).all():
+        raise ValueError(f"`shares` must be above 0 for every treatment that occurs, not {shares.tolist()}.")
+    return own

@@ -14,6 +14,8 @@ def inverse_weights(shortcut: Tensor, labels: Tensor, *, floor: float = 0.02) ->
     tensor([0.4000, 1.6000])
     """
     weights = 1 / torch.clamp(shortcut.detach().gather(1, labels[:, None])[:, 0].exp(), min=floor)
+    if weights.isinf().any():
+        raise ValueError(f"`floor` must be above 0, not {floor}: the shortcut gives a row's label no probability.")
     return weights / weights.mean()
 
 

@@ -1,5 +1,7 @@
 """Entropic optimal transport between the rows with a treatment and the rows without it."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
@@ -19,6 +21,10 @@ def sinkhorn_plans(costs: Tensor, members: Tensor, *, sharpness: float = 10, rou
     >>> sinkhorn_plans(torch.ones(3, 3), torch.tensor([[True, False, False]]))[0, 0]
     tensor([0.0000, 0.5000, 0.5000])
     """
+    if not 0 <= sharpness < math.inf:
+        raise ValueError(f"`sharpness` must be a finite number of at least 0, not {sharpness}.")
+    if rounds < 1:
+        raise ValueError(f"`rounds` must be at least 1, not {rounds}.")
     across = members[:, :, None] & ~members[:, None, :]
     costs = _at_least_float32(costs.detach()) * across
     mean = costs.sum(dim=(1, 2), keepdim=True) / across.sum(dim=(1, 2), keepdim=True).clamp(min=1)
