@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, layer_norm
+from torch.nn.functional import adaptive_avg_pool1d, layer_norm
 from transformers import AutoModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
@@ -75,5 +75,11 @@ class Backbone:
             side = math.isqrt(states.shape[1])
             whole = states[:, 0] if states.shape[1] > side**2 else states.mean(dim=1)
             grid = states[:, -(side**2) :].mT.unflatten(2, (side, side))
-        patches = torch.cat([whole[:, None], adaptive_avg_pool2d(grid, _GRID).flatten(2).mT], dim=1)
+        patches = torch.cat([whole[:, None], _cell_means(grid).flatten(2).mT], dim=1)
         return layer_norm(patches, patches.shape[-1:])
+
+
+def _cell_means(grid: Tensor) -> Tensor:
+    """`adaptive_avg_pool2d` as two products. On MPS that function refuses sides that the grid does not divide."""
+    down, across = (adaptive_avg_pool1d(torch.eye(side, device="cpu"), _GRID).to(grid) for side in grid.shape[-2:])
+    return down.T @ grid @ across
