@@ -1,4 +1,4 @@
-"""Writing files so that a reader, or a crash, sees all of one or none of it."""
+"""Writing files so that a reader, or a crash, sees all of one or none of it; and reading them back."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from unshortcut import processes
+from unshortcut.errors import InputError
 
 PARTIAL = ".partial-"
 
@@ -52,6 +53,23 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    """Around the reading of a file in a run, and nothing else. Parsers meet damage with exceptions of every kind."""
+    try:
+        yield path
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{path} is missing or damaged ({first_line(error)}). Restore it, or train into a new folder."
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 
 @contextmanager

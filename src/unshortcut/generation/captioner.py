@@ -14,7 +14,7 @@ from unshortcut.generation.generator import Generator, Memory, treatment_token
 from unshortcut.models import hub
 from unshortcut.models.text import load_tokenizer
 from unshortcut.runs import arrays
-from unshortcut.training.validation import set_weights, weights_of
+from unshortcut.training.validation import read_weights, weights_of
 
 TREATMENTS = ("faithful", "hallucinated")
 FAITHFUL, HALLUCINATED = range(2)
@@ -57,7 +57,7 @@ class Captioner(Generator):
     @classmethod
     def load(cls, folder: Path) -> "Captioner":
         captioner = cls(hub.load_weights(AutoModelForSeq2SeqLM, str(folder)), load_tokenizer(str(folder)))
-        set_weights(captioner.projection, arrays.load(folder / _PROJECTION))
+        read_weights(captioner.projection, folder / _PROJECTION)
         return captioner
 
     def read(self, **source: Tensor) -> Memory:

@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 from transformers import GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
+from unshortcut.errors import InputError
 from unshortcut.models import hub
 from unshortcut.models.text import Tokens
 
@@ -45,6 +46,9 @@ class Generator(nn.Module):
     def __init__(self, network: Any, tokenizer: Any) -> None:
         super().__init__()
         self.network, self.tokenizer = network, tokenizer
+        # transformers passes over a generation config that it cannot read.
+        if hasattr(network.config, "treatments") and self.banned is None:
+            raise InputError(f"The generation_config.json of {network.name_or_path} is missing or damaged. Restore it.")
 
     @property
     def treatments(self) -> list[str]:

@@ -10,8 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import safetensors.numpy
 
-from unshortcut.errors import InputError
-from unshortcut.files import atomic
+from unshortcut.files import atomic, reading
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 
@@ -24,10 +23,8 @@ def save(path: Path, arrays: Arrays) -> None:
 
 
 def load(path: Path) -> Arrays:
-    try:
+    with reading(path):
         return safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, OSError) as error:
-        raise InputError(f"{path} is missing or damaged ({error}). Restore it, or train into a new folder.") from error
 
 
 def nest(prefix: str, arrays: Arrays) -> Arrays:

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from torch import nn
 from transformers import TrainerCallback
 
-from unshortcut import processes
+from unshortcut import files, processes
 from unshortcut.errors import RunError
 from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.runs import arrays
@@ -55,7 +55,7 @@ class KeepBest(TrainerCallback):
     ) -> None:
         self.trainer, self.validation, self.file = trainer, validation, file
         self.epoch_steps, self.patience = epoch_steps, patience
-        self.best: Arrays = arrays.load(file) if file and file.exists() else {}
+        self.best: Arrays = _saved_best(file, trainer.model) if file and file.exists() else {}
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         step = state.global_step
@@ -77,6 +77,14 @@ class KeepBest(TrainerCallback):
             control.should_training_stop = True
 
 
+def _saved_best(file: Path, network: nn.Module) -> Arrays:
+    """Looking up each name now finds a damaged one before the training, and not after it."""
+    names = ["step", "logits", *(f"weights/{name}" for name in network.state_dict())]
+    with files.reading(file):
+        saved = arrays.load(file)
+        return {name: saved[name] for name in names}
+
+
 def weights_of(network: nn.Module) -> Arrays:
     return {name: value.detach().cpu().numpy().copy() for name, value in network.state_dict().items()}
 
@@ -84,3 +92,8 @@ def weights_of(network: nn.Module) -> Arrays:
 def set_weights(network: nn.Module, weights: Arrays) -> None:
     """Entries that the network lacks, such as an objective's, are passed over."""
     network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
+
+
+def read_weights(network: nn.Module, file: Path) -> None:
+    with files.reading(file):
+        set_weights(network, arrays.load(file))
