@@ -1,23 +1,28 @@
-"""Work that runs share, keyed by content. It can be deleted at any time, and a failure to keep it is no error."""
+"""Work that runs share, keyed by content. It can be deleted at any time, and a failure to keep it is no error.
+
+An entry is a folder of files, with their checksum.
+"""
 
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
 
-from unshortcut import processes
-from unshortcut.console import note
+from unshortcut import files, processes
+from unshortcut.console import note, say
 from unshortcut.errors import InputError
-from unshortcut.files import atomic
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
+
+_ARRAYS, _CHECKSUM = "arrays.safetensors", "checksum"
+_LIBRARIES = ("torch", "transformers", "scikit-learn")
 
 
 def root() -> Path:
@@ -45,36 +50,77 @@ def cached(path: Path, compute: Callable[[], Arrays]) -> Arrays:
     """The arrays at this entry, computed and kept if they are not there."""
     found = None
     with suppress(InputError):
-        found = arrays.load(path)
-    # Computing may need every process, so all of them compute if any has to.
+        found = arrays.load(path / _ARRAYS) if holds(path) else None
     if processes.agree(found is not None) and found is not None:
         return found
     computed = compute()
-    _keep(lambda: arrays.save(path, computed))
+    _keep(path, lambda folder: arrays.save(folder / _ARRAYS, computed))
     return computed
 
 
+def cached_folder(path: Path, write: Callable[[Path], object]) -> Path:
+    """The entry, filled by `write` if it is not there, for files that are used where they lie."""
+    if not holds(path):
+        files.write_for_all(path, partial(_fill, write=write))
+    return path
+
+
 def keep_folder(folder: Path, path: Path) -> None:
-    _keep(lambda: None if path.exists() else _copy_folder(folder, path))
+    _keep(path, partial(shutil.copytree, folder))
 
 
-def _copy_folder(source: Path, destination: Path) -> None:
-    with atomic(destination) as scratch:
-        shutil.copytree(source, scratch)
+def copy_out(path: Path, folder: Path) -> None:
+    shutil.copytree(path, folder, ignore=shutil.ignore_patterns(_CHECKSUM))
 
 
-def _keep(write: Callable[[], None]) -> None:
+def holds(path: Path) -> bool:
+    """Whether the entry is there as it was written. A damaged one is dropped."""
+    is_whole = _is_whole(path)
+    with suppress(OSError):
+        if not is_whole and processes.is_writer() and path.exists():
+            say(f"The cache's entry {path} fails its check, and is made again.")
+            files.remove(path)
+    # Computing may need every process, so all of them compute if any has to.
+    return processes.agree(is_whole)
+
+
+def _keep(path: Path, write: Callable[[Path], object]) -> None:
     if processes.is_writer():
         try:
-            write()
+            with files.atomic(path) as scratch:
+                _fill(scratch, write)
         except OSError as error:
-            note(f"The cache in {root()} cannot be written ({error.strerror}). Set UNSHORTCUT_CACHE to move it.")
+            # Another run may have kept the same entry first.
+            if not _is_whole(path):
+                note(f"The cache in {root()} cannot be written ({error.strerror}). Set UNSHORTCUT_CACHE to move it.")
+
+
+def _fill(folder: Path, write: Callable[[Path], object]) -> None:
+    write(folder)
+    (folder / _CHECKSUM).write_bytes(_checksum(folder))
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return (path / _CHECKSUM).read_bytes() == _checksum(path)
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    return _digest_of_files(folder, (path for path in folder.rglob("*") if path.name != _CHECKSUM)).encode()
+
+
+def _digest_of_files(folder: Path, paths: Iterable[Path]) -> str:
+    hashes = {}
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as file:
+            hashes[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(hashes)
 
 
 @cache
 def _code_digest() -> str:
     """Entries made by other code are never reused, released or not."""
     package = Path(__file__).parents[1]
-    makers = ("data", "shortcuts", "models", "training", "methods", "generation", "losses")
-    sources = [path.read_bytes() for name in makers for path in sorted((package / name).rglob("*.py"))]
-    return digest(*sources, *map(version, ("torch", "transformers", "scikit-learn")))
+    return digest(_digest_of_files(package, package.rglob("*.py")), *map(version, _LIBRARIES))
