@@ -1,19 +1,28 @@
 """Made-up tasks and tiny untrained models for generators and captioners."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
 import torch
 from PIL import Image, ImageDraw
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, PreTrainedTokenizerFast
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import (
+    AutoConfig,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
+    GPT2Tokenizer,
+    GPTNeoXTokenizer,
+    PreTrainedTokenizerFast,
+)
 
 ANIMALS = ["cat", "dog", "fox", "owl", "hen", "bee"]
 PLACES = ["barn", "field", "wood", "pond", "hill", "yard"]
 DEEDS = ["sits", "runs", "eats", "naps", "hides", "waits"]
 ENDINGS = {"entailment": "is here", "contradiction": "is gone", "neutral": "is happy"}
 WORDS = [*ANIMALS, *PLACES, *DEEDS, "a", "the", "in", "is", "here", "gone", "happy"]
+END = "<|endoftext|>"
 COLOURS = {"apple": "red", "frog": "green", "whale": "blue", "banana": "yellow"}
 
 
@@ -61,3 +70,35 @@ def save_model(folder, kind, words=WORDS):
     auto = AutoModelForSequenceClassification if kind == "roberta" else AutoModelForSeq2SeqLM
     auto.from_config(config).save_pretrained(folder)
     return folder
+
+
+def save_decoder(folder, kind="gpt2", *, padding_side="right", **settings):
+    """A classifier whose tokenizer, like GPT-2's, has no padding token and adds nothing to a text or a pair."""
+    core = Tokenizer(models.BPE())
+    core.pre_tokenizer, core.post_processor = pre_tokenizers.ByteLevel(add_prefix_space=False), processors.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(special_tokens=[END], initial_alphabet=alphabet, show_progress=False)
+    core.train_from_iterator([" ".join(WORDS)], trainer)
+    bpe = json.loads(core.to_str())["model"]
+    tokenizer = (GPTNeoXTokenizer if kind == "gpt_neox" else GPT2Tokenizer)(
+        bpe["vocab"], list(map(tuple, bpe["merges"])), pad_token=None, padding_side=padding_side
+    )
+    tokenizer.save_pretrained(folder)
+
+    sizes = {"vocab_size": len(tokenizer), "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    sizes |= {"initializer_range": 0.2, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": None}
+    if kind == "xlnet":
+        sizes |= {"d_model": 16, "n_head": 2, "d_head": 8, "d_inner": 32}
+    else:
+        sizes |= {"max_position_embeddings": 48, "intermediate_size": 32, "num_key_value_heads": 2}
+    if kind == "gemma3":
+        seeing = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        sizes = {"text_config": sizes | {"head_dim": 8}, "vision_config": seeing}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(kind, **sizes, **settings)
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))

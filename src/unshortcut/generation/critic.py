@@ -42,9 +42,13 @@ class TextCritic(Critic):
             raise InputError(f"The critic {name!r} has another vocabulary than the generator. {remedy}")
         tokens = torch.tensor([[self.generator.end]], device=next(self.network.parameters()).device)
         try:
-            self._of_relaxed(["a"], Written(tokens))
+            alone = self._of_relaxed(["a"], Written(tokens))[0]
+            padded = self._of_relaxed(["a", "a a a"], Written(tokens.repeat(2, 1)))[0]
         except (NotImplementedError, TypeError, ValueError) as error:
             raise InputError(f"The critic {name!r} cannot read soft tokens. {remedy}") from error
+        # Given embeddings, a decoder cannot find a row's last token, and reads the padding.
+        if not torch.allclose(alone, padded, atol=1e-3):
+            raise InputError(f"The critic {name!r} cannot tell soft tokens from padding. {remedy}")
 
     def _of_relaxed(self, inputs: list[str], written: Written) -> Tensor:
         """Tokenise each pair with a placeholder for the written text, and put its embeddings there instead."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
@@ -17,7 +16,7 @@ from unshortcut.settings import ModelChoice, Schedule
 from unshortcut.training.defaults import schedule_for
 from unshortcut.training.fit import Session, fit_or_recall
 from unshortcut.training.objective import Objective
-from unshortcut.training.validation import Validation, set_weights, weights_of
+from unshortcut.training.validation import Validation, read_weights, weights_of
 
 _OWN_WEIGHTS = "encoder_classifier.safetensors"
 _EPOCHS = 2
@@ -33,24 +32,24 @@ class EncoderClassifier(TextClassifier):
         arrays.save(folder / _OWN_WEIGHTS, weights_of(self.network))
 
     def _load_network(self) -> None:
-        torch.manual_seed(self._seed)
-        saved, trust = Path(self.choice.name, _OWN_WEIGHTS), self.choice.trust
+        name, trust = self.choice.name, self.choice.trust
+        saved = Path(name, _OWN_WEIGHTS)
         self.untrained = not saved.exists()
         if self.untrained:
-            whole = hub.load_weights(AutoModel, self.choice.name, trust=trust)
+            whole = hub.load_weights(AutoModel, name, trust=trust, seed=self._seed)
         else:
-            whole = AutoModel.from_config(self.config, trust_remote_code=trust, dtype=torch.float32)
+            whole = hub.build(AutoModel, name, self.config, trust=trust, seed=self._seed)
         self.network = _PooledEncoder(whole.get_encoder(), self.config)
         if not self.untrained:
-            set_weights(self.network, arrays.load(saved))
+            read_weights(self.network, saved)
 
 
 class _PooledEncoder(nn.Module):
     def __init__(self, encoder: Any, config: Any) -> None:
         super().__init__()
-        self.base_model = encoder
-        self.norm = nn.LayerNorm(config.hidden_size)
-        self.head = nn.Linear(config.hidden_size, config.num_labels)
+        self.base_model, width = encoder, encoder.config.get_text_config().hidden_size
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, config.num_labels)
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.base_model.get_input_embeddings()
@@ -77,6 +76,7 @@ def teach(reader: TextClassifier, train: Examples, valid: Examples, like: Schedu
     """Train a reader on the generator's own rows, unless it came trained. Runs on the same rows share the result."""
     if reader.is_trained:
         return
+    reader.separate_pairs()
     epochs = min(max(_EPOCHS, _LEAST_UPDATES * like.batch_size // len(train)), _MOST_EPOCHS)
     shared = {name: getattr(like, name) for name in ("batch_size", "accumulation", "precision", "max_steps")}
     rate = like.learning_rate if isinstance(reader, EncoderClassifier) else None

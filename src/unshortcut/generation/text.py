@@ -28,7 +28,8 @@ class TextGenerator(Generator):
     @classmethod
     def new(cls, choice: ModelChoice, treatments: Sequence[str], targets: Sequence[str], seed: int) -> "TextGenerator":
         generator = cls.load(choice.name, trust=choice.trust)
-        positions = getattr(generator.network.config, "max_position_embeddings", np.inf) - _PROMPT_AND_END
+        config = generator.network.config.get_text_config()
+        positions = getattr(config, "max_position_embeddings", np.inf) - _PROMPT_AND_END
         if choice.max_length and choice.max_length > positions:
             raise InputError(f"{choice.name} writes at most {positions} tokens. Lower --max-length.")
         generator.tokenizer.model_max_length = choice.max_length or int(min(_DEFAULT_LENGTH, positions))

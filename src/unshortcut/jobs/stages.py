@@ -1,6 +1,5 @@
 """The long steps of `train`. Each leaves its result in the run, and is skipped if that is already there."""
 
-import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -26,17 +25,18 @@ def save_shortcuts(folder: RunFolder, ensemble: Ensemble, rows: pd.DataFrame) ->
     if processes.is_writer() and not folder.rows_file.exists():
         ensemble.save(folder.shortcuts_file)
         with files.atomic(folder.rows_file) as scratch:
-            rows.to_parquet(scratch)
+            rows.to_parquet(scratch, write_page_checksum=True)
 
 
 def train_baseline(bench: Workbench, folder: RunFolder) -> None:
     destination = folder.model("baseline", bench.seed, bench.settings)
     if processes.agree(destination.exists()):
         return
+    bench = _as_begun(bench, folder)
     entry = bench.baseline_entry()
-    if processes.agree(entry.exists()):
+    if cache.holds(entry):
         say(f"Baseline, seed {bench.seed}: taken from the cache.")
-        files.write_for_all(destination, partial(shutil.copytree, entry))
+        files.write_for_all(destination, partial(cache.copy_out, entry))
         return
     files.write_for_all(destination, _started(bench, folder, "baseline").fit(Objective()).save)
     cache.keep_folder(destination, entry)
@@ -47,6 +47,7 @@ def train_debiased(bench: Workbench, folder: RunFolder, guidance: Guidance) -> N
     destination = folder.model("debiased", bench.seed, bench.settings)
     if processes.agree(destination.exists()):
         return
+    bench = _as_begun(bench, folder)
     trained = find_method(bench.settings.method).run(guidance, _started(bench, folder, "debiased"))
     if bench.settings.max_cost is not None:
         trained = within_cost(trained, bench, guidance, bench.settings.max_cost)
@@ -72,6 +73,10 @@ def training_results(folder: RunFolder) -> dict[str, TrainingResult]:
         for name in settings.trained_models
     }
     return {name: replace(by_seed[0], by_seed=by_seed) for name, by_seed in by_model.items()}
+
+
+def _as_begun(bench: Workbench, folder: RunFolder) -> Workbench:
+    return replace(bench, separates_pairs=folder.manifest().separates_pairs)
 
 
 def _started(bench: Workbench, folder: RunFolder, name: str) -> Workbench:

@@ -29,15 +29,18 @@ class Trained:
     def save(self, folder: Path) -> None:
         self.classifier.save(folder)
         files.write_json(folder / RESULT_FILE, to_plain(self.result))
-        pd.DataFrame(self.validation_logits, columns=self.classifier.classes).to_parquet(folder / _VALIDATION)
+        logits = pd.DataFrame(self.validation_logits, columns=self.classifier.classes)
+        logits.to_parquet(folder / _VALIDATION, write_page_checksum=True)
 
 
 def saved_result(folder: Path) -> TrainingResult:
-    return from_plain(TrainingResult, files.read_json(folder / RESULT_FILE))
+    with files.reading(folder / RESULT_FILE) as path:
+        return from_plain(TrainingResult, files.read_json(path))
 
 
 def saved_validation_logits(folder: Path) -> np.ndarray:
-    return pd.read_parquet(folder / _VALIDATION).to_numpy()
+    with files.reading(folder / _VALIDATION) as path:
+        return pd.read_parquet(path, page_checksum_verification=True).to_numpy()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +52,14 @@ class Workbench:
     session: Session
     baseline_folder: Path
     valid_shortcut: np.ndarray | None
+    separates_pairs: bool = True
 
     def untrained(self) -> Classifier:
-        return new_classifier(self.settings.model, self.train.schema.modality, self.train.classes, self.seed)
+        data = self.train
+        separate = self.separates_pairs and len(data.schema.inputs) == 2
+        return new_classifier(
+            self.settings.model, data.schema.modality, data.classes, self.seed, separate_pairs=separate
+        )
 
     def fit(self, objective: Objective) -> Trained:
         classifier, device = self.untrained(), self.session.device

@@ -11,10 +11,14 @@ from unshortcut.settings import ModelChoice
 _KINDS: dict[str, type[Classifier]] = {"text": TextClassifier, "image": ImageClassifier}
 
 
-def new_classifier(choice: ModelChoice, modality: str, classes: Sequence[str], seed: int) -> Classifier:
+def new_classifier(
+    choice: ModelChoice, modality: str, classes: Sequence[str], seed: int, *, separate_pairs: bool = True
+) -> Classifier:
     """The chosen model with a head for these classes, ready to train."""
     classifier = _KINDS[modality](choice, seed=seed)
     classifier.fit_head_to(classes)
+    if separate_pairs:
+        classifier.separate_pairs()
     return classifier
 
 

@@ -13,7 +13,7 @@ from transformers import AutoConfig
 from unshortcut.console import note
 from unshortcut.data.examples import digest_of_cells
 from unshortcut.data.labels import label_key
-from unshortcut.errors import InputError, listed
+from unshortcut.errors import listed
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.models.heads import find_head
@@ -82,6 +82,7 @@ class Classifier(ABC):
         # A reranker's single output is a score, and no class.
         old_head = None if self.untrained or self.config.num_labels == 1 else self.head
         old_number = {label_key(name): k for k, name in enumerate(self.classes)}
+        is_softmax = self.config.problem_type in (None, "single_label_classification")
         resized = len(classes) != self.config.num_labels
         self.config.id2label = dict(enumerate(classes))
         self.config.label2id = {name: k for k, name in enumerate(classes)}
@@ -98,9 +99,14 @@ class Classifier(ABC):
                 rows = old[list(kept.values())].clone()
                 new.normal_(std=0.02 if new.ndim > 1 else 0, generator=torch.Generator().manual_seed(self._seed))
                 new[list(kept)] = rows
-        self.has_new_head, self.is_trained = not kept, len(kept) == len(classes)
+        self.has_new_head, self.is_trained = not kept, is_softmax and len(kept) == len(classes)
         if kept:
             note(f"{self.choice.name} already has the classes {listed(classes[k] for k in kept)}, matched by name.")
+        if kept and not is_softmax:
+            note(f"{self.choice.name} scores each class on its own, so it needs training to choose one among them.")
+
+    def separate_pairs(self) -> None:  # noqa: B027 (only text needs it)
+        """Mark where a pair's first text ends. Only before training: a trained model needs the tokens that it knows."""
 
     def scale_new_head(self, encoded: Encoded, device: torch.device) -> None:  # noqa: B027 (only text needs it)
         """Adapt an untrained head to the training rows, just before training."""
@@ -115,13 +121,9 @@ class Classifier(ABC):
         hub.save(folder, self.network, self.preprocessor)
 
     def _load_network(self) -> None:
-        torch.manual_seed(self._seed)
         name, trust = self.choice.name, self.choice.trust
         if self.choice.from_scratch:
-            try:
-                self.network = self.auto_class.from_config(self.config, trust_remote_code=trust, dtype=torch.float32)
-            except ValueError as error:
-                raise InputError(f"{name!r} is not a model for this kind of input. Choose another --model.") from error
+            self.network = hub.build(self.auto_class, name, self.config, trust=trust, seed=self._seed)
             self.untrained = True
         else:
             self.network, report = hub.load_weights(
@@ -129,6 +131,7 @@ class Classifier(ABC):
                 name,
                 trust=trust,
                 config=self.config,
+                seed=self._seed,
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
             )

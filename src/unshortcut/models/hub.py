@@ -5,11 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
+import torch
+from transformers import AutoConfig
 from transformers.utils import logging
 
 from unshortcut import files
 from unshortcut.errors import InputError
+
+_IN_TORCH = {None, "auto", "eager", "sdpa", "flex_attention", "batched_mm", "grouped_mm"}
+_WITH_OWN_GPU_KERNELS = {"mra", "rwkv", "yoso"}
 
 
 @contextmanager
@@ -28,16 +32,28 @@ def quiet() -> Iterator[None]:
 
 def load(auto_class: Any, name: str, *, trust: bool = False, **options: Any) -> Any:
     """`from_pretrained`, without remote code unless the model is trusted."""
-    try:
-        with quiet():
-            return auto_class.from_pretrained(name, trust_remote_code=trust, **options)
-    except (OSError, ValueError, KeyError, ImportError, SafetensorError) as error:
-        raise InputError(f"The model {name!r} cannot be loaded: {_cause(name, error)}") from error
+    with _explaining(name):
+        return auto_class.from_pretrained(name, trust_remote_code=trust, **options)
 
 
-def load_weights(auto_class: Any, name: str, *, trust: bool = False, **options: Any) -> Any:
-    """A network in float32, without pickled weights unless the model is trusted."""
-    return load(auto_class, name, trust=trust, dtype="float32", use_safetensors=None if trust else True, **options)
+def load_weights(
+    auto_class: Any, name: str, *, trust: bool = False, config: Any = None, seed: int = 0, **options: Any
+) -> Any:
+    """A network in float32, without pickled weights unless the model is trusted. `seed` draws those that it lacks."""
+    config = config or load(AutoConfig, name, trust=trust)
+    _check_kernels(name, config, trust)
+    torch.manual_seed(seed)
+    # With `use_kernels`, a network on a GPU fetches code from the hub whenever it starts or stops training.
+    options |= {"dtype": "float32", "use_safetensors": None if trust else True, "use_kernels": False}
+    return load(auto_class, name, trust=trust, config=config, **options)
+
+
+def build(auto_class: Any, name: str, config: Any, *, trust: bool = False, seed: int = 0) -> Any:
+    """A network in float32, with random weights."""
+    _check_kernels(name, config, trust)
+    torch.manual_seed(seed)
+    with _explaining(name):
+        return auto_class.from_config(config, trust_remote_code=trust, dtype=torch.float32)
 
 
 def save(folder: Path, *parts: Any) -> None:
@@ -46,8 +62,40 @@ def save(folder: Path, *parts: Any) -> None:
             part.save_pretrained(folder)
 
 
+def _check_kernels(name: str, config: Any, trust: bool) -> None:
+    if not trust and _fetches_kernels(config):
+        raise InputError(
+            f"The model {name!r} would fetch code for its kernels from the model hub. "
+            "Pass --trust-model if you trust its authors."
+        )
+
+
+def _fetches_kernels(config: Any) -> bool:
+    """Whether transformers would do so for this config, even without `use_kernels`."""
+    parts = (getattr(config, name, None) for name in config.sub_configs)
+    does_on_gpu = config.model_type in _WITH_OWN_GPU_KERNELS or getattr(config, "quantization_config", None)
+    return (
+        not {config._attn_implementation, config._experts_implementation} <= _IN_TORCH
+        or bool(does_on_gpu and torch.accelerator.is_available())
+        or any(_fetches_kernels(part) for part in parts if part is not None)
+    )
+
+
+@contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        with quiet():
+            yield
+    except Exception as error:  # for a damaged file, tokenizers raises nothing narrower
+        if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+            raise
+        raise InputError(f"The model {name!r} cannot be loaded: {_cause(name, error)}") from error
+
+
 def _cause(name: str, error: Exception) -> str:
-    message = str(error).strip().splitlines()[0][:300]
+    message = files.first_line(error)
+    if isinstance(error, ImportError) or isinstance(error.__context__, ImportError):
+        return f"it needs a package that is not installed. {' '.join(str(error).split())}"
     if "trust_remote_code" in str(error):
         return "it brings its own code. Pass --trust-model if you trust its authors."
     if "model.safetensors" in message:
@@ -55,5 +103,7 @@ def _cause(name: str, error: Exception) -> str:
     if "Unrecognized configuration class" in message or "Unrecognized image processor" in message:
         return "it is not a model for this kind of input. Choose another --model."
     if Path(name).is_dir():
+        return f"a file in it is missing, damaged or of an unknown kind. ({message})"
+    if not isinstance(error, OSError):
         return message
     return f"it is no folder here, and the model hub did not give it. Check the name and the network. ({message})"

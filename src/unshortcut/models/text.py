@@ -15,6 +15,7 @@ from unshortcut.errors import InputError
 from unshortcut.models import hub, speed
 from unshortcut.models.classifier import Classifier, Inputs
 from unshortcut.models.encoded import Encoded, Subset, predict_logits
+from unshortcut.models.pairs import with_separator
 from unshortcut.runs import cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import ModelChoice
@@ -34,7 +35,10 @@ class TextClassifier(Classifier):
             raise InputError("--freeze and --image-size are for pictures, and this input is text.")
         super().__init__(choice, seed=seed)
         self.preprocessor = load_tokenizer(choice.name, trust=choice.trust)
-        self.config.pad_token_id = self.preprocessor.pad_token_id
+        self.config.pad_token_id = self.config.get_text_config().pad_token_id = self.preprocessor.pad_token_id
+        # XLNet's head reads the last position, whether or not it is padding.
+        if getattr(getattr(self.network, "sequence_summary", None), "summary_type", None) == "last":
+            self.preprocessor.padding_side = "left"
         longest = min(self.preprocessor.model_max_length, self._positions())
         if choice.max_length and choice.max_length > longest:
             raise InputError(f"{choice.name} reads at most {longest} tokens. Lower --max-length.")
@@ -53,6 +57,9 @@ class TextClassifier(Classifier):
             return Tokens(tokenize(self.preprocessor, inputs), self.preprocessor)
         entry = cache.entry("tokens", self.preprocessing(), digest_of_cells(inputs))
         return Tokens(cache.cached(entry, lambda: tokenize(self.preprocessor, inputs)), self.preprocessor)
+
+    def separate_pairs(self) -> None:
+        self.preprocessor = with_separator(self.preprocessor)
 
     def scale_new_head(self, encoded: Encoded, device: torch.device) -> None:
         """Enlarge a new head until its logits vary from row to row, and centre them.
@@ -78,7 +85,7 @@ class TextClassifier(Classifier):
         )
 
     def _positions(self) -> int:
-        positions = getattr(self.config, "max_position_embeddings", None) or 0
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or 0
         # RoBERTa and its kin count positions from just after the padding token's number.
         padding = getattr(getattr(self.network.base_model, "embeddings", None), "padding_idx", None)
         return _NO_LIMIT if positions <= 0 else positions - (0 if padding is None else padding + 1)
@@ -89,11 +96,12 @@ class TextClassifier(Classifier):
 
 
 def load_tokenizer(name: str, *, trust: bool = False) -> Any:
-    tokenizer = hub.load(AutoTokenizer, name, trust=trust)
+    # Padding on the left would shift a row's positions, so that its outputs depended on the other rows in its batch.
+    tokenizer = hub.load(AutoTokenizer, name, trust=trust, padding_side="right")
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"The model {name!r} has no tokenizer files. Save its tokenizer into the same folder.")
     if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token
+        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
     return tokenizer
 
 

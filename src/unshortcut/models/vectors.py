@@ -33,7 +33,6 @@ class WordVectors:
     def unpack(cls, packed: Arrays) -> "WordVectors":
         with arrays.unpacked_folder(arrays.unnest("tokenizer", packed)) as folder:
             tokenizer = load_tokenizer(str(folder))
-        tokenizer.padding_side = "right"
         tokenizer.model_max_length = min(tokenizer.model_max_length, 512)
         return cls(tokenizer, packed["matrix"].astype(np.float32))
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -44,6 +44,8 @@ class Manifest:
     settings: Settings | GeneratorSettings | None = None
     holds_out_test: bool = False
     defaults: int = 1
+    # True for every new run. One that began without a separator in its pairs must also finish without.
+    separates_pairs: bool = False
     versions: dict[str, str] = field(default_factory=_versions)
 
     @property
@@ -150,7 +152,7 @@ class RunFolder:
             if changes := _changes(self.manifest(), manifest):
                 raise InputError(f"{self.path} is a run with {'; '.join(changes)}. Choose another --out, or delete it.")
         else:
-            files.write_json(self.manifest_file, to_plain(manifest))
+            files.write_json(self.manifest_file, to_plain(replace(manifest, separates_pairs=True)))
 
 
 def _is_content(path: Path) -> bool:

@@ -1,0 +1,145 @@
+"""Damage in the cache is mended, and damage in a run is named."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import unshortcut
+from unshortcut.generation.captioner import Captioner
+from unshortcut.generation.readers import load_reader
+from unshortcut.generation.text import TextGenerator
+from unshortcut.methods.workbench import saved_result, saved_validation_logits
+from unshortcut.models import saved_classifier
+from unshortcut.runs import arrays, cache
+from unshortcut.training.validation import KeepBest
+
+RELEASED = Path(__file__).parent / "fixtures" / "format-1"
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def flip_last_bit(path):
+    content = path.read_bytes()
+    path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNSHORTCUT_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.mark.parametrize("name", ["arrays.safetensors", "checksum"])
+@pytest.mark.parametrize("damage", [truncate, flip_last_bit, Path.unlink])
+def test_damaged_arrays_are_computed_again_once(damage, name):
+    entry, calls = cache.entry("test", 1), []
+
+    def compute():
+        calls.append(1)
+        return {"values": np.arange(5.0)}
+
+    cache.cached(entry, compute)
+    damage(entry / name)
+    for _ in range(2):
+        assert cache.cached(entry, compute)["values"].tolist() == [0, 1, 2, 3, 4]
+    assert len(calls) == 2
+
+
+@pytest.mark.parametrize("damage", [truncate, flip_last_bit, Path.unlink])
+def test_a_damaged_folder_is_written_again(damage):
+    def write(folder):
+        folder.mkdir()
+        (folder / "weights").write_text("whole")
+
+    damage(cache.cached_folder(cache.root() / "model", write) / "weights")
+    assert (cache.cached_folder(cache.root() / "model", write) / "weights").read_text() == "whole"
+    cache.cached_folder(cache.root() / "model", lambda _: pytest.fail("written again"))
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, capsys):
+    (tmp_path / "cache").write_text("a file")
+    assert cache.cached(cache.entry("test", 1), lambda: {"values": np.ones(1)})["values"] == 1
+    assert "cannot be written" in capsys.readouterr().err
+
+
+def test_a_damaged_baseline_is_trained_again_and_never_copied(tickets, options, tmp_path, capsys):
+    def baseline(name):
+        unshortcut.train(tickets / "ordinary.csv", out=tmp_path / name, max_steps=2, **options)
+        was_cached = "taken from the cache" in capsys.readouterr().err
+        return was_cached, contents(tmp_path / name / "models" / "baseline-seed0")
+
+    _, first = baseline("first")
+    flip_last_bit(next(cache.root().glob("baselines/*/model.safetensors")))
+    was_cached, second = baseline("second")
+    assert not was_cached
+    assert second["model.safetensors"] == first["model.safetensors"]
+    assert baseline("third") == (True, second)
+
+
+@pytest.mark.parametrize("changed", ["jobs/stages.py", "calibration/base.py", "settings.py"])
+def test_any_change_to_the_code_leaves_old_entries_behind(tmp_path, monkeypatch, changed):
+    copy = shutil.copytree(Path(unshortcut.__file__).parent, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc"))
+    before = cache.entry("test", 1)
+    monkeypatch.setattr(cache, "__file__", str(copy / "runs" / "cache.py"))
+    monkeypatch.setattr(cache, "_code_digest", cache._code_digest.__wrapped__)
+    assert cache.entry("test", 1) == before
+    flip_last_bit(copy / changed)
+    assert cache.entry("test", 1) != before
+
+
+def _classifier(folder):
+    return saved_classifier(folder, "text")
+
+
+@pytest.mark.parametrize("damage", [truncate, Path.unlink, lambda path: path.write_text("[]")])
+@pytest.mark.parametrize(
+    ("file", "read"),
+    [
+        ("text/model/training.json", saved_result),
+        ("text/model/validation.parquet", saved_validation_logits),
+        ("text/model/model.safetensors", _classifier),
+        ("text/model/config.json", _classifier),
+        ("text/model/tokenizer.json", _classifier),
+        ("generator/model/generation_config.json", TextGenerator.load),
+        ("generator/critic/encoder_classifier.safetensors", lambda folder: load_reader(folder, ["a", "b", "c"])),
+        ("captioner/model/projection.safetensors", Captioner.load),
+    ],
+)
+def test_a_damaged_file_of_a_model_gets_a_sentence(tmp_path, file, read, damage):
+    folder = shutil.copytree((RELEASED / file).parent, tmp_path / "model")
+    damage(folder / Path(file).name)
+    with pytest.raises(unshortcut.InputError, match=re.escape(str(folder))):
+        read(folder)
+
+
+def test_a_changed_number_among_the_validation_logits_is_found(run, tmp_path):
+    folder = shutil.copytree(run.path / "model", tmp_path / "model")
+    content = bytearray((folder / "validation.parquet").read_bytes())
+    content[100] ^= 1
+    (folder / "validation.parquet").write_bytes(content)
+    with pytest.raises(unshortcut.InputError, match=r"validation\.parquet is missing or damaged"):
+        saved_validation_logits(folder)
+
+
+@pytest.mark.parametrize(
+    "damage", [truncate, lambda path: path.write_bytes(path.read_bytes().replace(b"bias", b"bibs"))]
+)
+def test_damaged_best_weights_are_named_before_training_goes_on(tmp_path, damage):
+    class Trainer:
+        model = torch.nn.Linear(1, 1)
+
+    file = tmp_path / "best.safetensors"
+    arrays.save(file, dict.fromkeys(["step", "logits", "weights/weight", "weights/bias"], np.ones(1)))
+    assert KeepBest(Trainer, None, 1, 1, file).best["step"] == 1
+    damage(file)
+    with pytest.raises(unshortcut.InputError, match=r"best\.safetensors is missing or damaged"):
+        KeepBest(Trainer, None, 1, 1, file)
