@@ -55,6 +55,28 @@ def test_the_penalty_falls_on_the_off_diagonal_only():
     assert classwise_ece(fitted.predict_proba(raw), labels) < 0.015 < classwise_ece(raw, labels)
 
 
+@pytest.mark.parametrize(("rows", "mixing", "best"), [(2000, 1, 0.001), (60, 0, 1000)], ids=["mixed up", "few rows"])
+def test_a_list_of_penalties_is_chosen_from_by_held_out_loss(rows, mixing, best):
+    logits, labels = calibrated_model(rows, 5)
+    raw = softmax(logits + mixing * np.roll(logits, 1, axis=1), axis=1)
+    chosen = DirichletCalibrator(penalty=[0.001, 1000]).fit(raw, labels)
+    assert chosen.penalty_ == best
+    np.testing.assert_array_equal(chosen.coef_, DirichletCalibrator(penalty=best).fit(raw, labels).coef_)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        *(({"penalty": bad}, "penalty must be") for bad in (-1, [], [0.1, -1], np.nan, "0.1", None, [[0.1]])),
+        *(({"cv": bad}, "cv must be a whole number") for bad in (0, 2.5)),
+        *(({"penalty": [0.1, 1], "cv": bad}, "To choose among penalties") for bad in (1, 21)),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        DirichletCalibrator(**settings).fit([[0.2, 0.8], [0.8, 0.2]] * 10, [0, 1] * 10)
+
+
 @both
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @given(seed=st.integers(0, 1000), rows=st.integers(2, 40), classes=st.integers(2, 4), zeros=st.booleans())

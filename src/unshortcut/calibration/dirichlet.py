@@ -1,5 +1,8 @@
 """Dirichlet calibration."""
 
+from collections.abc import Sequence
+from numbers import Integral
+
 import numpy as np
 from scipy.special import softmax
 
@@ -15,16 +18,26 @@ class DirichletCalibrator(Calibrator):
     W starts at the identity and minimises the log loss plus `penalty` times the mean square of its off-diagonal
     entries. One W is fitted for each of `cv` folds, on the other folds, and their probabilities are averaged.
     With over 10 classes and fewer rows than W has entries, a full W would learn them by heart, so it is diagonal.
+    Of a list of penalties, it takes the one with the least log loss on the rows that each W did not see.
 
-    After `fit`: `coef_` (maps, classes, models × classes), `intercept_` (maps, classes), `converged_`.
+    After `fit`: `coef_` (maps, classes, models × classes), `intercept_` (maps, classes), `penalty_`, `converged_`.
 
     >>> reversed_model = [[0.2, 0.8], [0.8, 0.2]] * 10
     >>> DirichletCalibrator().fit(reversed_model, [0, 1] * 10).predict([[0.2, 0.8]])
     array([0])
     """
 
+    coef_: np.ndarray
+    intercept_: np.ndarray
+
     def __init__(
-        self, *, penalty: float = 0.06, intercept: bool = False, cv: int = 5, n_models: int = 1, max_iter: int = 500
+        self,
+        *,
+        penalty: float | Sequence[float] = 0.06,
+        intercept: bool = False,
+        cv: int = 5,
+        n_models: int = 1,
+        max_iter: int = 500,
     ) -> None:
         self.penalty = penalty
         self.intercept = intercept
@@ -36,19 +49,40 @@ class DirichletCalibrator(Calibrator):
         rows, models, classes = log_probabilities.shape
         features = log_probabilities.reshape(rows, -1)
         identity = np.tile(np.eye(classes), models) / models
-        # Dealing the rows out in class order stratifies the folds, whatever the size of the smallest class.
-        folds = np.argsort(np.argsort(labels, kind="stable")) % self.cv
-        parts = [folds != fold for fold in range(self.cv)] if 1 < self.cv <= rows else []
+        if not isinstance(self.cv, Integral) or self.cv < 1:
+            raise ValueError(f"cv must be a whole number of at least 1, not {self.cv!r}.")
+        self.penalty_ = self._best_penalty(features, labels, identity)
+        parts = _training_parts(labels, self.cv) if 1 < self.cv <= rows else []
 
         # A map can go wrong on the fold that it did not see. One map fitted on every row cannot lose to the identity.
         identity_loss = log_loss_and_gradient(features @ identity.T, labels)[0]
         for attempt in filter(None, [parts, [np.ones(rows, dtype=bool)]]):
-            maps = np.stack([self._fit_map(features[part], labels[part], identity) for part in attempt])
+            maps = np.stack([self._fit_map(features[part], labels[part], identity, self.penalty_) for part in attempt])
             self.coef_, self.intercept_ = maps[:, :, :-1], maps[:, :, -1]
             if -np.log(self._apply(log_probabilities)[np.arange(rows), labels].clip(FLOOR)).mean() <= identity_loss:
                 break
 
-    def _fit_map(self, features: np.ndarray, labels: np.ndarray, identity: np.ndarray) -> np.ndarray:
+    def _best_penalty(self, features: np.ndarray, labels: np.ndarray, identity: np.ndarray) -> float:
+        penalties = np.atleast_1d(self.penalty)
+        are_numbers = penalties.dtype.kind in "iuf" and penalties.ndim == 1 and len(penalties)
+        if not (are_numbers and np.isfinite(penalties).all() and penalties.min() >= 0):
+            raise ValueError(f"penalty must be a number of at least 0, or a list of them, not {self.penalty!r}.")
+        if len(penalties) == 1:
+            return float(penalties[0])
+        if not 1 < self.cv <= len(labels):
+            raise ValueError(
+                f"To choose among penalties, cv must be from 2 to the number of rows, {len(labels)}, not {self.cv}."
+            )
+
+        def held_out_loss(penalty: float, part: np.ndarray) -> float:
+            found = self._fit_map(features[part], labels[part], identity, penalty)
+            logits = features[~part] @ found[:, :-1].T + found[:, -1]
+            return log_loss_and_gradient(logits, labels[~part])[0] * len(logits)
+
+        parts = _training_parts(labels, self.cv)
+        return float(min(penalties, key=lambda penalty: sum(held_out_loss(penalty, part) for part in parts)))
+
+    def _fit_map(self, features: np.ndarray, labels: np.ndarray, identity: np.ndarray, penalty: float) -> np.ndarray:
         """W with the intercept as its last column."""
         classes = len(identity)
         if classes > _MOST_CLASSES_WITH_A_FULL_MAP and len(features) < identity.size:
@@ -56,12 +90,12 @@ class DirichletCalibrator(Calibrator):
         # A column of zeros gives the intercept no gradient, so it stays at zero.
         design = np.asfortranarray(np.c_[features, np.full(len(features), float(self.intercept))])
         start = np.c_[identity, np.zeros(classes)]
-        penalty = np.c_[identity == 0, np.zeros(classes)] * self.penalty / max(classes * (classes - 1), 1)
+        costs = np.c_[identity == 0, np.zeros(classes)] * penalty / max(classes * (classes - 1), 1)
 
         def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             weights = parameters.reshape(start.shape)
             loss, slope = log_loss_and_gradient((weights @ design.T).T, labels)
-            return loss + float((penalty * weights**2).sum()), (slope.T @ design + 2 * penalty * weights).ravel()
+            return loss + float((costs * weights**2).sum()), (slope.T @ design + 2 * costs * weights).ravel()
 
         return self._minimise(loss_and_gradient, start.ravel()).reshape(start.shape)
 
@@ -83,6 +117,12 @@ class DirichletCalibrator(Calibrator):
 
     def _apply(self, log_probabilities: np.ndarray) -> np.ndarray:
         return average_of_maps(log_probabilities.reshape(len(log_probabilities), -1), self.coef_, self.intercept_)
+
+
+def _training_parts(labels: np.ndarray, folds: int) -> list[np.ndarray]:
+    # Dealing the rows out in class order stratifies the folds, whatever the size of the smallest class.
+    fold_of = np.argsort(np.argsort(labels, kind="stable")) % folds
+    return [fold_of != fold for fold in range(folds)]
 
 
 def average_of_maps(log_probabilities: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
