@@ -10,10 +10,13 @@ from scipy.stats import entropy, norm
 from unshortcut.calibration import TemperatureCalibrator
 from unshortcut.calibration.base import FLOOR
 from unshortcut.data.examples import Examples
-from unshortcut.metrics import classwise_ece, reliability_curve
+from unshortcut.metrics import reliability_curve
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.results import Cue, ExampleRow, ReliabilityCurve, ShortcutResult
 from unshortcut.shortcuts.calibrate import enough
+from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full
+from unshortcut.shortcuts.summary import Summary, summarise
+from unshortcut.shortcuts.tempering import temper
 
 FALSE_ALARMS = 0.05
 _BITS_THAT_MATTER = 0.02
@@ -24,8 +27,8 @@ _EXAMPLES = 8
 def assess(
     name: str,
     data: Examples,
-    raw: np.ndarray,
-    calibrated: np.ndarray,
+    raw: Probabilities,
+    calibrated: Probabilities,
     *,
     groups: np.ndarray,
     judged: np.ndarray,
@@ -35,7 +38,9 @@ def assess(
     too_rare: list[str] | None = None,
 ) -> ShortcutResult:
     """Accuracy and bits are those of the `judged` rows. `probes` is the number of shortcuts that were tried."""
-    labels, top = data.labels, calibrated.argmax(axis=1)
+    labels, before = data.labels, summarise(raw, data.labels)
+    after = before if calibrated is raw else summarise(calibrated, labels)
+    top = after.top
     found, reason = False, f"only {len(judged)} rows match, too few to judge"
     accuracy = balanced_accuracy = bits = None
     if len(judged):
@@ -50,7 +55,7 @@ def assess(
         found, reason = False, "it sees the whole input, so this is the task itself"
 
     recalls = pd.Series(top == labels).groupby(labels).mean()
-    surest, defeating = _extremes(data, calibrated, judged)
+    surest, defeating = _extremes(data, after, judged)
     return ShortcutResult(
         name=name,
         found=found,
@@ -62,9 +67,9 @@ def assess(
         majority=float(np.bincount(labels[judged], minlength=1).max() / max(len(judged), 1)),
         lead=lead_over_chance(float(recalls.mean()), 1 / len(recalls)),
         bits=bits,
-        classwise_ece={"raw": classwise_ece(raw, labels), "calibrated": classwise_ece(calibrated, labels)},
-        confidence=_confidence(raw, labels),
-        reliability={"raw": _curve(raw, labels), "calibrated": _curve(calibrated, labels)},
+        classwise_ece={"raw": before.classwise_ece, "calibrated": after.classwise_ece},
+        confidence=_confidence(before, labels),
+        reliability={"raw": _curve(before, labels), "calibrated": _curve(after, labels)},
         cues=cues or [],
         too_rare=too_rare or [],
         surest=surest,
@@ -76,14 +81,18 @@ def lead_over_chance(balanced_accuracy: float, chance: float) -> float:
     return (balanced_accuracy - chance) / (1 - chance) if chance < 1 else 0.0
 
 
-def _bits_by_row(raw: np.ndarray, data: Examples) -> np.ndarray:
+def _bits_by_row(raw: Probabilities, data: Examples) -> np.ndarray:
     """log₂ of how much likelier the model finds the true label than the class shares do.
 
     Its mean is a lower bound on the information in the shortcut. The model first gets a temperature and an intercept,
     so that one which knows nothing scores 0. It cannot be turned upside down: out-of-fold predictions of pure noise
     lean slightly against their labels, and a freer calibrator would find that.
     """
-    rows = enough(np.arange(len(data)), data.labels)
+    if are_many(len(data.classes)):
+        of_label = summarise(temper([raw], data.labels, np.zeros(len(data)))[0], data.labels).of_label
+        # The rounding error of float32 is the same in every row that has no cue, and would pass for significant.
+        return np.log2(of_label.clip(min=FLOOR) / data.class_shares[data.labels]).round(4)
+    raw, rows = in_full(raw), enough(np.arange(len(data)), data.labels)
     with warnings.catch_warnings(action="ignore"):
         tempered = TemperatureCalibrator(intercept=True).fit(raw[rows], data.labels[rows]).predict_proba(raw)
     return np.log2(tempered[np.arange(len(data)), data.labels].clip(min=FLOOR) / data.class_shares[data.labels])
@@ -98,24 +107,26 @@ def _judge(bits: np.ndarray, label_bits: float, probes: int) -> tuple[bool, str]
     return True, f"{100 * bits[0] / label_bits:.0f} % of the information in the label"
 
 
-def _confidence(probabilities: np.ndarray, labels: np.ndarray) -> Any:
-    gaps = probabilities.max(axis=1) - (probabilities.argmax(axis=1) == labels)
+def _confidence(summary: Summary, labels: np.ndarray) -> Any:
+    gaps = summary.confidence - (summary.top == labels)
     if abs(gaps.mean()) <= max(0.01, 2 * gaps.std() / np.sqrt(len(gaps))):
         return "well calibrated"
     return "over-confident" if gaps.mean() > 0 else "under-confident"
 
 
-def _curve(probabilities: np.ndarray, labels: np.ndarray) -> ReliabilityCurve:
-    confidence, accuracy, rows = reliability_curve(probabilities, labels)
+def _curve(summary: Summary, labels: np.ndarray) -> ReliabilityCurve:
+    # The curve is about the top class alone, so that is column 0, and every other label counts as 1.
+    top_first = np.c_[summary.confidence, np.zeros(len(labels))]
+    confidence, accuracy, rows = reliability_curve(top_first, (summary.top != labels).astype(int))
     return ReliabilityCurve(
         confidence=confidence.round(4).tolist(), accuracy=accuracy.round(4).tolist(), rows=rows.tolist()
     )
 
 
-def _extremes(data: Examples, calibrated: np.ndarray, judged: np.ndarray) -> list[list[ExampleRow]]:
+def _extremes(data: Examples, calibrated: Summary, judged: np.ndarray) -> list[list[ExampleRow]]:
     """The rows on which it is surest and right, and surest and wrong, taking the classes in turn."""
-    top = calibrated.argmax(axis=1)
-    by_confidence = judged[np.argsort(-calibrated[judged].max(axis=1), kind="stable")]
+    top = calibrated.top
+    by_confidence = judged[np.argsort(-calibrated.confidence[judged], kind="stable")]
     right = top[by_confidence] == data.labels[by_confidence]
     return [
         [data.show(row, {"shortcut": data.classes[top[row]]}) for row in data.across_classes(rows, _EXAMPLES)]

@@ -14,6 +14,7 @@ from unshortcut.errors import InputError, listed
 from unshortcut.results import Cue
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import DEFAULT_MODELS, DEFAULT_PAIR_MODEL, DEFAULT_TEXTURE_MODEL, ModelChoice
+from unshortcut.shortcuts.on_demand import Probabilities
 from unshortcut.shortcuts.spec import Shortcut
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Context:
 
 @dataclass(frozen=True)
 class OutOfFold:
-    probabilities: np.ndarray
+    probabilities: Probabilities
     cues: list[Cue] = field(default_factory=list)
 
 
@@ -119,7 +120,7 @@ class ShortcutModel(ABC):
         """Learn from the rows, and predict each with a model that saw no row of its group."""
 
     @abstractmethod
-    def predict(self, data: Examples) -> np.ndarray | None:
+    def predict(self, data: Examples) -> Probabilities | None:
         """Probabilities for new rows, or None if they lack what it reads."""
 
     def judged_rows(self, data: Examples) -> np.ndarray:

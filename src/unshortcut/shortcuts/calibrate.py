@@ -12,6 +12,8 @@ from unshortcut.calibration.base import FLOOR
 from unshortcut.calibration.dirichlet import average_of_maps
 from unshortcut.console import note
 from unshortcut.data.splits import assign_folds
+from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full, log_shares
+from unshortcut.shortcuts.tempering import Tempering, temper
 
 _FOLDS = 5
 _ROWS_FOR_EACH_WEIGHT = 5
@@ -26,13 +28,13 @@ class Calibration:
     coef: np.ndarray
     intercept: np.ndarray
 
-    def apply(self, models: Sequence[np.ndarray]) -> np.ndarray:
-        return average_of_maps(np.log(np.hstack(models).clip(min=FLOOR)), self.coef, self.intercept)
+    def apply(self, models: Sequence[Probabilities]) -> np.ndarray:
+        return average_of_maps(np.log(_side_by_side(models).clip(min=FLOOR)), self.coef, self.intercept)
 
 
 def calibrate(
-    models: Sequence[np.ndarray], labels: np.ndarray, groups: np.ndarray, calibrator: str
-) -> tuple[np.ndarray, Calibration]:
+    models: Sequence[Probabilities], labels: np.ndarray, groups: np.ndarray, calibrator: str
+) -> tuple[Probabilities, Calibration | Tempering]:
     """Each row's probabilities by the map that did not see it, and the maps.
 
     Adding up several models' log-probabilities would count the class shares, and whatever else they have in common,
@@ -40,6 +42,8 @@ def calibrate(
     """
     classes = models[0].shape[1]
     if calibrator == "none" and len(models) == 1:
+        if are_many(classes):
+            return models[0], Tempering(np.ones((1, 1), dtype=np.float32), log_shares(labels, classes))
         return models[0], Calibration(np.eye(classes)[None], np.zeros((1, classes)))
     if calibrator == "none":
         note("Several shortcuts cannot be combined without a calibrator, so each was given a temperature.")
@@ -49,8 +53,10 @@ def calibrate(
         )
         calibrator = "temperature"
 
-    side_by_side, fold_of = np.hstack(models), assign_folds(groups, labels, _FOLDS, seed=1)
-    calibrated, maps = np.empty((len(labels), classes)), []
+    fold_of = assign_folds(groups, labels, _FOLDS, seed=1)
+    if are_many(classes):
+        return temper(models, labels, fold_of)
+    side_by_side, calibrated, maps = _side_by_side(models), np.empty((len(labels), classes)), []
     for fold in np.unique(fold_of):
         rows = enough(np.flatnonzero(fold_of != fold), labels)
         maps.append(_fit_map(side_by_side[rows], labels[rows], len(models), calibrator))
@@ -65,6 +71,10 @@ def enough(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     counts = np.bincount(labels[rows])
     most = min(_ENOUGH_ROWS_FOR_A_CLASS * len(rows) // counts[counts > 0].min(), _MOST_ROWS)
     return rows if len(rows) <= most else np.random.default_rng(len(rows)).choice(rows, most, replace=False)
+
+
+def _side_by_side(models: Sequence[Probabilities]) -> np.ndarray:
+    return np.hstack([in_full(each) for each in models])
 
 
 def _fit_map(probabilities: np.ndarray, labels: np.ndarray, models: int, calibrator: str) -> Calibration:

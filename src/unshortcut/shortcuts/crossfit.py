@@ -18,6 +18,7 @@ from unshortcut.results import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts.base import Context, OutOfFold, ShortcutModel
+from unshortcut.shortcuts.on_demand import OnDemand, Probabilities, are_many, on_demand
 from unshortcut.shortcuts.spec import Shortcut
 
 _MOST_THREADS = 5
@@ -61,8 +62,7 @@ class CrossFitted(ShortcutModel):
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
         features = self.features(data, fitting=True)
         targets = data.labels if self._singled_out is None else (data.labels == self._singled_out).astype(int)
-        fold_of = assign_folds(groups, data.labels, self.folds)
-        folds = np.unique(fold_of)
+        folds, fold_of = np.unique(assign_folds(groups, data.labels, self.folds), return_inverse=True)
         if len(folds) < 2:
             raise InputError(f"{data.name} has too few different rows to test `{self.spec}` on unseen ones.")
 
@@ -70,29 +70,40 @@ class CrossFitted(ShortcutModel):
             rows = np.flatnonzero(fold_of != fold)
             return self.fit_fold(features, rows, targets[rows], groups[rows])
 
-        probabilities = np.empty((len(data), self.n_targets))
         with self._mapper(len(data)) as mapper, progress(f"Fitting {self.name}", len(folds)) as advance:
-            for number, (fold, learned) in enumerate(zip(folds, mapper(fit, folds), strict=True)):
-                probabilities[fold_of == fold] = self.predict_fold(learned, features, np.flatnonzero(fold_of == fold))
-                self.arrays |= arrays.nest(f"fold{number}", learned)
+            for fold, learned in enumerate(mapper(fit, range(len(folds)))):
+                self.arrays |= arrays.nest(f"fold{fold}", learned)
                 advance(1)
-        return OutOfFold(self._for_all_classes(probabilities), self.cues(features, data))
+        return OutOfFold(self.out_of_fold(features, fold_of), self.cues(features, data))
 
-    def predict(self, data: Examples) -> np.ndarray | None:
+    def predict(self, data: Examples) -> Probabilities | None:
         features = self.features(data, fitting=False)
-        if features is None:
-            return None
-        models = filter(None, (arrays.unnest(f"fold{number}", self.arrays) for number in range(self.folds)))
-        by_fold = [self.predict_fold(learned, features, np.arange(len(data))) for learned in models]
-        return self._for_all_classes(np.mean(by_fold, axis=0, dtype=float))
+        return None if features is None else self.mean_of_folds(features, len(data))
 
-    def _for_all_classes(self, probabilities: np.ndarray) -> np.ndarray:
+    @property
+    def fold_models(self) -> list[Arrays]:
+        return list(filter(None, (arrays.unnest(f"fold{fold}", self.arrays) for fold in range(self.folds))))
+
+    def out_of_fold(self, features: Any, fold_of: np.ndarray) -> Probabilities:
+        probabilities = np.empty((len(fold_of), self.n_targets))
+        for fold, learned in enumerate(self.fold_models):
+            probabilities[fold_of == fold] = self.predict_fold(learned, features, np.flatnonzero(fold_of == fold))
+        return self._for_all_classes(probabilities)
+
+    def mean_of_folds(self, features: Any, n_rows: int) -> Probabilities:
+        total = np.zeros((n_rows, self.n_targets))
+        for learned in (models := self.fold_models):
+            total += self.predict_fold(learned, features, np.arange(n_rows))
+        return self._for_all_classes(total / len(models))
+
+    def _for_all_classes(self, probabilities: np.ndarray) -> Probabilities:
         if self._singled_out is None:
             return probabilities
         classes = len(self.context.classes)
-        return np.where(
-            np.arange(classes) == self._singled_out, probabilities[:, 1:], probabilities[:, :1] / (classes - 1)
-        )
+        each, side = probabilities / [classes - 1, 1], (np.arange(classes) == self._singled_out).astype(int)
+        if are_many(classes):
+            return OnDemand((len(each), classes), lambda rows: on_demand(each).logits(rows).take(side, axis=1))
+        return each.take(side, axis=1)
 
     @contextmanager
     def _mapper(self, rows: int) -> Iterator[Any]:

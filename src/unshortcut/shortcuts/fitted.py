@@ -1,5 +1,6 @@
 """Fitting shortcut models to a data set, and the calibrated whole that a run keeps."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,13 @@ from unshortcut.results import Cue, ShortcutResult, from_plain, to_plain
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts.assess import assess
-from unshortcut.shortcuts.base import Context, ShortcutModel
+from unshortcut.shortcuts.base import Context, OutOfFold, ShortcutModel
 from unshortcut.shortcuts.calibrate import Calibration, calibrate
+from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full
 from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.shortcuts.tempering import Tempering
+
+_TRAINING_BYTES_FOR_A_ROW_AND_CLASS = 32
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,14 @@ class Probed:
 
     model: ShortcutModel
     groups: np.ndarray
-    raw: np.ndarray
-    calibrated: np.ndarray
-    calibration: Calibration
+    raw: Probabilities
+    probabilities: Probabilities
+    calibration: Calibration | Tempering
     result: ShortcutResult
+
+    @property
+    def calibrated(self) -> np.ndarray:
+        return in_full(self.probabilities)
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Ensemble:
     """The shortcut models and their one calibration: the b of the methods."""
 
     models: list[ShortcutModel]
-    calibration: Calibration
+    calibration: Calibration | Tempering
 
     def predict(self, data: Examples) -> np.ndarray | None:
         by_model = []
@@ -62,6 +71,8 @@ class Ensemble:
         models = [shortcuts.build(spec, context) for spec in arrays.unpack_json(stored["specs"])]
         for number, model in enumerate(models):
             model.arrays = arrays.unnest(str(number), stored)
+        if "powers" in stored:
+            return cls(models, Tempering(stored["powers"], stored["log_shares"]))
         return cls(models, Calibration(stored["coef"], stored["intercept"]))
 
 
@@ -76,6 +87,7 @@ def prepare(specs: Sequence[str | Shortcut], data: Examples, context: Context) -
 
 def prepare_for_removal(specs: Sequence[str | Shortcut], data: Examples, context: Context) -> list[ShortcutModel]:
     """As `prepare`, but refusing what it would be senseless to train against."""
+    _check_memory(data)
     models = prepare(specs, data, context)
     for model in models:
         if model.is_task:
@@ -85,6 +97,20 @@ def prepare_for_removal(specs: Sequence[str | Shortcut], data: Examples, context
         if not len(model.judged_rows(data)):
             raise InputError(f"`{model.name}` matches no row of {data.name}. Check the spelling.")
     return models
+
+
+def _check_memory(data: Examples) -> None:
+    """Unlike an audit, debiasing holds every row's probability of every class, in several forms."""
+    if not (are_many(len(data.classes)) and hasattr(os, "sysconf")):
+        return
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for_a_row = _TRAINING_BYTES_FOR_A_ROW_AND_CLASS * len(data.classes)
+    if len(data) * for_a_row > memory:
+        raise InputError(
+            f"Debiasing {len(data):,} rows of {len(data.classes):,} classes needs about "
+            f"{len(data) * for_a_row / 1e9:,.1f} GB of memory, and this machine has {memory / 1e9:,.1f} GB. "
+            f"Use a file of under {memory // for_a_row:,} rows, or merge classes. An audit has no such limit."
+        )
 
 
 def user_data(model: ShortcutModel, data: Examples) -> str:
@@ -100,13 +126,15 @@ def groups_for(model: ShortcutModel, data: Examples) -> np.ndarray:
     return groups
 
 
-def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) -> Probed:
-    groups = groups_for(model, data)
+def _cross_fit(model: ShortcutModel, data: Examples, groups: np.ndarray) -> OutOfFold:
+    if are_many(len(data.classes)):
+        # Their probabilities would be gigabytes in the cache, and the usual models fit in a moment.
+        return model.cross_fit(data, groups)
 
     def cross_fit() -> Arrays:
         fit = model.cross_fit(data, groups)
         cues = arrays.pack_json([to_plain(cue) for cue in fit.cues])
-        return {"probabilities": fit.probabilities, "cues": cues, **arrays.nest("model", model.arrays)}
+        return {"probabilities": in_full(fit.probabilities), "cues": cues, **arrays.nest("model", model.arrays)}
 
     key = (
         model.name,
@@ -118,7 +146,14 @@ def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) ->
         data.frame.index.to_numpy(),
     )
     fitted = cache.cached(cache.entry("shortcuts", *key), cross_fit)
-    model.arrays, raw = arrays.unnest("model", fitted), fitted["probabilities"]
+    model.arrays = arrays.unnest("model", fitted)
+    return OutOfFold(fitted["probabilities"], from_plain(list[Cue], arrays.unpack_json(fitted["cues"])))
+
+
+def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) -> Probed:
+    groups = groups_for(model, data)
+    fit = _cross_fit(model, data, groups)
+    raw = fit.probabilities
     calibrated, calibration = calibrate([raw], data.labels, groups, calibrator)
     result = assess(
         model.name,
@@ -129,7 +164,7 @@ def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) ->
         judged=model.judged_rows(data),
         probes=probes,
         is_task=model.is_task,
-        cues=from_plain(list[Cue], arrays.unpack_json(fitted["cues"])),
+        cues=fit.cues,
         too_rare=model.too_rare(data),
     )
     return Probed(model, groups, raw, calibrated, calibration, result)
@@ -139,9 +174,17 @@ def combine(
     probed: Sequence[Probed], data: Examples, calibrator: str
 ) -> tuple[Ensemble, np.ndarray, ShortcutResult | None]:
     """The ensemble, its out-of-fold probabilities and, for several shortcuts, how they do together."""
+    ensemble, probabilities, together = combine_on_demand(probed, data, calibrator)
+    return ensemble, in_full(probabilities), together
+
+
+def combine_on_demand(
+    probed: Sequence[Probed], data: Examples, calibrator: str
+) -> tuple[Ensemble, Probabilities, ShortcutResult | None]:
+    """As `combine`, for a caller that may not need the probabilities: with many classes they are not yet computed."""
     models, first = [each.model for each in probed], probed[0]
     if len(probed) == 1:
-        return Ensemble(models, first.calibration), first.calibrated, None
+        return Ensemble(models, first.calibration), first.probabilities, None
     joint, calibration = calibrate([each.raw for each in probed], data.labels, first.groups, calibrator)
     together = assess("combined", data, joint, joint, groups=first.groups, judged=np.arange(len(data)), probes=1)
     return Ensemble(models, calibration), joint, together

@@ -82,6 +82,13 @@ class Indicators:
         return Indicators(self.matrix[:, features], [self.names[feature] for feature in features])
 
 
+def rows_by_class(matrix: sparse.csr_array, labels: np.ndarray) -> sparse.coo_array:
+    """How many rows of each class have each feature, (classes, features)."""
+    present = sparse.csr_array((np.ones(matrix.nnz, dtype=np.float32), matrix.indices, matrix.indptr), matrix.shape)
+    members = sparse.csr_array((np.ones(len(labels), dtype=np.float32), (labels, np.arange(len(labels)))))
+    return (members @ present).tocoo()
+
+
 def _edges(values: np.ndarray, bins: int) -> np.ndarray:
     if not len(values):
         return np.empty(0)

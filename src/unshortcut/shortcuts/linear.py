@@ -1,24 +1,28 @@
-"""Logistic regression as arrays: the learner of all the fast shortcut models."""
+"""The learner of all the fast shortcut models, as arrays: logistic regression or, for many classes, Bayes' rule."""
 
 import warnings
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
+from unshortcut.console import note
 from unshortcut.data.examples import Examples
 from unshortcut.results import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
-from unshortcut.shortcuts import cues
+from unshortcut.shortcuts import bayes, cues
 from unshortcut.shortcuts.base import OutOfFold
 from unshortcut.shortcuts.crossfit import CrossFitted
+from unshortcut.shortcuts.cues import Candidate
 from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.on_demand import MOST_ORDINARY_CLASSES, OnDemand, Probabilities, are_many, log_shares
 
 _MOST_FEATURES = 200_000
 _MOST_WEIGHTS = 3_000_000
@@ -29,12 +33,50 @@ class Linear(CrossFitted):
     folds_in_threads = True
     inverse_penalty: ClassVar[float] = 0.5
 
+    @property
+    def is_bayes(self) -> bool:
+        """A run may hold a logistic regression of any number of classes, so this goes by what is stored."""
+        return "log_shares" in self.arrays
+
+    @abstractmethod
+    def evidence(self, learned: Arrays, features: Any, rows: np.ndarray) -> np.ndarray:
+        """What one fold's model from `bayes` adds to the logarithm of the class shares."""
+
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
+        if are_many(self.n_targets):
+            note(
+                f"With over {MOST_ORDINARY_CLASSES} classes, the shortcut models use Bayes' rule in place of logistic "
+                "regression, and may understate a shortcut that is spread over many cues."
+            )
+            self.arrays["log_shares"] = log_shares(data.labels, self.n_targets)
         # The iteration limit is a budget. What it leaves unfitted shows in the out-of-fold figures.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
             return super().cross_fit(data, groups)
+
+    def out_of_fold(self, features: Any, fold_of: np.ndarray) -> Probabilities:
+        if not self.is_bayes:
+            return super().out_of_fold(features, fold_of)
+        models = self.fold_models
+
+        def logits(rows: np.ndarray) -> np.ndarray:
+            found = np.empty((len(rows), self.n_targets), dtype=np.float32)
+            for fold, learned in enumerate(models):
+                own = fold_of[rows] == fold
+                found[own] = self.evidence(learned, features, rows[own]) + self.arrays["log_shares"]
+            return found
+
+        return OnDemand((len(fold_of), self.n_targets), logits)
+
+    def mean_of_folds(self, features: Any, n_rows: int) -> Probabilities:
+        if not self.is_bayes:
+            return super().mean_of_folds(features, n_rows)
+        models, prior = self.fold_models, self.arrays["log_shares"]
+        return OnDemand(
+            (n_rows, self.n_targets),
+            lambda rows: prior + sum(self.evidence(learned, features, rows) for learned in models) / len(models),
+        )
 
     def regress(self, matrix: Any, targets: np.ndarray) -> Arrays:
         """A class with no rows here gets no weights and a probability near zero."""
@@ -62,7 +104,12 @@ class OnMeasurements(Linear):
         return standardised(self.measure(data), self.arrays, fitting=fitting)
 
     def fit_fold(self, features: np.ndarray, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
+        if self.is_bayes:
+            return bayes.fit_means(features[rows], targets, self.n_targets)
         return self.regress(features[rows], targets)
+
+    def evidence(self, learned: Arrays, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return bayes.evidence_of_means(learned, features[rows])
 
     def predict_fold(self, learned: Arrays, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return softmax(features[rows] @ learned["weights"] + learned["intercept"], axis=1)
@@ -81,16 +128,20 @@ class OnIndicators(Linear):
         if found is None:
             return None
         if fitting:
-            found = found.commonest(min(_MOST_FEATURES, _MOST_WEIGHTS // self.n_targets))
+            found = found.commonest(min(_MOST_FEATURES, _MOST_WEIGHTS // (1 if self.is_bayes else self.n_targets)))
             self.arrays["names"] = arrays.pack_json(found.names)
             self.arrays["idf"] = np.log((1 + len(data)) / (1 + found.rows_with_each)).astype(np.float32) + 1
         else:
             found = found.aligned_to(arrays.unpack_json(self.arrays["names"]))
-        if self.tf_idf and found.names:
+        if self.tf_idf and found.names and not self.is_bayes:
             return Indicators(normalize(found.matrix @ sparse.diags_array(self.arrays["idf"]), copy=False), found.names)
         return found
 
     def fit_fold(self, features: Indicators, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
+        if self.is_bayes:
+            # Copies of a row would make each of its features look like a cue.
+            first = ~pd.MultiIndex.from_arrays([groups, targets]).duplicated()
+            return bayes.fit_counts(features.matrix[rows[first]], targets[first], self.n_targets)
         matrix = features.matrix[rows]
         scale = np.ones(matrix.shape[1], dtype=np.float32)
         if self.tf_idf:
@@ -105,8 +156,15 @@ class OnIndicators(Linear):
     def predict_fold(self, learned: Arrays, features: Indicators, rows: np.ndarray) -> np.ndarray:
         return softmax(features.matrix[rows] @ learned["weights"] + learned["intercept"], axis=1)
 
+    def evidence(self, learned: Arrays, features: Indicators, rows: np.ndarray) -> np.ndarray:
+        return bayes.evidence_of_counts(learned, features.matrix[rows], self.n_targets)
+
     def cues(self, features: Indicators, data: Examples) -> list[Cue]:
-        return cues.strongest(features, data)
+        return cues.strongest(self.readable(cues.candidates(features, data.labels), data), data)
+
+    def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
+        """The cues as a person should see them. The features' own names are part of the run format."""
+        return found
 
 
 def standardised(values: np.ndarray, learned: Arrays, *, fitting: bool) -> np.ndarray:

@@ -1,7 +1,6 @@
 """`column:COLUMN` and `order`: what a row's metadata, or its place in the file, says about its label."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,18 @@ from unshortcut.data import names
 from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError, listed
 from unshortcut.runs import arrays
+from unshortcut.shortcuts import dates
+from unshortcut.shortcuts.cues import Candidate
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
-from unshortcut.shortcuts.words import split_columns
+from unshortcut.shortcuts.phrases import as_phrases
+from unshortcut.shortcuts.words import Words, split_columns
 
 _MOST_CATEGORIES = 12
 _MOSTLY = 0.9
 _SAMPLE_ROWS = 1000
-_DATE = re.compile(
-    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|.*\b[a-z]{3,9}\b.*\b\d{4}\b", re.IGNORECASE
-)
+_NAMED_CHARACTERS = 80
+_YEAR_LAST = re.compile(r"(?<!\S)(\d{1,2})([-/.]) ?\d{1,2}\2 ?\d\d")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}([. ]\d{3})+)(,\d+)?")
 _GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
@@ -57,7 +58,7 @@ class Column(OnIndicators):
         kind = _kind_of(cells, column)
         is_serial = kind == "code" or (kind == "number" and all(map(str.isdecimal, cells)))
         is_id = is_serial and len(set(cells)) > _MOSTLY * len(cells) and not any(" " in cell for cell in cells)
-        self.arrays["reading"] = arrays.pack_json({"column": column, "as": kind, "is_id": is_id})
+        self.arrays["reading"] = arrays.pack_json({"column": column, "as": kind, "is_id": is_id, "respell": True})
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators | None:
         name, kind = self._reading["column"], self._reading["as"]
@@ -71,25 +72,32 @@ class Column(OnIndicators):
             ]
             parts = [Indicators.ranges(name, numbers, self.arrays)]
         elif kind.startswith("date"):
-            parts = self._of_dates(name, _dates(cells, day_first=kind == "date with day first"))
+            # A run that was fitted without respelling must read new rows as it read its own.
+            spelled = dates.respelled(cells) if self._reading.get("respell") else cells
+            parts = self._of_dates(name, dates.parse(spelled, day_first=kind == "date with day first"))
         else:
             parts = self._of_codes(name, cells) if kind == "code" else []
-        return Indicators.join(
-            [Indicators.categories([f"{name} = {cell[:80] or '(empty)'}" for cell in cells]), *parts]
-        )
+        return Indicators.join([Indicators.categories([_category(name, cell) for cell in cells]), *parts])
 
-    def _of_dates(self, name: str, dates: pd.Series) -> list[Indicators]:
-        seconds = (dates.dt.as_unit("s") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(dtype=float)
+    def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
+        name = self._reading["column"]
+        cells = _cells(data, name)
+        cut = {_category(name, cell) for cell in cells if len(cell) > _NAMED_CHARACTERS}
+        found = [each._replace(name=f"{each.name}…") if each.name in cut else each for each in found]
+        if self._reading["as"] != "code":
+            return found
+        return as_phrases(found, _parts(cells), data.labels, prefix=f"{name} has ")
+
+    def _of_dates(self, name: str, times: pd.Series) -> list[Indicators]:
+        seconds = (times.dt.as_unit("s") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(dtype=float)
         parts = [Indicators.ranges(name, seconds, self.arrays, lambda at: str(pd.Timestamp(int(at), unit="s")))]
-        for values in (dates.dt.day_name(), dates.dt.month_name(), dates.dt.strftime("hour %H")):
+        for values in (times.dt.day_name(), times.dt.month_name(), times.dt.strftime("hour %H")):
             parts.append(Indicators.categories([None if pd.isna(value) else f"{name} in {value}" for value in values]))
         return parts
 
     def _of_codes(self, name: str, cells: list[str]) -> list[Indicators]:
         """Ids, paths and free text: their parts, their ends, and the last number in them."""
-        words = (
-            split_columns([[re.sub(r"(\d+)|_", r" \1 ", cell) for cell in cells]])[0].without_punctuation().unigrams()
-        )
+        words = _parts(cells).without_punctuation().unigrams()
         last_numbers = pd.Series(cells).str.extract(r"(\d{1,15})\D*$")[0].astype(float).to_numpy()
         return [
             Indicators(words.matrix, [f"{name} has {word}" for word in words.names]),
@@ -124,6 +132,14 @@ def _cells(data: Examples, column: str) -> list[str]:
     return [names.fold(text) for text in data.texts(column)]
 
 
+def _category(column: str, cell: str) -> str:
+    return f"{column} = {cell[:_NAMED_CHARACTERS] or '(empty)'}"
+
+
+def _parts(cells: list[str]) -> Words:
+    return split_columns([[re.sub(r"(\d+)|_", r" \1 ", cell) for cell in cells]])[0]
+
+
 def _kind_of(cells: list[str], column: str) -> str:
     distinct = [cell for cell in dict.fromkeys(cells) if cell]
     if len(distinct) <= _MOST_CATEGORIES and not np.isfinite(_numbers(distinct, decimal_comma=True)).all():
@@ -137,11 +153,12 @@ def _kind_of(cells: list[str], column: str) -> str:
         if with_comma:
             note(f"The commas in {column!r} were read as {'decimal points' if decimal_comma else 'digit grouping'}.")
         return "number with decimal comma" if decimal_comma else "number"
-    if np.mean([bool(_DATE.match(cell)) for cell in sample]) >= _MOSTLY:
-        leading = [int(match[1]) for cell in distinct if (match := re.match(r"(\d{1,2})[-/.]", cell))]
-        day_first = bool(leading) and (max(leading) > 12 or "." in sample[0])
-        if _dates(sample, day_first=day_first).notna().mean() >= _MOSTLY:
-            if leading:
+    sample = dates.respelled(sample)
+    if np.mean([dates.has_the_shape(cell) for cell in sample]) >= _MOSTLY:
+        year_last = [match for cell in distinct if (match := _YEAR_LAST.search(cell))]
+        day_first = any(int(match[1]) > 12 or match[2] == "." for match in year_last)
+        if dates.parse(sample, day_first=day_first).notna().mean() >= _MOSTLY:
+            if year_last:
                 note(f"The dates in {column!r} were read with the {'day' if day_first else 'month'} first.")
             return "date with day first" if day_first else "date"
     return "code"
@@ -152,10 +169,3 @@ def _numbers(cells: list[str], *, decimal_comma: bool) -> np.ndarray:
     if decimal_comma:
         text = text.where(~text.str.fullmatch(_DECIMAL_COMMA.pattern), text.str.replace(".", "").str.replace(",", "."))
     return pd.to_numeric(text.str.replace(",", ""), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-
-
-def _dates(cells: list[str], *, day_first: bool) -> pd.Series:
-    with warnings.catch_warnings(action="ignore"):
-        return pd.to_datetime(
-            pd.Series(cells).str.upper(), errors="coerce", format="mixed", dayfirst=day_first, utc=True
-        )

@@ -2,8 +2,10 @@
 
 from unshortcut.data.examples import Examples
 from unshortcut.shortcuts.base import Context, ShortcutModel
+from unshortcut.shortcuts.cues import Candidate
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
+from unshortcut.shortcuts.phrases import as_phrases
 from unshortcut.shortcuts.spec import Shortcut
 from unshortcut.shortcuts.words import column_words
 
@@ -35,3 +37,6 @@ class Ngrams(OneInput, OnIndicators):
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         words = column_words(data, self.column)
         return Indicators.join([words.unigrams(), words.bigrams(least=2 if fitting else 1)])
+
+    def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
+        return as_phrases(found, column_words(data, self.column), data.labels)

@@ -66,14 +66,23 @@ class Words:
     def has_phrase(self, phrase: list[str]) -> np.ndarray:
         """For each row, whether it has these words one after the other."""
         has = np.zeros(len(self.lengths), dtype=bool)
-        if all(word in self._number_of for word in phrase):
-            places = np.flatnonzero(self.numbers == self._number_of[phrase[0]])
-            rows = np.searchsorted(self.starts, places, side="right") - 1
-            matches = places + len(phrase) <= self.starts[rows] + self.lengths[rows]
-            for offset, word in enumerate(phrase):
-                matches &= self.numbers.take(places + offset, mode="clip") == self._number_of[word]
-            has[rows[matches]] = True
+        has[self.find(phrase)[1]] = True
         return has
+
+    def find(self, phrase: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The places at which the phrase starts, and their rows."""
+        numbers = [self._number_of.get(word, len(self.vocabulary)) for word in phrase]
+        places = np.flatnonzero(self.numbers == numbers[0])
+        rows = np.searchsorted(self.starts, places, side="right") - 1
+        for offset, number in enumerate(numbers[1:], start=1):
+            matches = self.at(places + offset, rows) == number
+            places, rows = places[matches], rows[matches]
+        return places, rows
+
+    def at(self, places: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The word at each place, or −1 if that is outside its row."""
+        offsets = places - self.starts[rows]
+        return np.where((offsets >= 0) & (offsets < self.lengths[rows]), self.numbers.take(places, mode="clip"), -1)
 
     @cached_property
     def _number_of(self) -> dict[str, int]:

@@ -1,0 +1,48 @@
+"""The few numbers for each row by which a shortcut model's probabilities are judged."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unshortcut.metrics import classwise_ece
+from unshortcut.shortcuts.on_demand import OnDemand, Probabilities
+
+_BINS = 15
+
+
+class Summary(NamedTuple):
+    top: np.ndarray
+    confidence: np.ndarray
+    of_label: np.ndarray
+    classwise_ece: float
+
+
+def summarise(probabilities: Probabilities, labels: np.ndarray) -> Summary:
+    if isinstance(probabilities, OnDemand):
+        return _in_one_pass(probabilities, labels)
+    return Summary(*_by_row(probabilities, labels), classwise_ece(probabilities, labels, bins=_BINS))
+
+
+def _by_row(probabilities: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rows, top = np.arange(len(labels)), probabilities.argmax(axis=1)
+    return top, probabilities[rows, top].astype(float), probabilities[rows, labels].astype(float)
+
+
+def _in_one_pass(probabilities: OnDemand, labels: np.ndarray) -> Summary:
+    classes = probabilities.shape[1]
+    by_row, gaps = [], np.zeros((classes, _BINS))
+    for rows, block in probabilities.blocks():
+        by_row.append(_by_row(block, labels[rows]))
+        # Nearly all probabilities are in the lowest bin, so all are counted there and the few others moved.
+        gaps[:, 0] += block.sum(axis=0)
+        high = np.flatnonzero(block >= 1 / _BINS)
+        values = block.take(high).astype(float)
+        np.subtract.at(gaps[:, 0], high % classes, values)
+        np.add.at(gaps, (high % classes, _bin(values)), values)
+    top, confidence, of_label = map(np.concatenate, zip(*by_row, strict=True))
+    np.subtract.at(gaps, (labels, _bin(of_label)), 1)
+    return Summary(top, confidence, of_label, float(abs(gaps).sum() / classes / len(labels)))
+
+
+def _bin(probabilities: np.ndarray) -> np.ndarray:
+    return (probabilities * _BINS).astype(int).clip(max=_BINS - 1)
