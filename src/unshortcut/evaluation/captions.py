@@ -25,7 +25,8 @@ def compare(systems: Mapping[str, Sequence[str]], data: Captioned, vocabulary: O
         name: _language(captions, references, bootstrap) | _objects(captions, present, vocabulary, bootstrap)
         for name, captions in systems.items()
     }
-    first, scores = next(iter(systems)), against_first(draws)
+    shares = dict.fromkeys(("bleu4", "rouge_l", *_OBJECT_SCORES), len(data))
+    first, scores = next(iter(systems)), against_first(draws, shares)
     examples = [
         CaptionExample(
             image_id=data.frame.index[at],

@@ -1,11 +1,12 @@
 """All the models on one test set, side by side."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from unshortcut.evaluation.corrections import STRENGTHS, Corrections
-from unshortcut.evaluation.scores import TestSet, score
+from unshortcut.evaluation.scores import Draws, TestSet, by_blocks, score
 from unshortcut.metrics.bootstrap import Bootstrap
 from unshortcut.results import CurvePoint, Estimate, ExampleRow, RandomPairs, ShortcutResult, TestResult
 from unshortcut.shortcuts.assess import estimate, lead_over_chance
@@ -27,15 +28,18 @@ def compare(
 ) -> TestResult:
     """`shortcut` is how the shortcut model did on the training data."""
     data, logits = test.data, _with_corrections(trained, corrections, test.shortcut)
-    draws = {name: [test.draws(each, ranked=ranked) for each in by_seed] for name, by_seed in logits.items()}
     plain = corrections.plain_model if corrections and corrections.plain_model in logits else None
+
+    def draws(name: str) -> list[Draws]:
+        return [test.draws(each, ranked=ranked) for each in logits[name]]
+
+    # Only two models' draws are held at a time: with thousands of classes they are large.
+    reference = draws(plain) if plain else []
     models = {
-        name: test.result(
-            by_seed,
-            draws[plain] if plain and name != plain else None,
-            corrections.strength if corrections and name == "adjusted" else None,
-        )
-        for name, by_seed in draws.items()
+        name: test.result(reference, None)
+        if name == plain
+        else test.result(draws(name), reference, corrections.strength if corrections and name == "adjusted" else None)
+        for name in logits
     }
 
     flipped, fixed, broke = None, [], []
@@ -65,6 +69,7 @@ def compare(
         curve=_curve(test, logits["baseline"], corrections) if corrections and "adjusted" in logits else [],
         fixed=fixed,
         broke=broke,
+        small_groups=test.small_groups,
     )
 
 
@@ -101,7 +106,8 @@ def _with_corrections(trained: Logits, corrections: Corrections | None, shortcut
     baseline = trained["baseline"]
     logits = {"baseline": baseline, "rebalanced": [corrections.rebalanced(each) for each in baseline]}
     if shortcut is not None:
-        logits["adjusted"] = [corrections.adjusted(each, shortcut, corrections.strength) for each in baseline]
+        adjusted = partial(corrections.adjusted, strength=corrections.strength)
+        logits["adjusted"] = [by_blocks(adjusted, each, shortcut) for each in baseline]
     return {**logits, **trained}
 
 
@@ -115,13 +121,14 @@ def _is_challenge(here: Estimate | None, chance: float, in_training: ShortcutRes
 
 def _curve(test: TestSet, baseline: Sequence[np.ndarray], corrections: Corrections) -> list[CurvePoint]:
     assert test.shortcut is not None
+
+    def predictions(logits: np.ndarray, shortcut: np.ndarray, strength: float) -> np.ndarray:
+        return test.predictions(corrections.adjusted(logits, shortcut, strength))
+
     points = []
     for strength in STRENGTHS:
-        by_seed = [
-            test.predictions(corrections.adjusted(each, test.shortcut, strength)) == test.data.labels
-            for each in baseline
-        ]
-        correct = np.mean(by_seed, axis=0)
+        by_seed = [by_blocks(partial(predictions, strength=strength), each, test.shortcut) for each in baseline]
+        correct = np.mean(np.equal(by_seed, test.data.labels), axis=0)
         neutral = np.average(correct, weights=test.neutral_weights)
         points.append(CurvePoint(strength=strength, accuracy=float(correct.mean()), neutral_accuracy=float(neutral)))
     return points

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,9 +27,9 @@ class Corrections:
         return logits - self._log_shares
 
     def adjusted(self, logits: np.ndarray, shortcut: np.ndarray, strength: float) -> np.ndarray:
-        return logits - strength * (
-            np.log(shortcut.clip(min=FLOOR)) - (self._log_shares if self.prior == "train" else 0)
-        )
+        """`strength` scales only what the shortcut adds to the class shares, so at 0 this is the plain model."""
+        plain = logits if self.prior == "train" else self.rebalanced(logits)
+        return plain - strength * (np.log(shortcut.clip(min=FLOOR)) - self._log_shares)
 
     def best_strength(self, by_seed: Sequence[np.ndarray], shortcut: np.ndarray, labels: np.ndarray) -> float:
         """The strength with the highest sum of ordinary and shortcut-neutral accuracy, on validation rows."""
@@ -43,6 +44,6 @@ class Corrections:
 
         return max(STRENGTHS, key=merit)
 
-    @property
+    @cached_property
     def _log_shares(self) -> np.ndarray:
         return np.log(np.clip(self.class_shares, 1e-6, 1))

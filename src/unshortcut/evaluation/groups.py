@@ -13,6 +13,7 @@ from unshortcut.shortcuts.spec import Shortcut
 from unshortcut.shortcuts.word_list import read_words, rows_with_words
 
 _MOST_GROUPS = 500
+_OPTIONS: dict[str, set[str]] = {"words": {"column"}, "column": set()}
 
 Groups = dict[str, np.ndarray]
 
@@ -36,18 +37,29 @@ def find_groups(tests: Mapping[str, Examples], specs: Sequence[str | Shortcut]) 
 def _groups(data: Examples, spec: str | Shortcut) -> Groups | None:
     if (column := names.find_column(str(spec), data.frame.columns)) is None:
         parsed = Shortcut.parse(spec)
+        if parsed.kind in _OPTIONS and (unknown := parsed.options.keys() - _OPTIONS[parsed.kind]):
+            raise InputError(f"--group {spec} has no option {listed(unknown)}. Only words:A,B takes one, +column=COL.")
         if parsed.kind == "words" and parsed.args and data.schema.modality == "text":
-            matches = rows_with_words(data, read_words(parsed.args), data.schema.inputs)
-            matches["(no listed word)"] = ~np.any(list(matches.values()), axis=0)
-            if absent := [word for word, has in list(matches.items())[:-1] if not has.any()]:
-                note(f"{data.name} has no row with {listed(absent)}.")
-            return {word: has for word, has in matches.items() if has.any()}
+            return _by_words(data, parsed)
         if parsed.kind != "column" or (column := names.find_column("".join(parsed.args), data.frame.columns)) is None:
             return None
     cells = np.array([cell.strip() or "(empty)" for cell in data.texts(column)], dtype=object)
     codes, distinct = pd.factorize(np.array([names.fold(cell) for cell in cells], dtype=object), sort=True)
     _check_count(len(distinct), spec)
     return {cells[(codes == code).argmax()]: codes == code for code in range(len(distinct))}
+
+
+def _by_words(data: Examples, spec: Shortcut) -> Groups:
+    columns = data.schema.inputs
+    if (name := spec.options.get("column")) is not None:
+        if (column := names.find_column(name, columns)) is None:
+            raise InputError(f"--group {spec}: {name!r} is not an input. The inputs are {listed(columns)}.")
+        columns = (column,)
+    matches = rows_with_words(data, read_words(spec.args), columns)
+    if absent := [word for word, has in matches.items() if not has.any()]:
+        note(f"{data.name} has no row with {listed(absent)}.")
+    matches["(no listed word)"] = ~np.any(list(matches.values()), axis=0)
+    return {word: has for word, has in matches.items() if has.any()}
 
 
 def _crossed(first: Groups, second: Groups) -> Groups:

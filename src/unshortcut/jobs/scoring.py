@@ -72,7 +72,7 @@ def score_run(
     scored = {}
     for (name, data), found in zip(tests.items(), logits, strict=False):
         clusterings = texture_clusterings(data, settings.texture_model, device, trust=trust)
-        test = TestSet(data, groups[name], ensemble.predict(data), clusterings)
+        test = TestSet(data, groups[name], ensemble.predict(data), clusterings, symmetric=settings.symmetric)
         scored[name] = compare(test, found, corrections, results.combined or results.shortcuts[0])
     return replace(
         results,

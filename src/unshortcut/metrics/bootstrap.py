@@ -8,12 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import rankdata
 
 from unshortcut.results import Estimate
 
 _RESAMPLES = 1000
 _MOST_UNITS = 4096
+_ROUNDING = 1e-12
 
 
 class Bootstrap:
@@ -34,11 +34,11 @@ class Bootstrap:
         """Draws of the mean within each cell, (draws, cells). Rows in cell −1 are left out."""
         weights = np.ones(len(values)) if weights is None else weights.astype(float)
         with np.errstate(invalid="ignore"):
-            return self._sums(values * weights, cells, n_cells) / self._sums(weights, cells, n_cells)
+            return self.sums(values * weights, cells, n_cells) / self.sums(weights, cells, n_cells)
 
     def shares(self, cells: np.ndarray, n_cells: int) -> np.ndarray:
         """Draws of the share of the rows that is in each cell, (draws, cells)."""
-        rows = self._sums(np.ones(len(cells)), cells, n_cells)
+        rows = self.sums(np.ones(len(cells)), cells, n_cells)
         return rows / rows.sum(axis=1, keepdims=True)
 
     def macro_mean(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -54,22 +54,29 @@ class Bootstrap:
         present = np.unique(labels)
         if len(present) < 2:
             return np.full(_RESAMPLES + 1, np.nan)
-        total = np.zeros(_RESAMPLES + 1)
+        total, influence = 0.0, np.zeros(len(labels))
         for k in present:
-            positive = labels == k
-            others_below = rankdata(scores[:, k])
-            for side in (positive, ~positive):
-                others_below[side] -= rankdata(scores[side, k])
-            placement = np.where(positive, others_below / (~positive).sum(), 1 - others_below / positive.sum())
-            sides = self.cell_means(placement, positive.astype(int), 2)
-            total += sides[0, 0] + np.nan_to_num(sides - sides[0]).sum(axis=1)
-        return (total / len(present)).clip(0, 1)
+            positive, column = labels == k, np.ascontiguousarray(scores[:, k])
+            wins = _share_below(column[positive], column[~positive])
+            losses = _share_below(column[~positive], column[positive])
+            total += wins.mean()
+            influence[positive] += (wins - wins.mean()) / len(wins)
+            influence[~positive] -= (losses - losses.mean()) / len(losses)
+        moves = self.sums(influence, np.zeros(len(labels), dtype=int), 1)[:, 0]
+        return ((total + (moves - moves[0])) / len(present)).clip(0, 1)
 
-    def _sums(self, values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
-        kept = cells >= 0
+    def sums(self, values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+        """Draws of the sum within each cell, (draws, cells)."""
+        kept = (cells >= 0) & (values != 0)
         shape = (n_cells, self._counts.shape[1])
         by_unit = sparse.csr_array((values[kept], (cells[kept], self._unit[kept])), shape=shape)
         return (by_unit @ self._counts.T).T
+
+
+def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each value, the share of the others that are below it. A tie counts half."""
+    others = np.sort(others)
+    return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / (2 * len(others))
 
 
 @lru_cache(maxsize=2)
@@ -79,16 +86,18 @@ def _resample_counts(units: int) -> np.ndarray:
     return np.asfortranarray(np.vstack([np.ones(units), counts]))
 
 
-def interval(draws: np.ndarray, rows: int | None = None) -> tuple[float, float]:
-    """The 95 % percentile interval.
+def interval(draws: np.ndarray, rows: int | None = None, *, least: float = 0) -> tuple[float, float]:
+    """The 95 % percentile interval. Give `rows` for a measure that lies between `least` and 1.
 
-    Resampling sees no doubt in a share of 0 or 1, however few its `rows`: there the exact binomial bound is used.
+    Resampling sees no doubt where all rows agree, however few they are. Then the interval allows for the largest share
+    of different rows that so many could have missed. For a share of 0 or 1 that is the exact binomial bound.
     """
-    if rows and draws[0] in (0, 1):
-        bound = float(0.025 ** (1 / rows))
-        return (bound, 1.0) if draws[0] else (0.0, 1 - bound)
-    low, high = np.quantile(draws[np.isfinite(draws)], [0.025, 0.975])
-    return float(min(low, draws[0])), float(max(high, draws[0]))
+    value, finite = float(draws[0]), np.sort(draws[np.isfinite(draws)])
+    low, high = np.interp([0.025, 0.975], np.linspace(0, 1, len(finite)), finite).tolist()
+    if rows and high - low < _ROUNDING:
+        missed = 1 - 0.025 ** (1 / int(rows))
+        return value - missed * (value - least), value + missed * (1 - value)
+    return min(low, value), max(high, value)
 
 
 def estimate(draws: np.ndarray, rows: int | None = None) -> Estimate:

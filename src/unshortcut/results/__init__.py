@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+SMALLEST_GROUP = 20
+"""A group with fewer rows is scored, but is left out of the worst-group accuracy."""
 METRICS = (
     "accuracy",
     "balanced_accuracy",
@@ -140,6 +142,18 @@ class GroupResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Leaning:
+    """Accuracy where the shortcut points `towards` a row's class and `away` from it, with the same mix of classes."""
+
+    found: bool
+    towards: Score
+    away: Score
+    gap: Score
+    rows_towards: int
+    rows_away: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelResult:
     accuracy: Score
     balanced_accuracy: Score
@@ -153,6 +167,7 @@ class ModelResult:
     strength: float | None
     classes: dict[str, ClassResult] = field(repr=False)
     groups: dict[str, GroupResult] = field(repr=False)
+    leaning: Leaning | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,6 +192,7 @@ class TestResult:
     curve: list[CurvePoint] = field(repr=False)
     fixed: list[ExampleRow] = field(repr=False)
     broke: list[ExampleRow] = field(repr=False)
+    small_groups: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,8 +212,19 @@ class Caveat:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
+    """`sections` are the sentences of the `summary` under their headings. `next_step` leads to the results' command."""
+
+    headline: str = ""
     summary: list[str] = field(default_factory=list)
+    sections: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[Caveat] = field(default_factory=list)
+    next_step: str = ""
+
+    @classmethod
+    def of(cls, headline: str, sections: dict[str, list[str]], warnings: list[Caveat], next_step: str) -> Verdict:
+        sections = {heading: sentences for heading, sentences in sections.items() if sentences}
+        summary = [sentence for sentences in sections.values() for sentence in sentences]
+        return cls(headline=headline, summary=summary, sections=sections, warnings=warnings, next_step=next_step)
 
 
 class Shown(ABC):
@@ -221,7 +248,8 @@ class Shown(ABC):
         return paragraphs + self.to_frame().to_html(float_format="{:.3f}".format)
 
     def _sentences(self) -> list[str]:
-        return [*self.verdict.summary, *(f"Warning: {caveat.text}" for caveat in self.verdict.warnings)]
+        warnings = [f"Warning: {caveat.text}" for caveat in self.verdict.warnings]
+        return list(filter(None, [self.verdict.headline, *self.verdict.summary, *warnings]))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -249,6 +277,10 @@ class Results(Shown):
     random_pairs: RandomPairs | None = None
     verdict: Verdict = field(default_factory=Verdict)
     notes: list[str] = field(default_factory=list)
+
+    def share_of(self, label: str) -> float:
+        """The share of all rows that have this label."""
+        return self.classes[label] / self.rows
 
     def to_frame(self) -> pd.DataFrame:
         """The main table: a row for each test set and model or, for an audit, for each shortcut."""
