@@ -131,7 +131,7 @@ def test_an_outside_model_or_its_predictions_lean_on_the_shortcut(run, tickets, 
             model = results.tests["shifted"].models["baseline"]
             assert model.accuracy.value == pytest.approx(expected)
             assert (model.auc is None) == (name == "classes")
-            assert ("So it leans on the shortcut" in repr(results)) == bool(train)
+            assert ("appears to lean on `only:footer`" in repr(results)) == bool(train)
 
 
 def test_predictions_that_could_be_misread_are_refused(tickets):
@@ -154,6 +154,18 @@ def test_a_word_list_does_not_make_an_ordinary_test_set_a_challenge(quick, ticke
     tests = {"ordinary": tickets / "train.csv", "shifted": tickets / "shifted.csv"}
     results = quick(shortcuts="words:typed", tests=tests)
     assert [test.challenge for test in results.tests.values()] == [False, True]
+
+
+def test_symmetric_pairs_are_resampled_together_in_a_test_set(quick):
+    # One step leaves a model that says one class, so a pair and its swap are both right or both wrong.
+    texts = [f"ticket {number}" for number in range(600)]
+    pairs = pd.DataFrame(
+        {"message": texts[:300], "footer": texts[300:], "label": ["billing", "delivery", "technical"] * 100}
+    )
+    swapped = pd.concat([pairs, pairs.rename(columns={"message": "footer", "footer": "message"})], ignore_index=True)
+    results = quick(tests={"swapped": swapped}, symmetric=True, baseline=False, max_steps=1)
+    low, high = results.tests["swapped"].models["debiased"].accuracy.interval
+    assert high - low == pytest.approx(2 * 1.96 * np.sqrt(2 / 9 / 300), rel=0.12)
 
 
 def test_an_untrained_model_is_not_evaluated(text_model, tickets):

@@ -2,117 +2,149 @@
 
 from collections.abc import Iterator
 
-from unshortcut.errors import listed
 from unshortcut.report.numbers import counted, gain_with_interval, percent, signed
-from unshortcut.results import Caveat, Results, TestResult
+from unshortcut.report.quoting import code, codes, joined
+from unshortcut.results import SMALLEST_GROUP, Caveat, Results, TestResult
 
 _COLLAPSED = 0.98
 _DECIDES = 0.98
 _FLAT_AUC = 0.002
+_SHIFT_IN_CALLS = 0.03
 _SHIFT_IN_RANDOM_PAIRS = 0.05
+
+Found = Iterator[tuple[str, str]]
+"""The code and the text of each warning."""
 
 
 def caveats(results: Results) -> Iterator[Caveat]:
-    yield from _about_data(results)
+    yield from (Caveat(code=kind, text=text) for kind, text in _about_data(results))
     has_challenge = any(test.challenge for test in results.tests.values())
+    for name, rows in results.repeats.test_overlap.items() if results.repeats else ():
+        if rows:
+            text = f"The training data also has {counted(rows, 'row')} of {code(name)}, which flatters scores there."
+            yield Caveat(code="test_overlap", text=text, test=name)
     for name, test in results.tests.items():
-        checks = [_about_models(test)]
+        checks = [_about_rows(test), _about_models(test), _about_unused_classes(test, results)]
         if results.compared_with and "debiased" in test.models:
-            checks.append(_about_threshold(test))
+            checks.append(_about_threshold(test, results.compared_with))
             if test.challenge or not has_challenge:
                 checks += [_about_gain(test), _about_adjusted(test, results)]
-        for code, text in (found for check in checks for found in check):
-            yield Caveat(code=code, text=f"On {name}, {text}", test=name)
-    yield from _about_random_pairs(results)
+        for kind, text in (found for check in checks for found in check):
+            yield Caveat(code=kind, text=f"On {code(name)}, {text}", test=name)
+    yield from (Caveat(code=kind, text=text) for kind, text in _about_random_pairs(results))
 
 
-def _about_data(results: Results) -> Iterator[Caveat]:
+def measure_of_gain(test: TestResult) -> str:
+    return "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
+
+
+def _about_data(results: Results) -> Found:
     for shortcut in results.shortcuts:
+        name = code(shortcut.name)
         if results.kind != "audit" and not shortcut.found:
-            yield Caveat(
-                code="shortcut_not_found", text=f"`{shortcut.name}` was not found in this data: {shortcut.reason}."
-            )
+            yield "shortcut_not_found", f"{name} was not found in this data: {shortcut.reason}."
         if results.training and shortcut.lead > _DECIDES:
-            text = f"`{shortcut.name}` all but decides the label, which leaves few rows to learn the real task from."
-            yield Caveat(code="shortcut_decides", text=text)
+            yield "shortcut_decides", f"{name} all but decides the label, leaving few rows to learn the real task from."
         if shortcut.too_rare:
-            yield Caveat(code="rare_words", text=f"Too rare to judge: {listed(shortcut.too_rare, 30)}.")
+            yield "rare_words", f"Too rare to judge: {codes(shortcut.too_rare, 30)}."
     if (repeats := results.repeats) is None:
         return
+    if lone := [name for name, rows in results.classes.items() if rows == 1]:
+        text = "One row is too few to learn a class and test it: check the spelling, or add rows."
+        yield "single_row_class", f"Only one row is labelled {'each of ' * (len(lone) > 1)}{codes(lone)}. {text}"
     if results.kind == "audit" and repeats.duplicate_rows:
-        yield Caveat(
-            code="duplicates", text=f"Repeats of an earlier row's input: {counted(repeats.duplicate_rows, 'row')}."
-        )
+        yield "duplicates", f"Repeats of an earlier row's input: {counted(repeats.duplicate_rows, 'row')}."
     if results.kind == "audit" and repeats.conflicting_rows:
-        yield Caveat(
-            code="conflicting_labels",
-            text=f"{repeats.conflicting_rows:,} rows share their input with a row of another label.",
-        )
-    for name, rows in repeats.test_overlap.items():
-        if rows:
-            yield Caveat(
-                code="test_overlap", text=f"The training data also has {counted(rows, 'row')} of {name}.", test=name
-            )
+        yield "conflicting_labels", f"{repeats.conflicting_rows:,} rows share their input with a row of another label."
 
 
-def _about_models(test: TestResult) -> Iterator[tuple[str, str]]:
-    for label, classes in test.label_map.items():
-        yield "label_map", f"a prediction counts as {label!r} if its top class is any of {listed(classes)}."
+def _about_rows(test: TestResult) -> Found:
+    if merged := [f"as {code(label)} if it is any of {codes(classes)}" for label, classes in test.label_map.items()]:
+        yield "label_map", f"a prediction counts {joined(merged)}."
+    if small := test.small_groups:
+        text = f"groups of under {SMALLEST_GROUP} rows are too small to count as the worst group: {codes(small)}."
+        yield "small_groups", text
+
+
+def _about_models(test: TestResult) -> Found:
     for name in (name for name in ("baseline", "debiased") if name in test.models):
         model = test.models[name]
         for label, result in model.classes.items():
             share, elsewhere = max(result.predicted_share.by_seed), 1 - result.rows / test.rows
             if share >= _COLLAPSED and 1 - share < elsewhere / 4:
-                yield (
-                    "collapsed",
-                    f"the {name} model collapsed to one class: it says {label!r} for {percent(share)} % of the rows.",
-                )
+                text = f"it says {code(label)} for {percent(share)} % of the rows."
+                yield "collapsed", f"the {name} model collapsed to one class: {text}"
                 break
         else:
             if not test.challenge and test.chance < 1 and model.balanced_accuracy.interval[0] <= test.chance:
-                yield (
-                    "at_chance",
-                    f"the {name} model is no better than chance ({percent(test.chance)} % balanced accuracy).",
-                )
+                text = f"guessing gets {percent(test.chance)} % of each class right."
+                yield "at_chance", f"the {name} model is not clearly better than chance: {text}"
 
 
-def _measure_of_gain(test: TestResult) -> str:
-    return "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
+def _about_unused_classes(test: TestResult, results: Results) -> Found:
+    name = "debiased" if "debiased" in test.models else "baseline"
+    classes = test.models[name].classes
+    unused = [label for label, each in classes.items() if each.rows and not min(each.predicted_share.by_seed)]
+    if not unused:
+        return
+    if name == "debiased" and results.settings.get("prior") == "uniform":
+        advice = "`--prior uniform` is already set, so it needs more rows to learn from, or longer training."
+    else:
+        advice = "If rare classes matter as much as common ones, train with `--prior uniform`."
+    rows = counted(sum(classes[label].rows for label in unused), "row")
+    yield "never_predicted", f"the {name} model never predicts {codes(unused)}, and so misses {rows}. {advice}"
 
 
-def _about_gain(test: TestResult) -> Iterator[tuple[str, str]]:
-    gain = getattr(test.models["debiased"], _measure_of_gain(test)).gain
+def _about_gain(test: TestResult) -> Found:
+    gain = getattr(test.models["debiased"], measure_of_gain(test)).gain
     if gain.interval[1] < 0:
         yield "worse", f"debiasing made things worse: {gain_with_interval(gain)}."
     elif gain.interval[0] <= 0:
-        yield "inside_interval", f"the gain may be chance, since its interval includes 0: {gain_with_interval(gain)}."
+        yield "inside_interval", f"the change may be chance, since its interval includes 0: {gain_with_interval(gain)}."
     elif min(gain.by_seed) <= 0:
         least, most = signed(min(gain.by_seed)), signed(max(gain.by_seed))
-        yield "seeds_disagree", f"the seeds disagree: their gains run from {least} to {most} points."
+        yield "seeds_disagree", f"the trainings disagree: with each seed the change runs from {least} to {most} points."
 
 
-def _about_adjusted(test: TestResult, results: Results) -> Iterator[tuple[str, str]]:
+def _about_adjusted(test: TestResult, results: Results) -> Found:
     debiased, adjusted = test.models["debiased"], test.models.get("adjusted")
+    # At a strength of 0 it is the plain model, of which `_about_gain` has spoken.
+    if not (adjusted and adjusted.strength):
+        return
+    free, trained = (getattr(model, measure_of_gain(test)) for model in (adjusted, debiased))
     both = ("accuracy", "neutral_accuracy")
-    if adjusted and all(getattr(adjusted, each).value > getattr(debiased, each).value for each in both):
-        scored = percent(getattr(adjusted, _measure_of_gain(test)))
-        text = f"the adjusted baseline, which needs no second training, does better: {scored} %."
+    is_ahead = all(getattr(adjusted, each).value > getattr(debiased, each).value for each in both)
+    if is_ahead and free.gain.value > trained.gain.interval[1]:
+        text = (
+            "just subtracting the shortcut from the baseline's answers (the adjusted model) beats the debiased model: "
+            f"{percent(free)} % against {percent(trained)} %."
+        )
         for name, other in results.tests.items():
             if "adjusted" in other.models:
                 free, trained = (other.models[model].accuracy for model in ("adjusted", "debiased"))
                 if free.value < trained.value:
-                    text += f" But on {name} it scores {percent(free)} %, against {percent(trained)} %."
+                    text += f" But on {code(name)} it scores {percent(free)} %, against {percent(trained)} %."
         yield "adjusted_wins", text
 
 
-def _about_threshold(test: TestResult) -> Iterator[tuple[str, str]]:
+def _about_threshold(test: TestResult, plain: str) -> Found:
+    """A threshold moves accuracy and the number of rows called each class. It cannot move the AUC."""
     model = test.models["debiased"]
     accuracy, auc = model.accuracy.gain, model.auc and model.auc.gain
-    if accuracy and auc and accuracy.interval[0] > 0 and (auc.interval[0] <= 0 or auc.value < _FLAT_AUC):
-        yield "threshold_only", f"the gain may only be a moved threshold, as AUC is flat: {gain_with_interval(auc)}."
+    if not (accuracy and auc and test.flipped) or (auc.interval[0] > 0 and auc.value >= _FLAT_AUC):
+        return
+    shifts = {label: each.predicted_share.gain for label, each in model.classes.items() if each.predicted_share.gain}
+    label = min(shifts, key=lambda label: shifts[label].value)
+    why = f"may only be a moved threshold, as it ranks the rows no better. AUC changed by {gain_with_interval(auc)}."
+    if shifts[label].interval[1] < 0 and -shifts[label].value >= max(_SHIFT_IN_CALLS, test.flipped.value / 2):
+        before, after = (percent(each.classes[label].predicted_share) for each in (test.models[plain], model))
+        fall = f"the debiased model calls fewer rows {code(label)} ({after} %, down from {before} %)"
+        yield "threshold_only", f"{fall}. That {why}"
+    elif accuracy.interval[0] > 0:
+        yield "threshold_only", f"the debiased model's higher accuracy {why}"
 
 
-def _about_random_pairs(results: Results) -> Iterator[Caveat]:
+def _about_random_pairs(results: Results) -> Found:
     if results.random_pairs is None or results.compared_with is None:
         return
     models = results.random_pairs.models
@@ -120,7 +152,7 @@ def _about_random_pairs(results: Results) -> Iterator[Caveat]:
         if share.gain and share.gain.value >= _SHIFT_IN_RANDOM_PAIRS and share.gain.interval[0] > 0:
             before = percent(models[results.compared_with][label])
             text = (
-                f"Debiasing shifts randomly re-paired rows: {percent(share)} % are called {label!r}, up from "
-                f"{before} %. If unrelated pairs occur in use, check that this is right for them."
+                f"Given two texts paired at random, the debiased model says {code(label)} for {percent(share)} %, up "
+                f"from {before} %. If unrelated pairs occur in use, check that this is right for them."
             )
-            yield Caveat(code="random_pairs_shifted", text=text)
+            yield "random_pairs_shifted", text

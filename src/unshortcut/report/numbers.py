@@ -1,6 +1,7 @@
 """How figures are written, everywhere."""
 
 import math
+import re
 
 from unshortcut.results import Estimate
 
@@ -54,6 +55,15 @@ def signed(share: float) -> str:
 
 def gain_with_interval(gain: Estimate) -> str:
     return f"{signed(gain.value)} points (95 % interval {signed(gain.interval[0])} to {signed(gain.interval[1])})"
+
+
+def span_in_points(change: Estimate) -> str:
+    return f"{signed(change.interval[0])} to {signed(change.interval[1])} points"
+
+
+def unbroken(sentence: str) -> str:
+    """With no line break between a figure and its percent sign."""
+    return re.sub(r"(?<=\d) %", "\N{NO-BREAK SPACE}%", sentence)
 
 
 def bits(amount: float | Estimate | None) -> str:

@@ -1,7 +1,6 @@
 """`report.html`: one file, with no scripts and no requests."""
 
 import json
-import re
 import statistics
 from typing import Any
 
@@ -9,9 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from unshortcut.console import printable
-from unshortcut.report import numbers, plots
+from unshortcut.report import numbers, plots, terms
+from unshortcut.report.quoting import CODE_SPAN, shortened
 
 _TEMPLATES = {"audit": "audit", "generator": "generator", "captioner": "captions", "captions": "captions"}
+_MOST_ROWS_IN_A_TABLE = 60
 
 
 def render(results: Any) -> str:
@@ -30,11 +31,14 @@ def render(results: Any) -> str:
         "grouped": "{:,}".format,
         "spread": statistics.stdev,
         "printable": printable,
+        "shortened": lambda text: printable(shortened(text)),
         "with_code": _with_code,
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     }
     environment.globals |= {
         "plots": plots,
+        "terms": terms,
+        "most_rows": _MOST_ROWS_IN_A_TABLE,
         "metric_titles": numbers.METRIC_TITLES,
         "caption_titles": numbers.CAPTION_TITLES,
         "loss_titles": numbers.LOSS_TITLES,
@@ -43,4 +47,4 @@ def render(results: Any) -> str:
 
 
 def _with_code(sentence: str) -> Markup:
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+    return Markup(CODE_SPAN.sub(r"<code>\g<text></code>", str(escape(numbers.unbroken(printable(sentence))))))

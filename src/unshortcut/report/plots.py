@@ -17,10 +17,10 @@ INK, BLUE, ORANGE, GREY = "#1c2330", "#2166ac", "#c8500a", "#7b8494"
 def trade_off(test: TestResult) -> str:
     figure, axes = new_plot(4.4, 3.4)
     points = 100 * np.array([(point.accuracy, point.neutral_accuracy) for point in test.curve])
-    axes.plot(*points.T, "o-", color=BLUE, markersize=3.5, linewidth=1.4, label="adjusted, s from 0 to 1")
+    axes.plot(*points.T, "o-", color=BLUE, markersize=3.5, linewidth=1.4, label="adjusted, by strength")
     for at, offset in ((0, (0, -13)), (-1, (0, 7))):
         axes.annotate(
-            f"s = {test.curve[at].strength:g}",
+            f"{test.curve[at].strength:g}",
             points[at],
             xytext=offset,
             textcoords="offset points",
@@ -71,5 +71,5 @@ def new_plot(width: float, height: float) -> tuple[Figure, Any]:
 def _data_uri(figure: Figure) -> str:
     buffer = io.BytesIO()
     with rc_context({"svg.hashsalt": "unshortcut", "svg.fonttype": "none"}):
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
+        figure.savefig(buffer, format="svg", metadata={"Date": None}, transparent=True)
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,5 +1,6 @@
-"""Results in a few lines on stdout."""
+"""Results on stdout. The verdict comes last, since the end is what a terminal leaves on the screen."""
 
+import textwrap
 from collections.abc import Iterable
 
 from rich import box
@@ -8,27 +9,53 @@ from rich.table import Table
 from rich.text import Text
 
 from unshortcut.console import plain_console, printable
-from unshortcut.report.numbers import CAPTION_TITLES, METRIC_TITLES, bits, figure, percent
-from unshortcut.results import Results, Shown, TestResult
+from unshortcut.report import terms
+from unshortcut.report.numbers import CAPTION_TITLES, METRIC_TITLES, figure, percent, unbroken
+from unshortcut.report.quoting import shortened
+from unshortcut.results import Results, Shown, TestResult, Verdict
 
 _CUES = 8
 
 
 def show(results: Shown) -> None:
     console = plain_console(stderr=False)
-    if isinstance(results, Results):
-        _show_tables(console, results)
-    else:
+    if not isinstance(results, Results):
         console.print()
         console.print(_main_table(results))
-    console.print()
-    for sentence in results.verdict.summary:
-        console.print(Text(printable(sentence)))
-    for caveat in results.verdict.warnings:
-        console.print(Text(printable(f"Warning: {caveat.text}"), "yellow"))
+    elif results.kind == "audit":
+        _show_shortcuts(console, results)
+    else:
+        _show_scores(console, results)
+    _show_verdict(console, results.verdict)
     if isinstance(results, Results) and results.command:
-        console.print("\nIf this should not decide the label, train without it:")
-        console.print(Text(printable(f"  {results.command}"), "bold"), soft_wrap=True)
+        console.print(_text(f"  {results.command}", "bold"), soft_wrap=True)
+
+
+def _show_verdict(console: Console, verdict: Verdict) -> None:
+    def say(heading: str, *sentences: str, style: str = "") -> None:
+        text = _text(_wrapped(" ".join([heading, *sentences]).strip(), console.width), style)
+        text.stylize("bold", 0, len(heading))
+        console.print(text)
+
+    console.print()
+    if verdict.headline:
+        say("Verdict:", verdict.headline, style="bold")
+        console.print()
+    for heading, sentences in verdict.sections.items():
+        say(f"{heading}:", *sentences)
+    for sentence in () if verdict.sections else verdict.summary:
+        say("", sentence)
+    for caveat in verdict.warnings:
+        say("Warning:", caveat.text, style="yellow")
+    if verdict.next_step:
+        console.print()
+        say("Next:", verdict.next_step)
+
+
+def _wrapped(text: str, width: int) -> str:
+    """Rich would break a line at a no-break space."""
+    lines = textwrap.fill(unbroken(printable(text)), width, subsequent_indent="  ", break_on_hyphens=False)
+    return lines.replace("\N{NO-BREAK SPACE}%", " %")
 
 
 def _main_table(results: Shown) -> Table:
@@ -42,54 +69,73 @@ def _main_table(results: Shown) -> Table:
     )
 
 
-def _show_tables(console: Console, results: Results) -> None:
-    if results.kind == "audit":
-        _show_shortcuts(console, results)
-    for name, test in results.tests.items():
-        console.print(
-            Text(printable(f"\n{name}: {test.rows:,} rows, majority guess {percent(test.majority)} %"), "bold")
-        )
-        console.print(_scores(test))
-
-
 def _show_shortcuts(console: Console, results: Results) -> None:
     rows = [
         [
-            each.name,
-            "found" if each.found else "the task" if each.is_task else "no",
-            bits(each.bits),
-            percent(each.accuracy),
-            percent(each.balanced_accuracy),
+            shortened(each.name),
+            terms.what_it_sees(each.name),
+            "yes" if each.found else "it is the task" if each.is_task else "no",
         ]
         for each in results.shortcuts
     ]
     console.print()
-    console.print(_table(["shortcut", "", "bits", "accuracy", "balanced"], rows))
+    console.print(_table(["candidate", "what it looks at", "predicts the label"], rows, words=3))
     for each in results.shortcuts:
         if each.cues and (each.found or each.is_task):
-            console.print(Text(printable(f"\nStrongest cues of {each.name}"), "bold"))
-            for cue in each.cues[: _CUES * 2 if each.is_task else _CUES if each is results.shortcuts[0] else 3]:
-                console.print(
-                    Text(printable(f'  "{cue.cue}": {cue.label} in {percent(cue.share)} % of {cue.rows:,} rows'))
-                )
+            rows = [
+                [
+                    shortened(cue.cue),
+                    shortened(cue.label),
+                    f"{cue.rows:,}",
+                    f"{percent(cue.share)} %",
+                    f"{percent(results.share_of(cue.label))} %",
+                ]
+                for cue in each.cues[: _CUES * 2 if each.is_task else _CUES if each is results.shortcuts[0] else 3]
+            ]
+            console.print(_text(f"\nStrongest cues of {shortened(each.name)}", "bold"))
+            console.print(_table(["cue", "goes with", "rows", "of those rows", "of all rows"], rows, words=2))
+
+
+def _show_scores(console: Console, results: Results) -> None:
+    for name, test in results.tests.items():
+        fails = ", on which the shortcut fails" * test.challenge
+        console.print(_text(f"\n{shortened(name)}: {test.rows:,} rows{fails}. Scores are percentages.", "bold"))
+        console.print(_scores(test))
+    metrics = {metric for test in results.tests.values() for metric in terms.metrics_of(test)}
+    key = Table.grid(padding=(0, 2))
+    for name in terms.models_of(results):
+        key.add_row(name, terms.MODELS[name], style="dim")
+    for metric in (metric for metric in terms.METRICS if metric in metrics):
+        key.add_row(_title(metric), terms.METRICS[metric], style="dim")
+    console.print()
+    console.print(key)
 
 
 def _scores(test: TestResult) -> Table:
-    metrics = [metric for metric in METRIC_TITLES if any(getattr(model, metric) for model in test.models.values())]
+    metrics = terms.metrics_of(test)
     rows = [
         [
-            name if model.strength is None else f"{name} s={model.strength:g}",
+            name if model.strength is None else f"{name} at {model.strength:g}",
             *(percent(getattr(model, metric)) for metric in metrics),
         ]
         for name, model in test.models.items()
     ]
-    return _table(["model", *(METRIC_TITLES[metric].removeprefix("shortcut-") for metric in metrics)], rows)
+    return _table(["model", *map(_title, metrics)], rows)
 
 
-def _table(headers: list[str], rows: Iterable[list[str]]) -> Table:
+def _title(metric: str) -> str:
+    return METRIC_TITLES[metric].removeprefix("shortcut-")
+
+
+def _table(headers: list[str], rows: Iterable[list[str]], words: int = 1) -> Table:
+    """The first `words` columns hold words, and the others figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
-        table.add_column(header, justify="right" if position else "left", overflow="fold")
+        table.add_column(header, justify="left" if position < words else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*map(_text, row))
     return table
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)

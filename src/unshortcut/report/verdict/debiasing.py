@@ -1,0 +1,154 @@
+"""The verdict on a debiased model: what changed, what it cost, and how sure that is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean
+
+from unshortcut.report.caveats import measure_of_gain
+from unshortcut.report.numbers import percent, span_in_points
+from unshortcut.report.quoting import code, joined
+from unshortcut.report.verdict.shortcuts import describe
+from unshortcut.results import Caveat, Results, Score, TestResult, Verdict
+
+_IF_IT_IS_ONE = "If the shortcut should not decide the label, use the debiased model:"
+_ALL_THE_SAME = "These results are no reason to prefer the debiased model. To try it all the same:"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One measure on one test set, from the plain model to the debiased one."""
+
+    test: str
+    before: float
+    after: float
+    gain: Score
+
+    @classmethod
+    def of(cls, name: str, test: TestResult, metric: str, plain: str) -> "Change":
+        before, after = (getattr(test.models[model], metric) for model in (plain, "debiased"))
+        return cls(name, before.value, after.value, after.gain)
+
+    @property
+    def where(self) -> str:
+        return code(self.test)
+
+    @property
+    def direction(self) -> int:
+        """+1 or −1 for a change beyond its interval, and otherwise 0."""
+        return (self.gain.interval[0] > 0) - (self.gain.interval[1] < 0)
+
+    def __str__(self) -> str:
+        return _moved(self.before, self.after)
+
+
+def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
+    found = list(describe(results.shortcuts, results))
+    if (plain := results.compared_with) is None:
+        scores = [
+            f"On {code(name)} it gets {percent(test.models['debiased'].accuracy)} % of the rows right."
+            for name, test in results.tests.items()
+        ]
+        headline = "No baseline was trained, so the gain and the cost of debiasing are unknown."
+        next_step = "To try the debiased model on new rows:" if results.command else ""
+        return Verdict.of(headline, {"What was found": found, "How the model does": scores}, warnings, next_step)
+
+    challenges = {name: test for name, test in results.tests.items() if test.challenge}
+    measured = challenges or {name: test for name, test in results.tests.items() if test.hard_rows is not None}
+    gains = [Change.of(name, test, measure_of_gain(test), plain) for name, test in measured.items()]
+    costs = [Change.of(name, test, "accuracy", plain) for name, test in results.tests.items() if not test.challenge]
+    is_estimate = not challenges
+    headline, helped = _headline(gains, costs, warnings, is_estimate=is_estimate)
+    sections = {
+        "What was found": found,
+        "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain)],
+        "What it cost": list(_costs(costs, results)),
+        "How sure this is": list(_doubts(gains, costs, results, is_estimate=is_estimate)),
+    }
+    next_step = _IF_IT_IS_ONE if helped else _ALL_THE_SAME
+    return Verdict.of(headline, sections, warnings, next_step if results.command else "")
+
+
+def _headline(
+    gains: list[Change], costs: list[Change], warnings: list[Caveat], *, is_estimate: bool
+) -> tuple[str, bool]:
+    """The outcome, and whether it speaks for the debiased model."""
+    directions = {each.direction for each in gains}
+    guessed = {each.test for each in warnings if each.code in ("collapsed", "at_chance")}
+    doubted = {each.test for each in warnings if each.code in ("threshold_only", "seeds_disagree")}
+    # Ordinary sets decide this where there are any: on a challenge set, a model that learned the shortcut fails too.
+    if all(each.test in guessed for each in costs or gains):
+        return "A model does not clearly beat guessing, so this comparison says little.", False
+    if not gains:
+        return "These test sets cannot show whether debiasing helped.", False
+    if 1 not in directions:
+        return f"Debiasing {'made the model worse' if -1 in directions else 'brought no clear gain'}.", False
+    if -1 in directions:
+        return "Debiasing helped on some test sets, and did harm on others.", False
+    if all(each.test in doubted for each in gains if each.direction):
+        return "Debiasing raised the score, but the warning below puts that in doubt.", False
+    if is_estimate:
+        return "Debiasing seems to have helped, but no test set here can confirm it.", True
+    return f"Debiasing helped {'on some test sets ' * (0 in directions)}where the shortcut fails.", True
+
+
+def _gains(gains: list[Change], plain: str, *, is_estimate: bool) -> Iterator[str]:
+    even = " Both are set to expect even classes (the tables call this baseline rebalanced)." * (plain != "baseline")
+    yield f"A baseline was trained as usual, and a debiased model not to lean on the shortcut.{even}"
+    for change in gains:
+        if is_estimate:
+            yield f"On {change.where}, with the rows weighted so that the shortcut is no help, accuracy {change}."
+        else:
+            yield f"On {change.where}, where the shortcut fails, accuracy {change}."
+
+
+def _worst_groups(results: Results, plain: str) -> Iterator[str]:
+    for name, test in results.tests.items():
+        if group := test.models["debiased"].worst_group:
+            change = Change.of(name, test, "worst_group_accuracy", plain)
+            yield f"On {change.where}, accuracy in the worst group (now {code(group)}) {change}."
+
+
+def _costs(costs: list[Change], results: Results) -> Iterator[str]:
+    for change in costs:
+        nothing = "Nothing that shows. " * (len(costs) == 1 and change.after >= change.before)
+        yield f"{nothing}On all the rows of {change.where}, accuracy {change}."
+    if not costs:
+        before, after = (
+            fmean(seed.validation_accuracy or 0 for seed in results.training[name].by_seed)
+            for name in ("baseline", "debiased")
+        )
+        measure = "accuracy" if results.compared_with == "baseline" else "balanced accuracy, with no rebalancing,"
+        yield (
+            f"On the validation rows, {measure} {_moved(before, after)}. Those rows chose the epoch, so add an "
+            "ordinary `--test` to measure the cost properly."
+        )
+    if (points := results.settings.get("max_cost")) is not None:
+        blends = ", ".join(f"{seed.blend:g}" for seed in results.training["debiased"].by_seed)
+        yield (
+            f"`--max-cost {points:g}` chose the blend {blends} (0 is plain training, 1 the method as it is). "
+            "The limit holds on the validation rows; on others the cost can be higher."
+        )
+
+
+def _doubts(gains: list[Change], costs: list[Change], results: Results, *, is_estimate: bool) -> Iterator[str]:
+    places = [f"{each.where}{' weighted' * is_estimate}" for each in gains] + [each.where for each in costs]
+    spans = [
+        f"{span_in_points(each.gain)} on {place}{' (so perhaps none)' * (not each.direction)}"
+        for each, place in zip([*gains, *costs], places, strict=True)
+    ]
+    yield f"Allowing for the luck of the test rows (95 % intervals), the change is {joined(spans, len(spans))}."
+    if (seeds := len(results.training["debiased"].by_seed)) > 1:
+        yield f"Each figure is the mean of {seeds} trainings."
+    else:
+        yield "Each model was trained once, and another `--seed` can give other figures."
+    if is_estimate and gains:
+        yield (
+            "The weighted figure is an estimate, assuming that this is a shortcut: removing real signal raises it too. "
+            "To confirm it, add a `--test` on which the shortcut fails."
+        )
+
+
+def _moved(before: float, after: float) -> str:
+    if percent(before) == percent(after):
+        return f"stayed at {percent(after)} %"
+    return f"{'rose' if after > before else 'fell'} from {percent(before)} % to {percent(after)} %"

@@ -1,0 +1,71 @@
+"""The verdict on a model that was trained elsewhere: does it lean on the shortcuts of its training data?"""
+
+from collections.abc import Iterator
+
+from unshortcut.report.numbers import percent, span_in_points
+from unshortcut.report.quoting import code, codes
+from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
+from unshortcut.results import Caveat, Leaning, Results, Verdict
+
+_JUST_HARDER = "Rows that go against a shortcut can also just be harder."
+
+
+def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
+    leanings = {name: found for name, test in results.tests.items() if (found := test.models["baseline"].leaning)}
+    leans = any(each.found for each in leanings.values())
+    sections = {
+        "What was found": list(describe(results.shortcuts, results)),
+        "How the model does": list(_scores(results)),
+        "How sure this is": [*_doubts(results, leanings), *[f"{_JUST_HARDER} {ONLY_YOU}"] * leans],
+    }
+    headline = _headline(results, leans=leans, is_measured=bool(leanings))
+    return Verdict.of(headline, sections, warnings, _next_step(results, leans=leans))
+
+
+def _headline(results: Results, *, leans: bool, is_measured: bool) -> str:
+    if results.repeats is None:
+        return "The model was scored, but not checked for shortcuts."
+    if not results.shortcuts:
+        return "No shortcut was found in the model's training data."
+    shortcuts = codes((each.name for each in results.shortcuts), 3) + ", taken together" * bool(results.combined)
+    if leans:
+        return f"The model appears to lean on {shortcuts}."
+    if is_measured:
+        return f"There is no clear sign that the model leans on {shortcuts}."
+    return f"These test sets cannot show whether the model leans on {shortcuts}."
+
+
+def _next_step(results: Results, *, leans: bool) -> str:
+    if results.command:
+        return TRAIN_WITHOUT_IT if leans else "Nothing here calls for debiasing. To try it all the same:"
+    if results.repeats is None:
+        return "To see whether it leans on a shortcut, give its training data with `--train FILE`."
+    return "If it should not decide the label, `unshortcut train` trains a model without it." * leans
+
+
+def _scores(results: Results) -> Iterator[str]:
+    for name, test in results.tests.items():
+        model = test.models["baseline"]
+        yield (
+            f"On {code(name)} it gets {percent(model.accuracy)} % of the rows right, where guessing the commonest "
+            f"class gets {percent(test.majority)} %."
+        )
+        if model.leaning:
+            yield (
+                f"Among rows of the same class, it gets {percent(model.leaning.towards)} % where the shortcut points "
+                f"to that class, and {percent(model.leaning.away)} % where it points away."
+            )
+        elif results.shortcuts:
+            yield "Leaning cannot be measured there: that needs rows of one class with the shortcut and against it."
+        if model.worst_group:
+            yield f"Its worst group there is {code(model.worst_group)}, with {percent(model.worst_group_accuracy)} %."
+
+
+def _doubts(results: Results, leanings: dict[str, Leaning]) -> Iterator[str]:
+    for name, test in results.tests.items():
+        if leaning := leanings.get(name):
+            meaning = "which is beyond chance" if leaning.found else "which is not enough to say that it leans"
+            yield f"On {code(name)} that gap is {span_in_points(leaning.gap)} (95 % interval), {meaning}."
+        else:
+            low, high = map(percent, test.models["baseline"].accuracy.interval)
+            yield f"On {code(name)} its accuracy lies between {low} and {high} % (95 % interval)."
