@@ -1,5 +1,6 @@
 """`demo`: the whole job, offline, on data with a planted shortcut."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from unshortcut.data.writing import write_table
 from unshortcut.jobs.train import train
 from unshortcut.models import tiny
 from unshortcut.report.page import render
-from unshortcut.results import Results
+from unshortcut.report.verdict import verdict_on
+from unshortcut.results import Results, Verdict
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 from unshortcut.settings import check_choice
@@ -21,40 +23,49 @@ def demo(kind: str, out: str | Path) -> Results:
     check_choice("demo", kind, ["text", "images"])
     folder = RunFolder(out)
     folder.check_usable("train")
-    frames, options, cue = _text() if kind == "text" else _images()
-    about = f"This data is made up: {cue} was planted to give the label away, except in the shifted test set."
+    frames, options, about = _text() if kind == "text" else _images()
     tests = {name: frame for name, frame in frames.items() if name != "train"}
     results = train(frames["train"], tests=tests, out=out, **options)
 
+    paths = {name: folder.path / "data" / f"{name}.{'csv' if kind == 'text' else 'parquet'}" for name in frames}
     for name, frame in frames.items():
-        write_table(folder.path / "data" / f"{name}.{'csv' if kind == 'text' else 'parquet'}", [frame])
-    if about not in results.verdict.summary:
-        results = replace(
-            results, data="made-up data", verdict=replace(results.verdict, summary=[about, *results.verdict.summary])
-        )
-        folder.save_results(results, render(results))
+        write_table(paths[name], [frame])
+    predict = ["predict", str(folder.path), str(paths["shifted"]), "--out", str(folder.path / "predictions.csv")]
+    results = replace(results, data="made-up data", command=shlex.join(["unshortcut", *predict]))
+    verdict = verdict_on(results)
+    sections = {
+        "The data": [f"It is made up: {about}. That holds in the test set `ordinary`, but not in `shifted`."],
+        **verdict.sections,
+    }
+    results = replace(results, verdict=Verdict.of(verdict.headline, sections, verdict.warnings, verdict.next_step))
+    folder.save_results(results, render(results))
     return results
 
 
 def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
-    frames = {
-        "train": made_up.tickets(4500, agreement=0.9, seed=0),
-        "ordinary": made_up.tickets(1500, agreement=0.9, seed=1),
-        "shifted": made_up.tickets(1500, agreement=0, seed=2),
-    }
-    model = cache.root() / "demo" / "tiny-bert"
+    frames = {}
+    seen: set[str] = set()
+    for seed, (name, rows, agreement) in enumerate(
+        [("train", 4500, 0.9), ("ordinary", 1500, 0.9), ("shifted", 1500, 0)]
+    ):
+        # A few tickets come out alike. Spare ones take their place, so that no test row was trained on.
+        tickets = made_up.tickets(rows + 100, agreement=agreement, seed=seed).drop_duplicates("message")
+        tickets = tickets[~tickets["message"].isin(seen)].head(rows)
+        seen.update(tickets["message"])
+        frames[name] = tickets.assign(text=tickets["message"] + " " + tickets["footer"])[["text", "label"]]
+    model = cache.root() / "demo" / "tickets-bert"
     if not model.exists():
         with files.atomic(model) as scratch:
-            tiny.save_text_model(scratch, [*frames["train"]["message"], *frames["train"]["footer"]])
+            tiny.save_text_model(scratch, frames["train"]["text"])
     options = {
-        "inputs": ["message", "footer"],
+        "inputs": "text",
         "label": "label",
-        "shortcuts": "only:footer",
+        "shortcuts": "words:office,phone,laptop",
         "model": model,
         "epochs": 3,
         "learning_rate": 1e-3,
     }
-    return frames, options, "support tickets whose footer"
+    return frames, options, "support tickets in which the last word was planted to give the topic away"
 
 
 def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
@@ -76,4 +87,4 @@ def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
         "epochs": 3,
         "learning_rate": 3e-3,
     }
-    return frames, options, "scikit-learn's digits, whose tint"
+    return frames, options, "scikit-learn's digits, with a tint that was planted to give the digit away"
