@@ -135,6 +135,6 @@ def browser():
 
     path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if path is None:
-        pytest.skip("needs Chromium on the PATH")
+        (pytest.fail if os.environ.get("UNSHORTCUT_REQUIRE_BROWSER") else pytest.skip)("needs Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
