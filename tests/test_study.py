@@ -1,147 +1,166 @@
-"""Studies, clicked through in a real browser. Every rating here is simulated."""
+"""Building studies and scoring them. Every rating here is simulated."""
 
+import base64
+import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import studies
 import toys
+from PIL import Image
+from scipy.stats import binomtest
+from studies import LABELS, caption_answers, label_answers, saved_file, study_asking_for
 
 import unshortcut
-from unshortcut.rating.design import COMPARISONS
 from unshortcut.rating.scoring import krippendorff_alpha
-
-HOSTILE = "</script><img src=x onerror=\"document.title='ran'\">${x}"
-LABELS = sorted(toys.ENDINGS)
+from unshortcut.rating.shares import Shares
 
 
 @pytest.fixture
-def labels(cli, tmp_path):
-    """System `obedient` writes what was asked for, and `stubborn` always an entailment. They tie on the first row."""
-    rows = toys.pairs(7).assign(premise=lambda rows: rows["premise"] + rows["note"].map(" {}".format) + HOSTILE)
-    rows = rows.assign(asked_for=(LABELS * 3)[:7])
-    obedient = "it " + rows["asked_for"].map(toys.ENDINGS)
-    rows.assign(prediction=obedient).to_csv(tmp_path / "a.csv", index=False)
-    rows.assign(prediction=[obedient[0].upper(), *["one is here"] * 6]).to_csv(tmp_path / "b.csv", index=False)
-    systems = [f"obedient={tmp_path / 'a.csv'}", f"stubborn={tmp_path / 'b.csv'}"]
-    built = cli("study", "build", "labels", *systems, "--out", tmp_path / "study", "--json")
-    assert (built["items"], built["screens"]) == (6, 12)
-    return tmp_path / "study"
+def labels(tmp_path):
+    return studies.label_study(tmp_path / "study")
 
 
 @pytest.fixture
 def captions(tmp_path):
-    rows = toys.pictures(4)
-    systems = {name: rows[["image_id"]].assign(caption=f"a {text}") for name, text in (("one", "cat"), ("two", "dog"))}
-    unshortcut.study.build("captions", systems, images=rows, out=tmp_path / "study")
+    studies.caption_study(tmp_path / "study", toys.pictures(4))
     return tmp_path / "study"
 
 
-def begin(browser, study, rater):
-    page = browser.new_context(viewport={"width": 360, "height": 740}).new_page()
-    page.goto((study / "rate.html").as_uri())
-    page.fill("#name", rater)
-    page.keyboard.press("Enter")
-    return page
-
-
-def answer_label(page, *, careless=False):
-    first, second = page.locator(".text bdi").all_inner_texts()
-    page.keyboard.press(str(1 + next(at for at, label in enumerate(LABELS) if second.endswith(toys.ENDINGS[label]))))
-    words = page.locator("fieldset:last-child bdi").all_inner_texts()
-    page.keyboard.press(str(1 + next(at for at, word in enumerate(words) if (word in first) != careless)))
-    return first + second
-
-
-def save(page, path):
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(path)
-    return path
-
-
-def test_a_label_study_from_the_keyboard_to_the_tally(browser, cli, labels, tmp_path):
-    orders, files = [], []
-    for rater in ("simulated-1", "simulated-2"):
-        page, order = begin(browser, labels, rater), []
-        page.keyboard.press("Enter")
-        assert page.is_visible("#unanswered")
-        for number in range(12):
-            order.append(answer_label(page, careless=rater == "simulated-2" and number == 0))
-            if number == 5:
-                page.reload()
-                assert "6 of 12 answered" in page.inner_text("#status")
-            page.keyboard.press("Enter")
-        assert (page.is_visible("#done"), page.title()) == (True, "Rating study")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        orders.append(order)
-        files.append(save(page, tmp_path / f"{rater}.json"))
-
-    assert orders[0] != orders[1]
-    assert sorted(orders[0]) == sorted(orders[1])
-    assert all(HOSTILE in each for each in orders[0])
-    tally = cli("study", "tally", labels, *files, files[0], "--json")
-    assert (tally["raters"], tally["answers"]) == (2, 23)
-    assert tally["dropped"] == {"repeated": 12, "rejected": 0, "failed_check": 1}
-    assert (tally["systems"]["obedient"]["accuracy"]["value"], tally["agreement"]["label"]) == (1, 1)
-    assert cli("study", "tally", labels, files[0], "--json")["systems"]["stubborn"]["accuracy"]["value"] == 1 / 3
+def codes(results):
+    return [caveat.code for caveat in results.verdict.warnings]
 
 
 def test_nothing_that_raters_get_holds_the_key(labels):
-    for name in ("rate.html", "mturk.html", "mturk.csv"):
-        assert not any(secret in (labels / name).read_text() for secret in ("obedient", "stubborn", "asked_for"))
+    batch = "".join(base64.b64decode(cell).decode() for cell in pd.read_csv(labels / "mturk.csv")["content"])
+    for text in (batch, *((labels / name).read_text() for name in ("rate.html", "mturk.html"))):
+        assert not any(secret in text for secret in ("obedient", "stubborn", "asked_for"))
 
 
-def test_mechanical_turks_template_and_results(browser, labels, tmp_path):
-    page, results = browser.new_page(), []
-    for row in pd.read_csv(labels / "mturk.csv").itertuples():
-        template = (labels / "mturk.html").read_text()
-        assert template.count("${") == 1
-        page.goto("about:blank")
-        page.set_content(f"<form>{template.replace('${content}', row.content)}</form>")
-        assert not page.evaluate("document.forms[0].checkValidity()")
-        answer_label(page)
-        saved = page.evaluate("new FormData(document.forms[0]).get('saved')")
-        results += [("simulated-1", "Approved", saved), ("simulated-2", "Rejected", saved)]
-    pd.DataFrame(results, columns=["WorkerId", "AssignmentStatus", "Answer.saved"]).to_csv(tmp_path / "results.csv")
-    tally = unshortcut.study.tally(labels, tmp_path / "results.csv")
-    assert (tally.answers, tally.dropped["rejected"], tally.systems["obedient"]["accuracy"].value) == (12, 12, 1)
+def test_augmented_files_are_compared_on_their_new_rows_and_a_study_is_never_overwritten(tmp_path):
+    rows = toys.pairs(40).assign(generated=[False, True] * 20)
+    rows.loc[rows["generated"], "label"] = "neutral"
+    systems = {name: rows.assign(premise=rows["premise"] + f" {name}") for name in ("x", "y")}
+    built = unshortcut.study.build("labels", systems, out=tmp_path, items=5)
+    assert "input 'hypothesis'; treatment 'label'; target 'premise'" in built.notes[0]
+    assert built.labels == LABELS
+    page = Path(built.files["page"]).read_text()
+    with pytest.raises(unshortcut.InputError, match="is not this study"):
+        unshortcut.study.build("labels", systems, out=tmp_path, items=4)
+    assert Path(built.files["page"]).read_text() == page
 
 
-def test_a_caption_study_by_mouse_credits_the_text_wherever_it_stands(browser, captions, tmp_path):
-    firsts, files = set(), []
-    for number in range(4):
-        page = begin(browser, captions, f"simulated-{number}")
-        for _ in range(4):
-            assert page.evaluate("document.querySelector('.picture img').decode().then(() => true)")
-            firsts.add(page.locator("legend").first.inner_text())
-            for text, accurate in (("a cat", "no"), ("a dog", "yes")):
-                page.locator("fieldset", has_text=f"“{text}”").get_by_text(accurate).click()
-            for name, best in zip(COMPARISONS.values(), ["a dog", "a cat", "none", "a dog"], strict=True):
-                page.locator("fieldset", has_text=name).get_by_text(best).click()
-            page.click("#next")
-        files.append(save(page, tmp_path / f"{number}.json"))
-    tally = unshortcut.study.tally(captions, files)
-    assert len(firsts) == 2
-    assert tally.to_frame().to_numpy().tolist() == [[0, 0, 1, 0, 0], [1, 1, 0, 0, 1]]
-    assert tally.ties["information"].value == 1
+def test_systems_asked_for_one_label_are_rated_on_all_of_the_tasks(cli, tmp_path):
+    rows = toys.pairs(4).assign(label=[*LABELS, "-"], category=list("ppqq"), asked_for="neutral")
+    for name in "xy":
+        rows.assign(prediction=f"{name} wrote").to_csv(tmp_path / f"{name}.csv", index=False)
+    files = [tmp_path / "x.csv", tmp_path / "y.csv"]
+    built = cli("study", "build", "labels", *files, "--out", tmp_path / "study", "--json")
+    assert built["labels"] == studies.key_of(tmp_path / "study")["labels"] == LABELS
 
 
-def simulated(study, rater, votes):
-    key, answers = json.loads((study / "key.json").read_text()), {}
-    for (screen, secret), vote in zip(key["screens"].items(), votes, strict=True):
-        letter = {system: letter for letter, system in secret["systems"].items()}.get(vote, "none")
-        answers[screen] = {"accurate_a": "yes", "accurate_b": "no", **dict.fromkeys(COMPARISONS, letter)}
-    path = study.parent / f"{rater}.json"
-    path.write_text(json.dumps({"study": key["study"], "rater": f"simulated-{rater}", "answers": answers}))
-    return path
+def test_labels_that_no_file_has_must_be_defined(tmp_path):
+    with pytest.raises(unshortcut.InputError, match="only the label 'good'"):
+        study_asking_for(["good"] * 3, tmp_path)
+    with pytest.raises(unshortcut.InputError, match="could not tell 'bad', 'good' apart"):
+        study_asking_for(["good"] * 3, tmp_path, definitions={"good": "Praise.", "bad": "praise."})
+    built = study_asking_for(["good"] * 3, tmp_path, definitions={"GOOD": "Praise.", "bad": "Blame."})
+    assert built.labels == ["bad", "good"]
+
+
+def test_the_check_question_says_nothing_of_the_label_asked_for(tmp_path):
+    study_asking_for(LABELS * 100, tmp_path, items=300)
+    screens = pd.DataFrame(studies.key_of(tmp_path)["screens"].values())
+    np.testing.assert_allclose(pd.crosstab(screens["asked_for"], screens["check"], normalize="index"), 1 / 3, atol=0.1)
+
+
+def test_a_picture_is_shrunk_to_fit_a_mechanical_turk_task_and_a_long_text_is_warned_of(tmp_path):
+    buffer = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (384, 384, 3), dtype=np.uint8)).save(buffer, "PNG")
+    built = studies.caption_study(tmp_path / "pictures", pd.DataFrame({"image_id": [1], "image": [buffer.getvalue()]}))
+    page, *task = (Path(built.files[each]).stat().st_size for each in ("page", "mturk_template", "mturk_batch"))
+    assert 30_000 < sum(task) < 65_535 < page
+    assert codes(built) == []
+
+    built = study_asking_for(LABELS[:2], tmp_path / "texts", columns={"premise": ["short", "long " * 9000]})
+    sizes = pd.read_csv(built.files["mturk_batch"], index_col="screen")["content"].str.len()
+    assert (built.too_large_for_mturk, codes(built)) == (
+        list(sizes.nlargest(2).sort_index().index),
+        ["too_large_for_mturk"],
+    )
+
+
+def test_work_rejected_on_the_service_or_in_a_spreadsheet_is_dropped(labels, tmp_path):
+    saved = saved_file(labels, "simulated", label_answers(labels)).read_text()
+    early = [(str(n), f"simulated-{n}", "Submitted", saved) for n in range(3)]
+    files = [studies.write_results(tmp_path / "early.csv", early)]
+    files.append(studies.write_results(tmp_path / "late.csv", [("0", "simulated-0", "Rejected", saved)]))
+    assert [each["answers"] for each in unshortcut.study.tally(labels, files).by_rater.values()] == [0, 12, 12]
+
+    pd.read_csv(files[0]).assign(Reject=["", "careless", ""]).to_csv(tmp_path / "reviewed.csv", sep=";", index=False)
+    by_rater = unshortcut.study.tally(labels, tmp_path / "reviewed.csv").by_rater
+    assert [(each["answers"], each["rejected"]) for each in by_rater.values()] == [(12, 0), (0, 1), (12, 0)]
+
+    files[0].write_text(files[0].read_text()[:-20])
+    with pytest.raises(unshortcut.InputError, match="is damaged after line 3"):
+        unshortcut.study.tally(labels, files)
+
+
+def test_one_name_in_two_files_is_one_rater_whose_latest_answers_stand(labels):
+    late = saved_file(labels, "simulated#aaaaaaaa", label_answers(labels), saved="2026-01-02")
+    early = saved_file(labels, "Simulated#bbbbbbbb", label_answers(labels, lambda _: False), saved="2026-01-01")
+    tally = unshortcut.study.tally(labels, [late, early])
+    assert tally.by_rater == {"Simulated": {"answers": 12, "repeated": 12, "rejected": 0, "failed_check": 0}}
+    assert (tally.raters, tally.systems["stubborn"]["accuracy"].value, tally.agreement["label"]) == (1, 1, None)
+    assert "several browsers" in tally.notes[0]
+
+
+def test_the_tally_prints_each_rater_and_the_winner(cli, tmp_path):
+    study_asking_for(LABELS * 4, study := tmp_path / "study")
+    answers = label_answers(study, lambda secret: secret["systems"]["a"] == "y")
+    careless = answers | {screen: answers[screen] | {"check": "?"} for screen in list(answers)[:8]}
+    files = [saved_file(study, *each) for each in (("simulated-1", answers), ("simulated-2", careless))]
+    printed = cli("study", "tally", study, *files)
+    assert "Rater 'simulated-1': 24 answers counted, 0 failed checks." in printed
+    assert "Rater 'simulated-2': 16 answers counted, 8 failed checks." in printed
+    assert "Warning: 'simulated-2' failed over 25 %" in printed
+    assert unshortcut.study.tally(study, files).winners == {"accuracy": "y"}
 
 
 def test_a_majority_wins_and_a_tie_or_none_is_a_tie(captions):
     votes = ["one one none one", "one two none one", "two none one one"]
-    tally = unshortcut.study.tally(captions, [simulated(captions, *each) for each in enumerate(map(str.split, votes))])
+    files = [saved_file(captions, f"simulated-{n}", caption_answers(captions, v.split())) for n, v in enumerate(votes)]
+    tally = unshortcut.study.tally(captions, files)
     assert [tally.systems[name]["overall"].value for name in ("one", "two")] == [0.5, 0]
     assert tally.ties["overall"].value == 0.5
+    assert "Overall: no clear winner. Pictures won: `one` 2, `two` 0, tied 2." in tally.verdict.summary
+
+
+@pytest.mark.parametrize(("right", "items"), [(5, 5), (1, 1), (0, 3), (4, 5), (140, 200)])
+def test_one_answer_an_item_gives_the_exact_binomial_interval(tmp_path, right, items):
+    study_asking_for((LABELS * items)[:items], study := tmp_path / "study", definitions={"other": "Else."})
+    answers = saved_file(study, "simulated", label_answers(study, lambda secret: secret["item"] < right))
+    accuracy = unshortcut.study.tally(study, answers).systems["y"]["accuracy"]
+    assert accuracy.interval == pytest.approx(binomtest(right, items).proportion_ci(), abs=0.015)
+    # No item tells the systems apart, so the gain is bounded by the share of items that still might.
+    unseen = binomtest(0, items).proportion_ci().high
+    assert accuracy.gain.interval == pytest.approx((-unseen, unseen), abs=0.015)
+
+
+def test_more_raters_of_the_same_items_do_not_narrow_an_interval():
+    marks = [(item, "x", item < 3) for item in range(5)]
+    assert Shares(marks * 7).estimate("x").interval == pytest.approx(binomtest(3, 5).proportion_ci(), abs=0.015)
+
+
+@pytest.mark.parametrize(("items", "leader"), [(5, None), (6, "x")])
+def test_winning_every_item_is_clear_from_where_the_sign_test_says_so(items, leader):
+    shares = Shares((item, system, system == "x") for item in range(items) for system in "xy")
+    assert (binomtest(items, items).pvalue < 0.05) == bool(leader)
+    assert shares.clear_leader(["x", "y"]) == leader
+    assert shares.clear_leader(["x", "y", "unrated"]) is None
 
 
 @pytest.mark.parametrize(
@@ -149,20 +168,9 @@ def test_a_majority_wins_and_a_tie_or_none_is_a_tie(captions):
     [({"study": "other"}, "from another study"), ({"answers": {"s0": {}}}, "not one that this study allows")],
 )
 def test_foreign_and_edited_answers_are_refused(cli, captions, change, cause):
-    path = simulated(captions, 0, ["one"] * 4)
+    path = saved_file(captions, "simulated", caption_answers(captions, ["one"] * 4))
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     assert cause in cli("study", "tally", captions, path, code=2)
-
-
-def test_augmented_files_are_compared_on_their_new_rows_and_a_study_is_never_overwritten(tmp_path):
-    rows = toys.pairs(40).assign(generated=[False, True] * 20)
-    systems = {name: rows.assign(premise=rows["premise"] + f" {name}") for name in ("x", "y")}
-    built = unshortcut.study.build("labels", systems, out=tmp_path, items=5)
-    assert "input 'hypothesis'; treatment 'label'; target 'premise'" in built.notes[0]
-    page = Path(built.files["page"]).read_text()
-    with pytest.raises(unshortcut.InputError, match="is not this study"):
-        unshortcut.study.build("labels", systems, out=tmp_path, items=6)
-    assert Path(built.files["page"]).read_text() == page
 
 
 def test_alpha_is_that_of_krippendorffs_worked_example():

@@ -24,7 +24,10 @@ def build(
     images: Annotated[
         str | None, flag(None, "--images", "DATA", "The table or folder of the pictures, if the files lack them.")
     ] = None,
-    definitions: Annotated[list[str] | None, flag(None, "--define", "LABEL=TEXT", "What a label means.")] = None,
+    definitions: Annotated[
+        list[str] | None,
+        flag(None, "--define", "LABEL=TEXT", "What a label means. It may add one to the files' labels."),
+    ] = None,
     example: Annotated[str | None, flag(None, "--example", "TEXT", "A worked example for the instructions.")] = None,
     seed: Annotated[int, flag(None, "--seed", "N", "For the choice of items.")] = 0,
     input: o.Input = None,

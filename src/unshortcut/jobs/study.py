@@ -6,16 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
 from unshortcut import files
-from unshortcut.console import say
+from unshortcut.console import note, say
 from unshortcut.data.tables import Source, read_table
+from unshortcut.data.writing import write_table
 from unshortcut.errors import InputError
 from unshortcut.jobs import common
-from unshortcut.rating import pages
-from unshortcut.rating.answers import read_answers
-from unshortcut.rating.design import Key
+from unshortcut.rating import mturk, pages
+from unshortcut.rating.answers import DROPS, read_answers
+from unshortcut.rating.design import Design, Key
 from unshortcut.rating.items import caption_study, label_study
 from unshortcut.rating.scoring import score_captions, score_labels
 from unshortcut.results import FORMAT, from_plain, to_plain
@@ -23,6 +25,7 @@ from unshortcut.results.studies import Study, Tally
 from unshortcut.runs import cache
 from unshortcut.settings import check_at_least, check_choice, several
 
+_FILES = {"page": "rate.html", "key": "key.json", "mturk_template": "mturk.html", "mturk_batch": "mturk.csv"}
 _ITEMS = {"labels": 200, "captions": 150}
 _MOST_SYSTEMS = 8
 
@@ -51,28 +54,32 @@ def build(
         tables = {name: read_table(source, split="test").renamed(rename or {}) for name, source in systems.items()}
         rng, items = np.random.default_rng(seed), items or _ITEMS[of]
         if of == "labels":
-            design = label_study(tables, (input, treatment, target), items, rng)
+            design = label_study(tables, (input, treatment, target), definitions or {}, items, rng)
+        elif definitions:
+            raise InputError("--define is for a study of labels. A study of captions has none.")
         else:
             design = caption_study(tables, None if images is None else read_table(images, split="test"), items, rng)
-        defined = pages.definitions_for(design.key.labels, definitions or {})
-        name = cache.digest(json.dumps([to_plain(design.key), design.screens, defined, example]))[:12]
+        name = cache.digest(json.dumps([to_plain(design.key), design.screens, design.definitions, example]))[:12]
         design, folder = replace(design, key=replace(design.key, study=name)), Path(out)
+        batch = mturk.batch(design, example)
 
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            if not (folder / pages.FILES["key"]).is_file() or _key(folder).study != name:
+            if not (folder / _FILES["key"]).is_file() or _key(folder).study != name:
                 raise InputError(f"{folder} exists and is not this study, so it is left alone. Choose another --out.")
             say(f"{folder} already holds this study.")
         else:
             with files.atomic(folder.resolve()) as scratch:
-                pages.write_study(scratch, design, defined, example)
+                _write(scratch, design, example, batch)
         results = Study(
             study=name,
             of=of,
             systems=list(systems),
+            labels=design.key.labels,
             eligible=design.eligible,
             items=min(items, design.eligible),
             screens=len(design.screens),
-            files={role: str(folder / file) for role, file in pages.FILES.items()},
+            too_large_for_mturk=batch.too_large,
+            files={role: str(folder / file) for role, file in _FILES.items()},
         )
         return common.finish(results, notes, None)
 
@@ -81,7 +88,10 @@ def tally(study: str | Path, answers: str | Path | Sequence[str | Path]) -> Tall
     """Score the answers to the study in a folder: files saved from its page, and Mechanical Turk's results."""
     with common.job() as notes:
         key = _key(Path(study))
-        counted, dropped = read_answers([Path(each) for each in several(answers)], key)
+        if len(key.labels) == 1:
+            note("Raters had only one label to choose, so the scores mean nothing. Build the study again.")
+        counted, by_rater = read_answers([Path(each) for each in several(answers)], key)
+        dropped = {reason: sum(counts[reason] for counts in by_rater.values()) for reason in DROPS}
         if not counted:
             causes = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in dropped.items())
             raise InputError(f"No answers are left to count ({causes}).")
@@ -92,13 +102,21 @@ def tally(study: str | Path, answers: str | Path | Sequence[str | Path]) -> Tall
             items=len({key.screens[each.screen].item for each in counted}),
             answers=len(counted),
             dropped=dropped,
+            by_rater=by_rater,
             **(score_labels if key.of == "labels" else score_captions)(counted, key),
         )
         return common.finish(results, notes, None)
 
 
+def _write(folder: Path, design: Design, example: str | None, batch: mturk.Batch) -> None:
+    files.write_text(folder / _FILES["page"], pages.render("rate.html", design, example))
+    files.write_text(folder / _FILES["mturk_template"], batch.template)
+    write_table(folder / _FILES["mturk_batch"], [pd.DataFrame(batch.rows)])
+    files.write_json(folder / _FILES["key"], to_plain(design.key))
+
+
 def _key(folder: Path) -> Key:
-    path = folder / pages.FILES["key"]
+    path = folder / _FILES["key"]
     try:
         key = from_plain(Key, files.read_json(path))
     except (OSError, ValueError, ValidationError) as error:

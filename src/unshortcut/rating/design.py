@@ -1,5 +1,6 @@
 """A study as two halves: the screens that raters see, and the key that they do not."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -48,4 +49,5 @@ class Key:
 class Design:
     key: Key
     screens: list[dict[str, Any]]
+    definitions: Mapping[str, str]
     eligible: int

@@ -16,11 +16,11 @@ from unshortcut.data.labels import label_key
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
 from unshortcut.rating.design import Design, Key, Secret
+from unshortcut.rating.labels import check_question, defined_labels
 
 Item = TypeVar("Item", bound=Hashable)
 
 _PICTURE_SIDE = 384
-_DECOYS = ("volcano", "trumpet", "pyramid", "lantern", "compass", "octopus", "glacier", "biscuit")
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,17 @@ class Roles:
 
 
 def label_study(
-    tables: Mapping[str, Table], given: tuple[str | None, ...], items: int, rng: np.random.Generator
+    tables: Mapping[str, Table],
+    columns: tuple[str | None, ...],
+    definitions: Mapping[str, str],
+    items: int,
+    rng: np.random.Generator,
 ) -> Design:
     """One screen for each system's text for each input. Every system was asked for the same label there."""
-    roles = _roles(tables, *given)
+    roles = _roles(tables, *columns)
     written = {system: _written(table, roles) for system, table in tables.items()}
     spelling = {label_key(label): label for texts in written.values() for _, label in texts.values()}
+    definitions = defined_labels(spelling.values(), tables.values(), definitions)
     differing = _differing(
         {system: {k: text for k, (text, _) in each.items()} for system, each in written.items()}, rng
     )
@@ -47,10 +52,10 @@ def label_study(
     for item, (text, label) in enumerate(_first(one_label_each, items)):
         for system, texts in written.items():
             pair = [text, texts[text, label][0]][:: 1 if first == roles.input else -1]
-            word, options = _check_question(pair, rng)
-            secret = Secret(item=item, systems={"a": system}, asked_for=spelling[label], check=word)
-            screens.append(({"texts": pair, "check": options}, secret))
-    return _shuffled("labels", list(tables), sorted(spelling.values()), screens, len(one_label_each), rng)
+            right, question = check_question(definitions, rng)
+            secret = Secret(item=item, systems={"a": system}, asked_for=spelling[label], check=right)
+            screens.append(({"texts": pair, "check": question}, secret))
+    return _shuffled("labels", list(tables), definitions, screens, len(one_label_each), rng)
 
 
 def caption_study(tables: Mapping[str, Table], images: Table | None, items: int, rng: np.random.Generator) -> Design:
@@ -67,7 +72,7 @@ def caption_study(tables: Mapping[str, Table], images: Table | None, items: int,
         systems = {chr(ord("a") + at): list(tables)[each] for at, each in enumerate(rng.permutation(len(tables)))}
         shown = {letter: captions[system][key] for letter, system in systems.items()}
         screens.append(({"picture": picture, "captions": shown}, Secret(item=item, systems=systems)))
-    return _shuffled("captions", list(tables), [], screens, len(differing), rng)
+    return _shuffled("captions", list(tables), {}, screens, len(differing), rng)
 
 
 def _differing(texts: Mapping[str, Mapping[Item, str]], rng: np.random.Generator) -> list[Item]:
@@ -91,15 +96,16 @@ def _first(eligible: list[Item], items: int) -> list[Item]:
 def _shuffled(
     of: Any,
     systems: list[str],
-    labels: list[str],
+    definitions: Mapping[str, str],
     screens: list[tuple[dict[str, Any], Secret]],
     eligible: int,
     rng: np.random.Generator,
 ) -> Design:
     """Numbered only after shuffling, so that neither a screen's place nor its id tells its system."""
     numbered = {f"s{number}": screens[at] for number, at in enumerate(rng.permutation(len(screens)))}
-    key = Key(of=of, systems=systems, labels=labels, screens={name: each[1] for name, each in numbered.items()})
-    return Design(key, [{"id": name, **each[0]} for name, each in numbered.items()], eligible)
+    secrets = {name: each[1] for name, each in numbered.items()}
+    key = Key(of=of, systems=systems, labels=list(definitions), screens=secrets)
+    return Design(key, [{"id": name, **each[0]} for name, each in numbered.items()], definitions, eligible)
 
 
 def _roles(tables: Mapping[str, Table], input: str | None, treatment: str | None, target: str | None) -> Roles:
@@ -143,13 +149,6 @@ def _written(table: Table, roles: Roles) -> dict[tuple[str, str], tuple[str, str
         for given, label, text in zip(inputs, labels, texts, strict=True)
         if label.strip() and names.words_of(given)
     }
-
-
-def _check_question(pair: list[str], rng: np.random.Generator) -> tuple[str, list[str]]:
-    """The first text's longest word, among words that are in neither text."""
-    word = max(names.words_of(pair[0]), key=len)
-    absent = [each for each in _DECOYS if each not in names.fold(" ".join(pair))]
-    return word, rng.permutation([word, *rng.permutation(absent)[:2]]).tolist()
 
 
 def _ids(table: Table) -> list[str]:

@@ -1,25 +1,22 @@
-"""The paper's rules for scoring a study. Items are resampled whole, so gains are paired."""
+"""The paper's rules for scoring a study."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from unshortcut.evaluation.scores import against_first
-from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.rating.answers import Answer
 from unshortcut.rating.design import COMPARISONS, NONE, Key
+from unshortcut.rating.shares import Shares
 
 
 def score_labels(answers: Sequence[Answer], key: Key) -> dict[str, Any]:
     """How often a rater picks the label that the system was asked for."""
-    secrets = [key.screens[answer.screen] for answer in answers]
-    bootstrap = Bootstrap(np.array([secret.item for secret in secrets]))
-    right = np.array([each.choices["label"] == secret.asked_for for each, secret in zip(answers, secrets, strict=True)])
-    authors = np.array([secret.systems["a"] for secret in secrets])
+    marks = []
+    for answer in answers:
+        secret = key.screens[answer.screen]
+        marks.append((secret.item, secret.systems["a"], answer.choices["label"] == secret.asked_for))
     return {
-        "systems": against_first({name: {"accuracy": bootstrap.mean(right, authors == name)} for name in key.systems}),
+        **_compared({"accuracy": Shares(marks)}, key.systems),
         "ties": {},
         "agreement": {"label": krippendorff_alpha(_votes(answers, "label").values())},
     }
@@ -27,37 +24,19 @@ def score_labels(answers: Sequence[Answer], key: Key) -> dict[str, Any]:
 
 def score_captions(answers: Sequence[Answer], key: Key) -> dict[str, Any]:
     """The share of answers that call a system's caption accurate, and the share of pictures that it wins."""
-    votes = {name: _votes(answers, name) for name in COMPARISONS}
-    screens = list(votes["overall"])
-    bootstrap, raters = Bootstrap(np.arange(len(screens))), np.array([len(votes["overall"][each]) for each in screens])
-    accurate: dict[str, dict[str, list[bool]]] = {name: {screen: [] for screen in screens} for name in key.systems}
+    accurate: dict[tuple[str, str], list[bool]] = defaultdict(list)
     for answer in answers:
         for letter, system in key.screens[answer.screen].systems.items():
-            accurate[system][answer.screen].append(answer.choices[f"accurate_{letter}"] == "yes")
-    winners = {
-        name: np.array([key.screens[screen].systems.get(winner(cast[screen])) for screen in screens], dtype=object)
-        for name, cast in votes.items()
-    }
-
-    draws = {
-        system: {
-            "accuracy": bootstrap.mean(np.array([np.mean(each) for each in accurate[system].values()]), raters),
-            **{name: bootstrap.mean(winners[name] == system) for name in COMPARISONS},
-        }
-        for system in key.systems
-    }
-    agreement = {name: krippendorff_alpha(cast.values()) for name, cast in votes.items()}
-    return {
-        "systems": against_first(draws),
-        "ties": {
-            name: estimate(bootstrap.mean(np.array([each is None for each in won])), len(screens))
-            for name, won in winners.items()
-        },
-        "agreement": {
-            "accuracy": krippendorff_alpha(c for each in accurate.values() for c in each.values()),
-            **agreement,
-        },
-    }
+            accurate[answer.screen, system].append(answer.choices[f"accurate_{letter}"] == "yes")
+    shares = {"accuracy": Shares((*caption, yes) for caption, said in accurate.items() for yes in said)}
+    agreement, ties = {"accuracy": krippendorff_alpha(accurate.values())}, {}
+    for question in COMPARISONS:
+        votes = _votes(answers, question)
+        won = {screen: key.screens[screen].systems.get(winner(cast)) for screen, cast in votes.items()}
+        shares[question] = Shares((screen, each, each == best) for screen, best in won.items() for each in key.systems)
+        ties[question] = Shares((screen, NONE, best is None) for screen, best in won.items()).estimate(NONE)
+        agreement[question] = krippendorff_alpha(votes.values())
+    return {**_compared(shares, key.systems), "ties": ties, "agreement": agreement}
 
 
 def winner(votes: Sequence[str]) -> str:
@@ -71,6 +50,16 @@ def krippendorff_alpha(units: Iterable[Sequence[Hashable]]) -> float | None:
     counts = [Counter(unit) for unit in units if len(unit) > 1]
     expected = _disagreement(sum(counts, Counter())) if counts else 0
     return 1 - sum(map(_disagreement, counts)) / expected if expected else None
+
+
+def _compared(shares: Mapping[str, Shares], systems: Sequence[str]) -> dict[str, Any]:
+    return {
+        "systems": {
+            system: {question: each.score(system, against=systems[0]) for question, each in shares.items()}
+            for system in systems
+        },
+        "winners": {question: each.clear_leader(systems) for question, each in shares.items()},
+    }
 
 
 def _disagreement(counts: Counter) -> float:

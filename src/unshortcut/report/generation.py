@@ -1,9 +1,10 @@
-"""The verdict on generators, captions and studies, in plain words."""
+"""The verdict on generators and captions, in plain words."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from unshortcut.report.numbers import counted, gain_with_interval, percent, with_interval
+from unshortcut.report.studies import of_study, of_tally
 from unshortcut.results import Caveat, Score
 from unshortcut.results.generation import Augmentation, CaptionResults, GeneratorResults
 from unshortcut.results.studies import Study, Tally
@@ -11,7 +12,6 @@ from unshortcut.results.studies import Study, Tally
 _HABIT = 0.3
 _MANY_COPIES = 0.2
 _MOSTLY_THE_SAME = 0.5
-_LOW_AGREEMENT = 0.4
 _UNEVEN = 2
 
 
@@ -91,40 +91,6 @@ def of_captions(results: CaptionResults) -> Iterator[str | Caveat]:
         yield f"On held-out captions the critic scores {percent(seeing)} %, and without the picture {percent(blind)} %."
         if seeing.interval[0] <= blind.interval[1]:
             yield Caveat(code="blind_critic", text="The critic is not clearly better for seeing the picture.")
-
-
-def of_study(results: Study) -> Iterator[str | Caveat]:
-    yield (
-        f"Study {results.study} has {counted(results.items, 'item')} on {counted(results.screens, 'screen')}, "
-        f"from the {results.eligible:,} on which all systems differ."
-    )
-    yield f"Send raters {results.files['page']} alone. Keep {results.files['key']} to yourself."
-
-
-def of_tally(results: Tally) -> Iterator[str | Caveat]:
-    dropped = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in results.dropped.items() if count)
-    yield (
-        f"Counted {counted(results.answers, 'answer')} from {counted(results.raters, 'rater')} on "
-        f"{counted(results.items, 'item')}{f' (dropped: {dropped})' if dropped else ''}."
-    )
-    yield from _accuracies(results.systems)
-    alphas = {name: alpha for name, alpha in results.agreement.items() if alpha is not None}
-    if not alphas:
-        yield "The raters' agreement is unknown: it needs screens with several raters, and answers that vary."
-        return
-    yield f"Agreement (Krippendorff's α): {', '.join(f'{name} {alpha:.2f}' for name, alpha in alphas.items())}."
-    if low := [name for name, alpha in alphas.items() if alpha < _LOW_AGREEMENT]:
-        yield Caveat(code="low_agreement", text=f"Raters agree little on {', '.join(low)}.")
-
-
-def _accuracies(systems: Mapping[str, Mapping[str, Score | None]]) -> Iterator[str]:
-    for name, scores in systems.items():
-        if (accuracy := scores["accuracy"]) is None:
-            yield f"`{name}` has no answers."
-        elif accuracy.gain:
-            yield f"`{name}` is right in {percent(accuracy)} %: {gain_with_interval(accuracy.gain)} against the first."
-        else:
-            yield f"`{name}` is right in {with_interval(accuracy)}."
 
 
 def _fell(score: Score | None) -> bool:

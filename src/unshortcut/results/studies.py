@@ -20,9 +20,11 @@ class Study(Shown):
     study: str
     of: str
     systems: list[str]
+    labels: list[str] = field(default_factory=list)
     eligible: int
     items: int
     screens: int
+    too_large_for_mturk: list[str] = field(default_factory=list)
     files: dict[str, str]
     verdict: Verdict = field(default_factory=Verdict)
     notes: list[str] = field(default_factory=list)
@@ -36,7 +38,10 @@ class Study(Shown):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tally(Shown):
-    """What `study.tally` returns. Gains are against the first system, and `agreement` is Krippendorff's alpha."""
+    """What `study.tally` returns. Gains are against the first system, and `agreement` is Krippendorff's alpha.
+
+    A question has a winner only if one system is clearly ahead of every other.
+    """
 
     format: int = FORMAT
     kind: Literal["tally"] = "tally"
@@ -46,7 +51,9 @@ class Tally(Shown):
     items: int
     answers: int
     dropped: dict[str, int]
+    by_rater: dict[str, dict[str, int]] = field(default_factory=dict)
     systems: dict[str, dict[str, Score | None]]
+    winners: dict[str, str | None] = field(default_factory=dict)
     ties: dict[str, Estimate]
     agreement: dict[str, float | None]
     verdict: Verdict = field(default_factory=Verdict)

@@ -22,58 +22,76 @@ function questionsOf(study, screen, rater) {
   if (study.of === "labels") {
     return [
       { name: "label", prompt: "Which label fits?", options: plain(study.labels) },
-      { name: "check", prompt: "Which of these words is in the first text?", options: plain(screen.check) },
+      { name: "check", ...screen.check },
     ];
   }
   const captions = shuffled(Object.entries(screen.captions), rater + screen.id);
   return [
-    ...captions.map(([letter, text]) => (
-      { name: "accurate_" + letter, prompt: "Is this accurate? “" + text + "”", options: plain(["yes", "no"]) }
+    ...captions.map(([letter, quote]) => (
+      { name: "accurate_" + letter, prompt: "Is this accurate?", quote, options: plain(["yes", "no"]) }
     )),
     ...study.comparisons.map(([name, prompt]) => ({ name, prompt, options: [...captions, ["none", "none"]] })),
   ];
 }
 
-function isAnswered(study, screen, choices) {
-  return questionsOf(study, screen, "").every((question) => question.name in (choices || {}));
+// An option that reads "0" or "B" has that key. Among numbers, no digit stands for anything but itself.
+function keysFor(options) {
+  const texts = options.map(([, text]) => text.toLowerCase());
+  const digits = texts.some((text) => /^-?\d+$/.test(text)) ? "" : "1234567890";
+  const free = [...digits + "abcdefghijklmnopqrstuvwxyz"].filter((key) => !texts.includes(key));
+  return texts.map((text) => (/^[0-9a-z]$/.test(text) ? text : free.shift()));
 }
 
-// Fills `choices` as the rater answers. Returns the function that takes a digit key.
-function drawScreen(place, study, screen, rater, choices, changed) {
-  const questions = questionsOf(study, screen, rater);
-  let active = 0;
-  const activate = (number) => {
-    active = number;
-    boxes.forEach((box, at) => box.classList.toggle("active", at === number));
-  };
-  const boxes = questions.map((question, number) => element("fieldset",
-    {},
-    element("legend", {}, question.prompt),
-    ...question.options.map(([value, text], at) => element("label", {},
-      element("input", {
-        type: "radio", name: question.name, value, required: true, checked: choices[question.name] === value,
-        onfocus: () => activate(number),
-        onclick: () => {
-          choices[question.name] = value;
-          activate((number + 1) % questions.length);
-          changed();
-        },
-      }),
-      at < 9 ? element("kbd", {}, String(at + 1)) : "",
+function drawQuestion({ name, prompt, quote, options }, chosen) {
+  const keys = keysFor(options);
+  return element("fieldset", { name },
+    element("legend", {}, prompt, ...(quote === undefined ? [] : [" “", element("bdi", {}, quote), "”"])),
+    ...options.map(([value, text], at) => element("label", {},
+      element("input", { type: "radio", name, value, required: true, checked: value === chosen }),
+      keys[at] ? element("kbd", {}, keys[at]) : "",
       element("bdi", {}, text),
     )),
-  ));
-  const shown = screen.texts
-    ? screen.texts.map((text, at) => element("p", { className: "text" },
-      element("small", {}, at ? "Second text" : "First text"), element("bdi", {}, text)))
-    : [element("div", { className: "picture" }, element("img", { src: screen.picture, alt: "The picture to caption" }))];
-  place.replaceChildren(...shown, ...boxes);
-  activate(Math.max(questions.findIndex((question) => !(question.name in choices)), 0));
+  );
+}
 
-  return (digit) => {
-    boxes[active].querySelectorAll("input")[digit - 1]?.click();
-    if (active) boxes[active].scrollIntoView({ block: "nearest" });
+function drawSubject(screen) {
+  if (screen.picture) {
+    return [element("div", { className: "picture" }, element("img", { src: screen.picture, alt: "The picture to caption" }))];
+  }
+  return screen.texts.map((text, at) => element("p", { className: "text" },
+    element("small", {}, at ? "Second text" : "First text"), element("bdi", {}, text)));
+}
+
+// Keys answer the marked question. The mark moves only to unanswered ones, so a key too many changes nothing.
+function drawScreen(place, study, screen, rater, choices, onAnswer) {
+  const boxes = questionsOf(study, screen, rater).map((question) => drawQuestion(question, choices[question.name]));
+  let marked;
+  const mark = (box) => {
+    marked = box;
+    boxes.forEach((each) => each.classList.toggle("marked", each === box));
   };
+  const markUnanswered = () => mark(boxes.find((box) => !box.querySelector(":checked")));
+  const showUnanswered = () => {
+    markUnanswered();
+    marked?.scrollIntoView({ block: "nearest" });
+  };
+  for (const box of boxes) {
+    box.onchange = (event) => onAnswer(box.name, event.target.value);
+    box.onclick = markUnanswered;
+    // Tab returns to a question. Coming back to the window also gives focus, but from nowhere in the page.
+    box.addEventListener("focusin", (event) => event.relatedTarget && event.target.matches(":focus-visible") && mark(box));
+  }
+  place.replaceChildren(...drawSubject(screen), ...boxes);
+  markUnanswered();
+
+  const press = (key) => {
+    const hint = [...marked?.querySelectorAll("kbd") ?? []].find((each) => each.textContent === key.toLowerCase());
+    if (!hint) return false;
+    hint.parentElement.control.click();
+    showUnanswered();
+    return true;
+  };
+  return { press, showUnanswered };
 }
 
 function isPlainKey(event) {
