@@ -91,6 +91,14 @@ def test_chair_and_recall_by_counting(cli, tmp_path):
     assert results["systems"]["b"]["chair_i"]["gain"]["value"] == pytest.approx(1 / 3 - 2 / 5)
 
 
+@pytest.mark.parametrize(("pictures", "cider", "warned"), [(1, 0, True), (99, 10, True), (100, 10, False)])
+def test_cider_on_few_pictures_is_warned_of(pictures, cider, warned):
+    copies = pd.DataFrame({"image_id": range(pictures), "caption": [f"a{n} b{n} c{n} d{n}" for n in range(pictures)]})
+    results = unshortcut.captioner.score(copies, references=copies)
+    assert results.scores["cider"].value == pytest.approx(cider)
+    assert ("few_pictures" in [caveat.code for caveat in results.verdict.warnings]) == warned
+
+
 @pytest.mark.parametrize(
     ("written", "cause"),
     [

@@ -13,6 +13,8 @@ _HABIT = 0.3
 _MANY_COPIES = 0.2
 _MOSTLY_THE_SAME = 0.5
 _UNEVEN = 2
+# On COCO, the same captions score 7 % higher in sets of 100 pictures than in one of 1,000, and 22 % in sets of 2.
+_FEW_PICTURES = 100
 
 
 def of_generator(results: GeneratorResults) -> Iterator[str | Caveat]:
@@ -84,6 +86,13 @@ def of_captions(results: CaptionResults) -> Iterator[str | Caveat]:
             elif invented.gain.value < 0 and (_fell(cider) or _fell(recall)):
                 text = f"`{name}` invents less, but its CIDEr-D or object recall clearly fell too."
                 yield Caveat(code="says_less", text=text)
+    if results.images < _FEW_PICTURES:
+        effect = "is 0 whatever the caption" if results.images == 1 else "cannot be compared with a larger set's"
+        yield Caveat(
+            code="few_pictures",
+            text=f"CIDEr-D weighs words by how rare they are in these pictures' references, so on "
+            f"{counted(results.images, 'picture')} it {effect}. Score at least {_FEW_PICTURES}.",
+        )
     if results.scores["chair_s"] is None:
         yield "There is no list of objects, so invented ones were not counted. Pass --objects FILE."
     if results.critics:
