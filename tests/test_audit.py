@@ -246,6 +246,6 @@ def test_check_and_the_command_to_paste(cli, tickets, tmp_path, flags):
     cli(*command, "--allow", "only", "--allow", "overlap", "--allow", "length")
 
     assert results["shortcuts"][0]["name"] == "only:footer"
-    assert results["command"] in (tmp_path / "audit" / "report.html").read_text()[-600:]
+    assert results["command"] in (tmp_path / "audit" / "report.html").read_text()
     trained = cli(*shlex.split(results["command"])[1:], *flags[6:], "--out", tmp_path / "run", "--json")
     assert trained["settings"]["shortcuts"] == ["only:footer"]

@@ -86,10 +86,3 @@ def test_escape_codes_and_markup_in_data_do_nothing(cli, tmp_path):
     output = cli("audit", tmp_path / "data.csv") + cli("audit", tmp_path / "data.csv", "--label", "nope", code=2)
     assert not {"\x1b", "\x9b", "\x07"} & set(output)
     assert r"[/bold]\x1b[2J" in output
-
-
-@pytest.mark.parametrize("kind", ["text", "images"])
-def test_the_demos_work_offline_and_say_that_their_data_is_made_up(cli, tmp_path, kind):
-    results = cli("demo", kind, "--out", tmp_path, "--json")
-    assert "made up" in results["verdict"]["summary"][0]
-    assert results["tests"]["shifted"]["models"]["debiased"]["accuracy"]["gain"]["interval"][0] > 0

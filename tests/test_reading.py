@@ -8,12 +8,12 @@ import datasets
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from unshortcut import InputError
 from unshortcut.console import collecting_notes
-from unshortcut.data import limits
+from unshortcut.data import formulas, limits
 from unshortcut.data.examples import load_examples, load_matching
 from unshortcut.data.tables import read_table
 from unshortcut.data.writing import write_table
@@ -166,6 +166,7 @@ cells = st.text(st.sampled_from("ab é\"',;\t\n|0.N"), min_size=1, max_size=12).
     above=st.sampled_from([[], [["A title"], []]]),
 )
 def test_any_table_survives_a_spreadsheets_ways_of_saving(saved, rows, delimiter, encoding, ending, quoting, above):
+    assume(not any(formulas.is_guarded(cell) for row in rows for cell in row))
     text = delimited([*above, HEADER, *rows], delimiter=delimiter, lineterminator=ending, quoting=quoting)
     assert read_table(saved(text.encode(encoding))).frame.to_numpy().tolist() == rows
 
@@ -228,8 +229,6 @@ def test_a_later_chunk_may_bring_new_columns_and_types(tmp_path):
         ("a.csv", "text,label\nx,a\ny,b\nz,a|b\n", "Multi-label targets are not supported"),
         ("a.jsonl", '{"text": "x", "label": ["a", "b"]}\n', "line 1: 'label' holds several values. Multi-label"),
         ("a.jsonl", '{"text": "x", "label": "a"}\n{"text": "y", \n', "line 2, column 14: not valid JSON"),
-        ("a.csv", "text,label\nβδλψ ζξθπ,a\n".encode("cp1253"), "line 2: the text is not UTF-8"),
-        ("a.csv", "text,label\ncafé,a\n".encode() + "thé,b\n".encode("cp1252"), "line 3: this line is not UTF-8"),
         ("a.csv.gz", gzip.compress(delimited().encode())[:-12], "damaged or incomplete"),
         ("a.parquet", b"PAR1 and no more", "not a Parquet file"),
         ("a.xlsx", b"PK\x03\x04 and no more", "not a spreadsheet"),

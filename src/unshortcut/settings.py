@@ -29,6 +29,8 @@ class Reading:
     rename: Mapping[str, str] = field(default_factory=dict)
     label_map: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     unlabelled: tuple[str, ...] | None = None
+    exact_labels: bool = False
+    images: str | None = None
 
     @classmethod
     def of(
@@ -51,6 +53,7 @@ class Reading:
         """This reading, with what a run was told about labels wherever this one is silent."""
         return Reading(
             rename=self.rename,
+            images=self.images,
             label_map={**earlier.label_map, **self.label_map},
             unlabelled=earlier.unlabelled if self.unlabelled is None else self.unlabelled,
         )

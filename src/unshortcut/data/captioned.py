@@ -1,7 +1,6 @@
 """Pictures with their captions and objects, from a table or from COCO's annotation files."""
 
 import json
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +11,10 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.console import note
-from unshortcut.data import names, pictures
-from unshortcut.data.examples import checked_input, digest_of_cells
-from unshortcut.data.formats import coco
+from unshortcut.data import names, picture_files, pictures
+from unshortcut.data.examples import digest_of_cells
 from unshortcut.data.objects import Objects
-from unshortcut.data.tables import Source, Table, describe, read_table
+from unshortcut.data.tables import Source, Table, read_table
 from unshortcut.errors import InputError, listed
 
 IMAGE_ID = "image_id"
@@ -49,6 +47,9 @@ class Captioned:
     def take(self, positions: np.ndarray) -> "Captioned":
         return replace(self, frame=self.frame.iloc[positions])
 
+    def on_one_scale(self, white: float | None) -> "Captioned":
+        return replace(self, frame=self.frame.assign(image=picture_files.on_one_scale(self.pictures, white, self.name)))
+
     def vocabulary(self, file: str | Path | None) -> Objects | None:
         """The user's file of synonyms or else the names in the data, if it has any."""
         if file is not None:
@@ -70,20 +71,19 @@ class Captioned:
 
 
 def load_captioned(
-    source: Source, *, images: str | Path | None, rename: Mapping[str, str], needs_pictures: bool
+    source: Source, *, images: str | Path | None, rename: Mapping[str, str], split: str | None, needs_pictures: bool
 ) -> Captioned:
     """Rows of one picture are merged. `images` is the folder in which relative paths start."""
-    table = _table(source, images).renamed(rename)
+    table = read_table(source, split=split).with_pictures_in(images).renamed(rename)
     column = _first_column(table, _CAPTIONS, "captions")
     cells = {"captions": [_listed(table, column, at) for at in range(len(table.frame))]}
     if objects := names.find_column("objects", table.columns):
         cells["objects"] = [_listed(table, objects, at, "[,;|]") for at in range(len(table.frame))]
     frame = pd.DataFrame(cells, dtype=object)
     if needs_pictures:
-        frame["image"] = checked_input(table, picture_column(table), "image")
+        frame["image"] = picture_files.checked(table, picture_column(table))
     elif found := _picture_columns(table):
-        spool = pictures.Spool()
-        frame["image"] = [pictures.to_picture(cell, table.folder, spool) for cell in table.frame[found[0]]]
+        frame["image"] = picture_files.find(table, found[0])
 
     merges = {
         "captions": "sum",
@@ -119,9 +119,7 @@ def image_ids(table: Table) -> list[Any]:
         return ids
     if not _picture_columns(table):
         raise InputError(f"{table.name} has no column {IMAGE_ID!r}. Say which to use with --rename OLD={IMAGE_ID}.")
-    spool = pictures.Spool()
-    found = (pictures.to_picture(cell, table.folder, spool) for cell in table.frame[picture_column(table)])
-    return [picture.name or picture.digest[:16] for picture in found]
+    return [picture.name or picture.digest[:16] for picture in picture_files.find(table, picture_column(table))]
 
 
 def id_key(image_id: object) -> str:
@@ -141,17 +139,6 @@ def _first_column(table: Table, family: Sequence[str], wanted: str) -> str:
         f"{table.name} has no column {wanted!r}. Its columns are {listed(table.columns, 30)}. "
         f"Say which to use with --rename OLD={wanted}."
     )
-
-
-def _table(source: Source, images: str | Path | None) -> Table:
-    if images is not None and not Path(images).is_dir():
-        raise InputError(f"--images {images} is not a folder. Check the path.")
-    parts = source if isinstance(source, list | tuple) else [source]
-    paths = [Path(part) for part in parts if isinstance(part, str | os.PathLike)]
-    if (frame := coco.read(paths)) is not None:
-        return Table(describe(source), frame, "picture", Path(images or paths[0].parent))
-    table = read_table(source)
-    return table if images is None else replace(table, folder=Path(images))
 
 
 def _picture_columns(table: Table) -> list[str]:

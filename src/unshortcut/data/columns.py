@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from pathlib import Path
+from typing import Literal
 
 from unshortcut.console import note
-from unshortcut.data import names, pictures
+from unshortcut.data import contents, names, other_tasks
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
-
-_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
 class Schema:
+    """`white` is the value that is white in pictures of more than 8 bits."""
+
     inputs: tuple[str, ...]
     label: str
     modality: Literal["text", "image"]
+    white: float | None = None
 
 
 class _UnclearColumnsError(InputError):
@@ -24,6 +26,9 @@ class _UnclearColumnsError(InputError):
 
 
 def choose_columns(table: Table, inputs: Sequence[str] = (), label: str | None = None) -> Schema:
+    table.check_has([*inputs, *filter(None, [label])])
+    if not (inputs and label):
+        other_tasks.refuse(table, has_label=bool(label or _named(table, names.ANY_LABEL)), has_inputs=bool(inputs))
     schema = _schema(table, inputs, label)
     if not (inputs and label):
         note(
@@ -41,7 +46,7 @@ def _schema(table: Table, inputs: Sequence[str], label: str | None) -> Schema:
 
     if label_column in chosen or len(set(chosen)) < len(chosen):
         raise InputError(f"The inputs {listed(chosen)} and the label {label_column!r} must all be different columns.")
-    images = [column for column in chosen if _holds_pictures(table, column)]
+    images = [each for each in chosen if contents.holds_pictures(table, each) or contents.names_pictures(table, each)]
     if len(chosen) > (1 if images else 2):
         raise InputError(f"The input is one text, two texts or one picture, not {listed(chosen)}. Join or drop some.")
     return Schema(tuple(chosen), label_column, "image" if images else "text")
@@ -49,6 +54,7 @@ def _schema(table: Table, inputs: Sequence[str], label: str | None) -> Schema:
 
 def choose_roles(table: Table, input: str | None, treatment: str | None, target: str | None) -> tuple[Schema, str, str]:
     """A generator's columns as a labelled pair, and which of the two it reads and which it writes."""
+    table.check_has(list(filter(None, [input, treatment, target])))
     input, target = (name and table.column(name) for name in (input, target))
     remedy = f"Its columns are {listed(table.columns, 30)}. Choose with --input, --treatment and --target."
     if input and input == target:
@@ -75,13 +81,11 @@ def match_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
         family = next((family for family in names.FAMILIES if names.column_key(name) in family), ())
         others = [column for column in _named(table, family) if column not in found.values()]
         others = [column for column in others if names.column_key(column) in names.LABELS] or others
-        if len(others) != 1:
-            raise InputError(
-                f"{table.name} has no column {name!r}. Its columns are {listed(table.columns, 30)}. "
-                f"Say which to use with --rename OLD={name}."
-            )
-        found[name] = others[0]
-        note(f"{table.name}: the column {others[0]!r} was taken as {name!r}.")
+        if len(others) == 1:
+            found[name] = others[0]
+            note(f"{table.name}: the column {others[0]!r} was taken as {name!r}.")
+    missing = [name for name in wanted if name not in found]
+    table.check_has(missing, f"Say which to use with {' '.join(f'--rename OLD={name}' for name in missing)}.")
     return found
 
 
@@ -98,11 +102,7 @@ def _label_by_name(table: Table, inputs: Sequence[str]) -> str | None:
 
 
 def _label_by_content(table: Table, inputs: Sequence[str]) -> str:
-    def has_few_values(column: str) -> bool:
-        cells = [names.as_text(cell) for cell in _sample(table, column)]
-        return 1 < len(set(cells)) <= len(cells) / 2
-
-    found = [column for column in table.columns if column not in inputs and has_few_values(column)]
+    found = [column for column in table.columns if column not in inputs and contents.holds_few_values(table, column)]
     if len(found) != 1:
         raise _UnclearColumnsError(
             f"Cannot tell which column of {table.name} is the label. Its columns are {listed(table.columns, 30)}. "
@@ -112,13 +112,13 @@ def _label_by_content(table: Table, inputs: Sequence[str]) -> str:
 
 
 def _guess_inputs(table: Table, label: str | None) -> list[str]:
-    others = [column for column in table.columns if column != label and _sample(table, column)]
-    if images := [column for column in others if _holds_pictures(table, column)]:
-        embedded = [column for column in images if isinstance(_sample(table, column)[0], pictures.Picture)]
+    others = [column for column in table.columns if column != label and contents.sample(table, column)]
+    if images := [column for column in others if contents.holds_pictures(table, column)]:
+        embedded = [column for column in images if not isinstance(contents.sample(table, column)[0], str | Path)]
         texts = [column for column in _named(table, names.TEXTS) if column in others and column not in images]
         return _unambiguous(table, (embedded or images) + texts, most=1)
 
-    flat = [column for column in others if not any(map(names.is_nested, _sample(table, column)))]
+    flat = [column for column in others if not any(map(names.is_nested, contents.sample(table, column)))]
     for column in set(others) - set(flat):
         if names.column_key(column) in names.KNOWN:
             note(f"{table.name}: the column {column!r} holds nested values, not text, so it is not an input.")
@@ -127,7 +127,9 @@ def _guess_inputs(table: Table, label: str | None) -> list[str]:
         if first and second:
             return _unambiguous(table, first + second, most=2)
     usual = _named(table, names.TEXTS)
-    return _unambiguous(table, [column for column in flat if column in usual or _holds_prose(table, column)], most=2)
+    if texts := [column for column in flat if column in usual or contents.holds_prose(table, column)]:
+        return _unambiguous(table, texts, most=2)
+    return _unambiguous(table, [column for column in flat if contents.names_pictures(table, column)], most=1)
 
 
 def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
@@ -139,23 +141,5 @@ def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
     return candidates
 
 
-def _holds_prose(table: Table, column: str) -> bool:
-    """Several words (or a script without spaces), and varied enough not to be a category."""
-    cells = [names.as_text(cell) for cell in _sample(table, column)]
-    wordy = sum((len(cell.split()) >= 3 or not cell.isascii()) and any(map(str.isalpha, cell)) for cell in cells)
-    return wordy > len(cells) / 2 and len(set(cells)) > min(len(cells) / 5, 50)
-
-
-def _holds_pictures(table: Table, column: str) -> bool:
-    cells = _sample(table, column)
-    return sum(map(pictures.is_picture, cells)) > len(cells) / 2
-
-
 def _named(table: Table, family: Sequence[str]) -> list[str]:
     return [column for column in table.columns if names.column_key(column) in family]
-
-
-def _sample(table: Table, column: str) -> list[Any]:
-    """Filled cells from all over the column, since files are often sorted."""
-    cells = table.frame[column].iloc[:: max(len(table.frame) // _SAMPLE_ROWS, 1)].tolist()
-    return [cell for cell in cells if not names.is_missing(cell) and not (isinstance(cell, str) and not cell.strip())]

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unshortcut.console import note, progress
-from unshortcut.data import limits, names, pictures
+from unshortcut.console import muted_notes, note
+from unshortcut.data import limits, names, picture_files, pictures
 from unshortcut.data.columns import Schema, choose_columns, choose_roles, match_columns
 from unshortcut.data.labels import UNLABELLED, Labels, find_labels, match_labels
-from unshortcut.data.tables import Source, Table, read_table
+from unshortcut.data.tables import Source, Table, read_chunks, read_table
 from unshortcut.errors import InputError, listed
 from unshortcut.results import ExampleRow
 from unshortcut.settings import Reading
@@ -33,6 +33,7 @@ class Examples:
     model_classes: tuple[str, ...]
     from_model: np.ndarray
     rows_skipped: int = 0
+    is_by_class: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -94,31 +95,45 @@ class Examples:
         )
 
 
-def load_examples(source: Source, reading: Reading, *, split: str = "train") -> Examples:
-    """Read a file that defines the columns and the classes."""
-    table = _defining_table(source, reading, split)
+def load_examples(source: Source, reading: Reading, *, split: str = "train", others: Iterable[Source] = ()) -> Examples:
+    """Read a file that defines the columns and the classes. The `others` that must match it are checked early."""
+    named = [*reading.inputs, *filter(None, [reading.label])]
+    table = _defining_table(source, reading, split, named)
     schema = choose_columns(table, reading.inputs, reading.label)
-    return _labelled(table, schema, find_labels(table, schema.label, reading.unlabelled, is_test=split == "test"))
+    for other in others:
+        with muted_notes():
+            _check_columns(next(read_chunks(other, split="test")), schema, reading)
+    labels = find_labels(table, schema.label, reading.unlabelled, is_test=split == "test", exact=reading.exact_labels)
+    data = _labelled(table, schema, labels)
+    if schema.modality == "image" and (white := picture_files.white_for(data.inputs[0], data.name)):
+        data.frame[schema.inputs[0]] = picture_files.on_one_scale(data.inputs[0], white, data.name)
+        return replace(data, schema=replace(schema, white=white))
+    return data
 
 
 def load_pairs(source: Source, reading: Reading, input: str | None, target: str | None) -> tuple[Examples, str, str]:
     """Read a generator's file. Returns its rows, as the pairs that a classifier reads, and its input and target."""
-    table = _defining_table(source, reading, "train")
+    table = _defining_table(source, reading, "train", list(filter(None, [input, reading.label, target])))
     schema, input, target = choose_roles(table, input, reading.label, target)
-    return _labelled(table, schema, find_labels(table, schema.label, reading.unlabelled)), input, target
+    labels = find_labels(table, schema.label, reading.unlabelled, exact=reading.exact_labels)
+    return _labelled(table, schema, labels), input, target
 
 
 def load_matching(source: Source, schema: Schema, classes: Sequence[str], reading: Reading, split: str) -> Examples:
     """Read a file whose columns and labels must match those that a model was trained with."""
-    table = read_table(source, split=split).renamed(reading.rename)
+    table = read_table(source, split=split, check=lambda first: _check_columns(first, schema, reading))
+    table = table.renamed(reading.rename).with_pictures_in(reading.images)
     found = match_columns(table, [*schema.inputs, schema.label])
     table = table.renamed({column: name for name, column in found.items()})
-    return _labelled(table, schema, match_labels(table, schema.label, classes, reading.label_map, reading.unlabelled))
+    data = _labelled(table, schema, match_labels(table, schema.label, classes, reading.label_map, reading.unlabelled))
+    if schema.modality == "image":
+        data.frame[schema.inputs[0]] = picture_files.on_one_scale(data.inputs[0], schema.white, data.name)
+    return data
 
 
 def checked_input(table: Table, column: str, modality: str) -> list[Any]:
     """The column's cells as texts or as pictures that are known to open."""
-    return _checked_pictures(table, column) if modality == "image" else _checked_texts(table, column)
+    return picture_files.checked(table, column) if modality == "image" else _checked_texts(table, column)
 
 
 def digest_of_cells(columns: Iterable[Iterable[Any]]) -> str:
@@ -131,10 +146,18 @@ def digest_of_cells(columns: Iterable[Iterable[Any]]) -> str:
     return digest.hexdigest()
 
 
-def _defining_table(source: Source, reading: Reading, split: str) -> Table:
-    table = read_table(source, split=split)
-    # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
-    return table.renamed({old: new for old, new in reading.rename.items() if new not in table.columns})
+def _defining_table(source: Source, reading: Reading, split: str, named: Sequence[str]) -> Table:
+    def renamed(table: Table) -> Table:
+        # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
+        return table.renamed({old: new for old, new in reading.rename.items() if new not in table.columns})
+
+    table = read_table(source, split=split, check=lambda first: renamed(first).check_has(named))
+    return renamed(table).with_pictures_in(reading.images)
+
+
+def _check_columns(first_rows: Table, schema: Schema, reading: Reading) -> None:
+    if not first_rows.may_gain_columns:
+        match_columns(first_rows.renamed(reading.rename), [*schema.inputs, schema.label])
 
 
 def _labelled(table: Table, schema: Schema, labels: Labels) -> Examples:
@@ -151,9 +174,16 @@ def _labelled(table: Table, schema: Schema, labels: Labels) -> Examples:
     frame = table.frame.set_axis(kept)
     for column in schema.inputs:
         frame[column] = pd.Series(checked_input(table, column, schema.modality), index=kept, dtype=object)
-    numbers = labels.numbers[kept]
     return Examples(
-        table.name, schema, frame, labels.classes, numbers, labels.model_classes, labels.from_model, len(skipped)
+        name=table.name,
+        schema=schema,
+        frame=frame,
+        classes=labels.classes,
+        labels=labels.numbers[kept],
+        model_classes=labels.model_classes,
+        from_model=labels.from_model,
+        rows_skipped=len(skipped),
+        is_by_class=table.is_by_class,
     )
 
 
@@ -172,22 +202,9 @@ def _checked_texts(table: Table, column: str) -> list[str]:
             )
     if empty := sum(not text.strip() for text in texts):
         note(f"{table.name}: {column!r} is empty in {empty:,} row{'s' * (empty > 1)}, kept as empty text.")
+    if errors := [text for text in texts if text[:1] == "#" and text.lower() in names.SPREADSHEET_ERRORS]:
+        note(f"{table.name}: {column!r} is a spreadsheet's error, such as {errors[0]}, in {len(errors):,} of the rows.")
     return texts
-
-
-def _checked_pictures(table: Table, column: str) -> list[pictures.Picture]:
-    spool = pictures.Spool()
-    found = [pictures.to_picture(cell, table.folder, spool) for cell in table.frame[column].tolist()]
-    problems = []
-    with progress("Checking pictures", len(found)) as advance:
-        for position, picture in enumerate(found):
-            if problem := picture.problem():
-                problems.append(f"{table.locate(position)}: {picture.name or 'the picture'}: {problem}")
-            advance(1)
-    if problems:
-        more = [f"and {len(problems) - 20:,} more"] if len(problems) > 20 else []
-        raise InputError("\n  ".join(["These pictures cannot be used. Replace or remove them:", *problems[:20], *more]))
-    return found
 
 
 def _shortened(text: str) -> str:

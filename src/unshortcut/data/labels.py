@@ -1,7 +1,7 @@
 """From the cells of a label column to class numbers. Labels match by name, whatever their letter case."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +14,9 @@ from unshortcut.errors import InputError, listed
 
 UNLABELLED = -1
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?(e[-+]?\d+)?")
+_TRUTH_VALUES = {"false": "0", "true": "1"}
+_NEVER_A_CLASS = {"<na>", *names.SPREADSHEET_ERRORS}
+_PERHAPS_MISSING = {"na", "n/a", "nan", "null", "none"}
 
 
 @dataclass(frozen=True)
@@ -26,34 +29,67 @@ class Labels:
     from_model: np.ndarray
 
 
+class ClassNames:
+    """Finds a class by its name: whatever the letter case, unless that is all that tells two classes apart."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._key = label_key if len(set(map(label_key, classes))) == len(classes) else _spelling
+        self._numbers = {self._key(name): k for k, name in enumerate(classes)}
+        for word, digit in _TRUTH_VALUES.items():
+            if len(known := {word, digit} & self._numbers.keys()) == 1 and len(classes) == 2:
+                self._numbers |= dict.fromkeys((word, digit), self._numbers[known.pop()])
+
+    def find(self, label: object) -> int | None:
+        return self._numbers.get(self._key(label))
+
+
 def label_key(label: object) -> str:
     return _without_zero_fraction(names.fold(names.as_text(label)))
 
 
-def negated_class(key: str) -> str | None:
+def negated_class(label: str) -> str | None:
     """X, for a label such as `non-X` or `not_X`."""
-    return match[1] if (match := re.fullmatch(r"(?:non|not)[-_ ](.+)", key)) else None
+    return match[1] if (match := re.fullmatch(r"(?i:non|not)[-_ ](.+)", label.strip())) else None
 
 
-def find_labels(table: Table, column: str, unlabelled: Sequence[str] | None = None, *, is_test: bool = False) -> Labels:
-    """The classes of a file, in the order of a ClassLabel or categorical column, or else sorted."""
+def find_labels(
+    table: Table, column: str, unlabelled: Sequence[str] | None = None, *, is_test: bool = False, exact: bool = False
+) -> Labels:
+    """The classes of a file, in the order of a ClassLabel or categorical column, or else sorted.
+
+    With `exact`, letter case tells classes apart, and numbers are only names.
+    """
     cells = _cells(table, column)
-    spellings: dict[str, Counter[str]] = {}
-    for cell, rows in Counter(cells).items():
-        spellings.setdefault(label_key(cell), Counter())[_without_zero_fraction(" ".join(cell.split()))] += rows
+    rows = Counter(cells)
+    key_of = {cell: (_spelling if exact else label_key)(cell) for cell in rows}
+    if not exact and {each for each in key_of.values() if each not in _PERHAPS_MISSING} <= {
+        "",
+        *_TRUTH_VALUES,
+        "0",
+        "1",
+    }:
+        key_of = {cell: _TRUTH_VALUES.get(key, key) for cell, key in key_of.items()}
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell, key in key_of.items():
+        spellings[key][_spelling(cell)] += rows[cell]
     counts = {key: spelling.total() for key, spelling in spellings.items()}
     skipped = {"", *map(label_key, _usual_unlabelled(table, counts) if unlabelled is None else unlabelled)}
-    keys = _in_order(counts.keys() - skipped, getattr(table.frame[column].dtype, "categories", []))
-    if not (is_test and len(keys) == 1):
-        _check_classes(table, column, {key: counts[key] for key in keys})
+    kept = {key_of[cell] for cell in rows if label_key(cell) not in skipped}
+    declared = [key_of.get(names.as_text(each)) for each in getattr(table.frame[column].dtype, "categories", [])]
+    keys = _in_order(kept, declared)
 
-    if merged := [name for key in keys if len(spellings[key]) > 1 for name in spellings[key]]:
-        note(f"{table.name}: labels that differ only in letter case are one class: {listed(merged)}.")
+    merged = [name for key in keys if len(spellings[key]) > 1 for name in spellings[key]]
+    merging = f"{listed(merged)} were merged as spellings of one class. --exact-labels keeps them apart."
+    if not (is_test and len(keys) == 1):
+        _check_classes(table, column, {key: counts[key] for key in keys}, merging if merged else "", exact=exact)
+    if merged:
+        note(f"{table.name}: the labels {merging}")
     letters = Counter(re.sub(r"[\W_]", "", key) for key in keys)
     if alike := [key for key in keys if re.search(r"[^\W\d]", key) and letters[re.sub(r"[\W_]", "", key)] > 1]:
         note(f"{table.name}: {listed(alike)} differ only in punctuation, but were kept as separate classes.")
-    classes = tuple(spellings[key].most_common(1)[0][0] for key in keys)
-    return Labels(classes, _numbered(cells, {key: at for at, key in enumerate(keys)}), classes, np.arange(len(keys)))
+    classes, number = tuple(spellings[key].most_common(1)[0][0] for key in keys), {k: at for at, k in enumerate(keys)}
+    numbers = _numbered(cells, {cell: number[key] for cell, key in key_of.items() if key in number})
+    return Labels(classes, numbers, classes, np.arange(len(keys)))
 
 
 def match_labels(
@@ -64,17 +100,17 @@ def match_labels(
     unlabelled: Sequence[str] | None = None,
 ) -> Labels:
     """The labels of a test file, each of which stands for one or several of the model's classes."""
-    cells = _cells(table, column)
-    skipped = {"", *map(label_key, ("-", "-1") if unlabelled is None else unlabelled)}
-    spelling = {label_key(cell): cell for cell in reversed(dict.fromkeys(cells))}
-    meaning = {key: _meaning(key, model_classes, label_map) for key in spelling}
-    if unknown := [spelling[key] for key in reversed(meaning) if not meaning[key] and key not in skipped]:
+    cells, known = _cells(table, column), ClassNames(model_classes)
+    usual = ("-", "-1", *_missing_beside(model_classes))
+    skipped = {"", *map(label_key, usual if unlabelled is None else unlabelled)}
+    meaning = {cell: _meaning(cell, model_classes, known, label_map) for cell in dict.fromkeys(cells)}
+    if unknown := [cell for cell, found in meaning.items() if not found and label_key(cell) not in skipped]:
         raise InputError(
             f"{table.locate(cells.index(unknown[0]))}: the label {listed(unknown)} is not among the model's classes, "
             f"{listed(model_classes)}. Correct it, or map it with --label-map '{unknown[0][:60]}=CLASS[+CLASS]'."
         )
 
-    members = {tuple(found): spelling[key].strip() for key, found in meaning.items() if found}
+    members = {tuple(found): cell.strip() for cell, found in reversed(meaning.items()) if found}
     claims = Counter(k for found in members for k in found)
     if twice := [name for found, name in members.items() if any(claims[k] > 1 for k in found)]:
         raise InputError(f"{table.name}: the labels {listed(twice)} overlap, so a prediction could count as either.")
@@ -84,42 +120,49 @@ def match_labels(
         from_model[list(part)] = at
     return Labels(
         tuple(members[part] if len(part) > 1 else model_classes[part[0]] for part in parts),
-        _numbered(cells, {key: int(from_model[found[0]]) for key, found in meaning.items() if found}),
+        _numbered(cells, {cell: int(from_model[found[0]]) for cell, found in meaning.items() if found}),
         tuple(model_classes),
         from_model,
     )
 
 
-def _meaning(key: str, model_classes: Sequence[str], label_map: Mapping[str, Sequence[str]]) -> list[int]:
-    number = {label_key(name): k for k, name in enumerate(model_classes)}
-    for label, targets in label_map.items():
-        if label_key(label) == key:
-            if unknown := [name for name in targets if label_key(name) not in number]:
-                raise InputError(f"--label-map names {listed(unknown)}, but the classes are {listed(model_classes)}.")
-            return sorted({number[label_key(name)] for name in targets})
-    if key in number:
-        return [number[key]]
-    if (negated := negated_class(key)) in number:
-        return [k for name, k in number.items() if name != negated]
+def _meaning(
+    label: str, classes: Sequence[str], known: ClassNames, label_map: Mapping[str, Sequence[str]]
+) -> list[int]:
+    if (at := ClassNames(list(label_map)).find(label)) is not None:
+        targets = list(label_map.values())[at]
+        if unknown := [name for name in targets if known.find(name) is None]:
+            raise InputError(f"--label-map names {listed(unknown)}, but the classes are {listed(classes)}.")
+        return sorted({k for k in map(known.find, targets) if k is not None})
+    if (own := known.find(label)) is not None:
+        return [own]
+    if (negated := negated_class(label)) and (other := known.find(negated)) is not None:
+        return [k for k in range(len(classes)) if k != other]
     return []
 
 
 def _cells(table: Table, column: str) -> list[str]:
-    cells = table.frame[column].tolist()
-    if (nested := next((at for at, cell in enumerate(cells) if names.is_nested(cell)), None)) is not None:
-        raise InputError(
-            f"{table.locate(nested)}: {column!r} holds several values. Multi-label targets are not supported: "
-            "each row needs one class."
-        )
-    return [names.as_text(cell) for cell in cells]
+    cells = []
+    for at, cell in enumerate(table.frame[column].tolist()):
+        if isinstance(cell, list | tuple | np.ndarray) and len(cell) <= 1:
+            cell = cell[0] if len(cell) else None
+        if names.is_nested(cell):
+            raise InputError(
+                f"{table.locate(at)}: {column!r} holds several values. Multi-label targets are not supported: "
+                "each row needs one class."
+            )
+        cells.append(names.as_text(cell))
+    return cells
 
 
 def _usual_unlabelled(table: Table, counts: Mapping[str, int]) -> list[str]:
     """SNLI marks an unlabelled row "-" and the Hub marks it −1, but each is also the name of a negative class."""
-    marks = [] if "+" in counts else ["-"]
+    marks = [*_missing_beside(list(counts)), *([] if "+" in counts else ["-"])]
+    others = {key for key in counts if key not in ("-1", "-", "") and label_key(key) not in marks}
+    if doubtful := sorted(others & (_PERHAPS_MISSING - {"none"})):
+        note(f"{table.name}: {listed(doubtful)} was read as a class. If it marks unlabelled rows, pass --unlabelled.")
     if "-1" not in counts:
         return marks
-    others = counts.keys() - {"-1", "-", ""}
     is_scale = others <= {"0", "1", "+1"} and (len(others) == 1 or counts["-1"] > sum(counts.values()) / 10)
     if not (is_scale or "-2" in counts):
         return [*marks, "-1"]
@@ -127,17 +170,25 @@ def _usual_unlabelled(table: Table, counts: Mapping[str, int]) -> list[str]:
     return marks
 
 
-def _check_classes(table: Table, column: str, counts: Mapping[str, int]) -> None:
+def _missing_beside(labels: Sequence[str]) -> set[str]:
+    """Among numbers or truth values, NA is what R writes for a missing one. Beside EU it is North America."""
+    others = set(map(label_key, labels)) - {"", "-", *_NEVER_A_CLASS, *_PERHAPS_MISSING}
+    are_values = len(others) > 1 and all(
+        re.fullmatch(r"[-+]?(0|[1-9]\d*)([.,]\d+)?|true|false", each) for each in others
+    )
+    return _NEVER_A_CLASS | _PERHAPS_MISSING if are_values else _NEVER_A_CLASS
+
+
+def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging: str, *, exact: bool) -> None:
     place = f"The column {column!r} of {table.name}"
     if len(counts) < 2:
         has = f"only one class, {listed(counts)}" if counts else "no labelled rows"
-        raise InputError(f"{place} has {has}. A classifier needs at least two classes.")
+        raise InputError(f"{place} has {has}. {merging or 'A classifier needs at least two classes.'}")
     mostly_distinct = len(counts) > max(sum(counts.values()) / 2, 10)
-    if all(map(_NUMBER.fullmatch, counts)) and (
-        mostly_distinct or (len(counts) > 10 and any(not _number(key).is_integer() for key in counts))
-    ):
+    if all(map(_NUMBER.fullmatch, counts)) and (mostly_distinct or (not exact and _are_measurements(list(counts)))):
+        remedy = "bin it." if mostly_distinct else "bin it or, if these are names of classes, pass --exact-labels."
         raise InputError(
-            f"{place} holds {len(counts):,} different numbers. Continuous targets are not supported: bin it."
+            f"{place} holds {len(counts):,} different numbers. Continuous targets are not supported: {remedy}"
         )
     if len(counts) > limits.CLASSES:
         raise InputError(f"{place} has {len(counts):,} classes; the limit is {limits.CLASSES:,}. Check --label.")
@@ -155,14 +206,23 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int]) -> None
         )
 
 
-def _in_order(keys: set[str], declared: Sequence[object]) -> list[str]:
-    place = {label_key(name): at for at, name in enumerate(declared)}
+def _are_measurements(keys: Sequence[str]) -> bool:
+    """Many numbers with fractions. But 1.1 beside 1.10 shows that they are codes, such as those of sections."""
+    numbers = set(map(_number, keys))
+    return len(numbers) == len(keys) > 10 and not all(map(float.is_integer, numbers))
+
+
+def _in_order(keys: set[str], declared: Sequence[str | None]) -> list[str]:
+    place = {key: at for at, key in enumerate(declared)}
     return sorted(keys, key=lambda key: (place.get(key, 0), _number(key) if _NUMBER.fullmatch(key) else np.inf, key))
 
 
-def _numbered(cells: list[str], number_of_key: Mapping[str, int]) -> np.ndarray:
-    number = {cell: number_of_key.get(label_key(cell), UNLABELLED) for cell in set(cells)}
-    return np.array([number[cell] for cell in cells])
+def _numbered(cells: list[str], number_of_cell: Mapping[str, int]) -> np.ndarray:
+    return np.array([number_of_cell.get(cell, UNLABELLED) for cell in cells])
+
+
+def _spelling(label: object) -> str:
+    return _without_zero_fraction(" ".join(names.as_text(label).split()))
 
 
 def _without_zero_fraction(text: str) -> str:

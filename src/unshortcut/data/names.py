@@ -10,6 +10,7 @@ import pandas as pd
 
 LABELS = ("label", "gold_label", "labels")
 OTHER_LABELS = ("class", "target", "category", "sentiment", "intent", "verdict", "is_duplicate", "y")
+ANY_LABEL = LABELS + OTHER_LABELS
 TEXTS = ("text", "sentence", "review", "tweet", "comment", "comment_text", "content", "body", "message", "utterance")
 IMAGES = ("image", "img", "image_path", "path", "file", "file_name", "filename", "filepath", "picture", "photo")
 _FIRST = ("premise", "sentence1", "sentence_1", "text1", "text_a", "question1")
@@ -19,7 +20,8 @@ _PASSAGE = ("sentence", "passage", "context", "answer")
 
 PAIRS = ((_FIRST, _SECOND), (("claim",), _EVIDENCE), (("question", "query"), _PASSAGE))
 # Names in one family stand for each other when a second file is matched to the first.
-FAMILIES = (_FIRST, _SECOND, _EVIDENCE, TEXTS, IMAGES, LABELS + OTHER_LABELS)
+FAMILIES = (_FIRST, _SECOND, _EVIDENCE, TEXTS, IMAGES, ANY_LABEL)
+SPREADSHEET_ERRORS = ("#n/a", "#name?", "#ref!", "#value!", "#div/0!", "#num!", "#null!")
 KNOWN = frozenset(name for family in (*FAMILIES, *(side for pair in PAIRS for side in pair)) for name in family)
 
 

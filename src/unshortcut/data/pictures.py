@@ -14,11 +14,17 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
 
-from unshortcut.data import limits, names
+from unshortcut.data import limits
 
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm"})
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
+# Pillow opens these only through another program, or only as far as their header.
+_NOT_DECODED = {"EPS", "WMF", "HDF5", "GRIB", "BUFR", "MPEG", "IPTC"}
+Image.init()
+_FORMATS = [name for name in Image.ID if name not in _NOT_DECODED]
+_SUFFIXES = {".mpo"} | {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
+_WITH_A_CLEAR_MARK = [name for name in ("JPEG", "JPEG2000", "PNG", "GIF", "TIFF", "WEBP", "AVIF") if name in _FORMATS]
+_FULL_16_BITS = 65535
 _THUMBNAIL_SIDE = 160
+MISSING = "no such file"
 
 
 class Spool:
@@ -36,11 +42,15 @@ class Spool:
         return self._file.read(size)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Picture:
+    """For a picture of more than 8 bits, `white` is the value that is white, and `problem` finds its `peak`."""
+
     name: str
     place: Path | Spool
     span: tuple[int, int] = (0, 0)
+    white: float | None = None
+    peak: float | None = None
 
     def __str__(self) -> str:
         return self.name
@@ -50,7 +60,8 @@ class Picture:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.content()).hexdigest()
+        scale = "" if self.white in (None, _FULL_16_BITS) else f"/{self.white:g}"
+        return hashlib.sha256(self.content() + scale.encode()).hexdigest()
 
     def open(self) -> Image.Image:
         """The picture as a person sees it: upright, in RGB, on white."""
@@ -58,14 +69,15 @@ class Picture:
             image = Image.open(io.BytesIO(self.content()), formats=_FORMATS)
             if image.width * image.height > limits.IMAGE_PIXELS:
                 raise ValueError(f"{image.width} × {image.height} is above the limit of {limits.IMAGE_PIXELS:,} pixels")
-            return _as_rgb(ImageOps.exif_transpose(image))
+            upright = ImageOps.exif_transpose(image)
+            return _as_rgb(self._in_8_bits(upright) if upright.mode.startswith(("I", "F")) else upright)
 
     def problem(self) -> str | None:
         """Why the picture cannot be used, if it cannot."""
         try:
             self.open()
         except FileNotFoundError:
-            return "no such file"
+            return MISSING
         except Image.UnidentifiedImageError:
             return "not a picture"
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -79,6 +91,14 @@ class Picture:
         image.save(buffer, "JPEG", quality=80)
         return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
+    def _in_8_bits(self, image: Image.Image) -> Image.Image:
+        """Pillow would clip the values to 255, which turns a 16-bit picture white."""
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0)
+        self.peak = float(values.max())
+        own_whites = () if image.mode.startswith("I;16") else (1, 255)
+        white = self.white or next((each for each in own_whites if self.peak <= each), _FULL_16_BITS)
+        return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
+
 
 def is_embedded(cell: Any) -> bool:
     """Whether a cell holds a picture itself: bytes, the Hub's bytes-and-path struct, or a PIL image."""
@@ -87,35 +107,20 @@ def is_embedded(cell: Any) -> bool:
 
 def is_picture(cell: Any) -> bool:
     if isinstance(cell, str | Path):
-        return Path(str(cell).strip()[-200:]).suffix.lower() in SUFFIXES
+        return Path(str(cell).strip()[-200:]).suffix.lower() in _SUFFIXES
     return isinstance(cell, Picture) or is_embedded(cell)
 
 
-def to_picture(cell: Any, folder: Path, spool: Spool) -> Picture:
-    """A relative path starts at `folder` or, if nothing is there, at the working folder."""
-    if isinstance(cell, Picture):
-        return cell
-    if isinstance(cell, dict) and cell.get("bytes"):
-        return Picture(cell.get("path") or "", spool, spool.add(cell["bytes"]))
-    if isinstance(cell, Image.Image):
-        buffer = io.BytesIO()
-        ImageOps.exif_transpose(cell).save(buffer, "TIFF")
-        cell = buffer.getvalue()
-    if isinstance(cell, bytes):
-        return Picture("", spool, spool.add(cell))
-    name = names.as_text(cell.get("path") if isinstance(cell, dict) else cell).strip()
-    if not name:
-        return Picture("", spool)
-    candidates = [folder / name, Path(name), folder / name.replace("\\", "/")]
-    return Picture(name, next((path for path in candidates if path.exists()), candidates[0]))
+def is_picture_file(path: Path) -> bool:
+    """By its extension or, failing that, by its first bytes."""
+    if is_picture(path):
+        return True
+    with path.open("rb") as file:
+        head = file.read(16)
+    return any(accept and accept(head) for _, accept in map(Image.OPEN.__getitem__, _WITH_A_CLEAR_MARK))
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip these to 255, which turns a 16-bit picture white.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        white = 65535 if image.mode.startswith("I;16") else next((w for w in (1, 255) if values.max() <= w), 65535)
-        image = Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         try:
             srgb = ImageCms.createProfile("sRGB")

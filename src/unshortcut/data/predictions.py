@@ -10,7 +10,7 @@ from unshortcut.console import note
 from unshortcut.data import names
 from unshortcut.data.columns import match_columns
 from unshortcut.data.examples import Examples
-from unshortcut.data.labels import label_key, negated_class
+from unshortcut.data.labels import ClassNames, label_key, negated_class
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
 
@@ -22,11 +22,14 @@ _SUM_TOLERANCE = 0.02
 
 def probability_columns(table: Table, classes: Sequence[str] = ()) -> dict[str, str]:
     """For each class, the column called `probability_CLASS` or the like or, if it is in `classes`, just CLASS."""
-    keys = {label_key(name): name for name in classes}
-    found: dict[str, str] = {}
+    known, found = ClassNames(classes), dict[str, str]()
+
+    def class_named(name: str) -> str | None:
+        return None if (k := known.find(name)) is None else classes[k]
+
     for column in table.columns:
         prefixed = _PREFIX.fullmatch(column)
-        name = keys.get(label_key(column)) or (prefixed and keys.get(label_key(prefixed[2]), prefixed[2]))
+        name = class_named(column) or (prefixed and (class_named(prefixed[2]) or prefixed[2]))
         if name and found.setdefault(name, column) != column:
             raise InputError(f"{table.name}: both {found[name]!r} and {column!r} could be for {name!r}. Keep one.")
     return found
@@ -38,11 +41,11 @@ def prediction_column(table: Table) -> str | None:
 
 def predicted_classes(table: Table, labels: Sequence[str]) -> tuple[str, ...]:
     """The classes that are predicted, and those of the `labels` that are not and that do not just mean "not X"."""
-    predicted = {
-        label_key(cell): names.as_text(cell).strip() for cell in table.frame[prediction_column(table)].tolist()
-    }
-    plain = {label_key(name): name for name in labels if negated_class(label_key(name)) not in predicted}
-    return (*plain.values(), *(predicted[key] for key in sorted(predicted.keys() - plain.keys()) if key))
+    cells = sorted({names.as_text(cell).strip() for cell in table.frame[prediction_column(table)].tolist()} - {""})
+    predicted = set(map(label_key, cells))
+    plain = [name for name in labels if negated_class(label_key(name)) not in predicted]
+    others = {label_key(cell): cell for cell in cells if ClassNames(plain).find(cell) is None}
+    return (*plain, *(others[key] for key in sorted(others)))
 
 
 def read_probabilities(table: Table, classes: Sequence[str]) -> np.ndarray:
@@ -84,7 +87,7 @@ def match_rows(table: Table, data: Examples) -> np.ndarray:
 
 
 def input_keys(columns: Sequence[Sequence[object]]) -> pd.Series:
-    """One number for each row's texts. A leading ' is ignored: we add one to CSV cells that look like formulas."""
+    """One number for each row's texts. A leading ' is ignored, since other programs keep our guard against formulas."""
     texts = {at: [names.fold(names.as_text(cell)).lstrip("' ") for cell in cells] for at, cells in enumerate(columns)}
     return pd.util.hash_pandas_object(pd.DataFrame(texts, dtype=object), index=False)
 

@@ -3,8 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,25 +12,31 @@ import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.data import names, pictures
-from unshortcut.data.formats import arrow, delimited, folders, records, sheets
+from unshortcut.data.formats import arrow, coco, delimited, folders, grid, records, sheets
 from unshortcut.data.formats.text import TextFile
+from unshortcut.data.picture_files import PictureFinder
 from unshortcut.errors import InputError, listed
 
 Source: TypeAlias = Any
-"""A path, a glob pattern, a list of paths, `hf:NAME`, a pandas or Polars frame, or a `datasets.Dataset`."""
+"""A path, a glob pattern, a list of paths, `hf:NAME`, a pandas or Polars frame, a `datasets.Dataset`, a list of
+dictionaries or tuples, or a dictionary of lists."""
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".txt"}
-_SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as they were read. The frame's index is each row's number in its file, counted in `unit`s."""
+    """Cells as they were read. The frame's index is each row's number in its file, counted in `unit`s.
+
+    Relative paths of pictures start in one of the `folders`. In JSON, later rows may bring more columns.
+    """
 
     name: str
     frame: pd.DataFrame
     unit: str = "row"
-    folder: Path = field(default_factory=Path)
+    folders: tuple[Path, ...] = ()
+    may_gain_columns: bool = False
+    is_by_class: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -41,9 +47,22 @@ class Table:
 
     def column(self, name: str) -> str:
         """The column that the user means by `name`."""
-        if (found := names.find_column(name, self.columns)) is None:
-            raise InputError(f"{self.name} has no column {name!r}. Its columns are {listed(self.columns, 30)}.")
-        return found
+        self.check_has([name])
+        return str(names.find_column(name, self.columns))
+
+    def check_has(self, wanted: Sequence[str], remedy: str = "") -> None:
+        if missing := [name for name in wanted if names.find_column(name, self.columns) is None]:
+            raise InputError(
+                f"{self.name} has no column{'s' * (len(missing) > 1)} {listed(missing)}. "
+                f"Its columns are {listed(self.columns, 30)}. {remedy}".strip()
+            )
+
+    def with_pictures_in(self, folder: str | Path | None) -> "Table":
+        if folder is None:
+            return self
+        if not Path(folder).is_dir():
+            raise InputError(f"--images {folder} is not a folder. Check the path.")
+        return replace(self, folders=(Path(folder), *self.folders))
 
     def renamed(self, rename: Mapping[str, str]) -> "Table":
         """Apply those renames whose old name is here. A column that had the new name gives way."""
@@ -54,18 +73,27 @@ class Table:
         return replace(self, frame=self.frame.rename(columns=found | displaced))
 
 
-def read_table(source: Source, *, split: str = "train") -> Table:
-    """The whole table. `split` is the part of a Hub data set to read when the source names none."""
-    spool = pictures.Spool()
-    chunks = [_with_pictures_on_disk(chunk, spool) for chunk in read_chunks(source, split=split)]
+def read_table(
+    source: Source, *, split: str | None = "train", check: Callable[[Table], object] = lambda _: None
+) -> Table:
+    """The whole table. `split` is the part to read of a source that has several, if the source names none.
+
+    `check` sees the first rows, so that a wrong column is named before a large file is read.
+    """
+    spool, chunks = pictures.Spool(), list[Table]()
+    for chunk in read_chunks(source, split=split):
+        if not (chunks or chunk.may_gain_columns):
+            check(chunk)
+        chunks.append(_with_pictures_on_disk(chunk, spool))
     frame = pd.concat([chunk.frame for chunk in chunks])
     if len({chunk.name for chunk in chunks}) == 1:
         return replace(chunks[0], frame=frame)
     note(f"Read {len({chunk.name for chunk in chunks})} files as one table.")
-    return Table(describe(source), frame.set_axis(range(1, len(frame) + 1)), folder=chunks[0].folder)
+    folders = tuple(dict.fromkeys(folder for chunk in chunks for folder in chunk.folders))
+    return Table(describe(source), frame.set_axis(range(1, len(frame) + 1)), folders=folders)
 
 
-def read_chunks(source: Source, *, split: str = "train") -> Iterator[Table]:
+def read_chunks(source: Source, *, split: str | None = "train") -> Iterator[Table]:
     """The table a few thousand rows at a time. There is at least one row."""
     first: Table | None = None
     for chunk in _chunks(source, split):
@@ -76,28 +104,35 @@ def read_chunks(source: Source, *, split: str = "train") -> Iterator[Table]:
         raise InputError(f"{describe(source)} is empty: it has no rows of data.")
 
 
+def paths_of(source: Source) -> list[str] | None:
+    """The source as it would be typed in a shell, or None if it is in memory."""
+    parts = source if isinstance(source, list | tuple) else [source]
+    return list(map(os.fspath, parts)) if parts and all(isinstance(each, str | os.PathLike) for each in parts) else None
+
+
 def describe(source: Source) -> str:
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    if isinstance(source, list | tuple) and source:
-        return describe(source[0]) + (f" and {len(source) - 1} more" if len(source) > 1 else "")
+    if paths := paths_of(source):
+        return paths[0] + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     return f"the {type(source).__name__}"
 
 
-def _chunks(source: Source, split: str) -> Iterator[Table]:
-    name = describe(source)
-    if isinstance(source, list | tuple):
-        for part in source:
-            yield from _chunks(part, split)
-    elif isinstance(source, str) and source.startswith("hf:"):
-        yield from (Table(name, frame) for frame in arrow.read_dataset(name, arrow.load_hub_dataset(source[3:], split)))
-    elif isinstance(source, str | os.PathLike):
-        try:
-            yield from _path_chunks(Path(source).expanduser())
-        except OSError as error:
-            raise InputError(f"{name} cannot be read: {error.strerror or error}.") from error
-    else:
-        yield from (Table(name, frame) for frame in _object_frames(name, source))
+def _chunks(source: Source, split: str | None) -> Iterator[Table]:
+    name, paths = describe(source), [Path(each).expanduser() for each in paths_of(source) or []]
+    try:
+        if (annotated := coco.read(paths, split)) is not None:
+            yield from _in_chunks(Table(name, annotated, "picture", (paths[0].parent,)))
+        elif isinstance(source, str) and source.startswith("hf:"):
+            dataset = arrow.load_hub_dataset(source[3:], split or "train")
+            yield from (Table(name, frame) for frame in arrow.read_dataset(name, dataset))
+        elif isinstance(source, str | os.PathLike):
+            yield from _path_chunks(paths[0])
+        elif isinstance(source, list | tuple) and not any(isinstance(row, list | tuple | dict) for row in source[:1]):
+            for part in source:
+                yield from _chunks(part, split)
+        else:
+            yield from (Table(name, frame) for frame in _object_frames(name, source))
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror or error}.") from error
 
 
 def _object_frames(name: str, source: Any) -> Iterator[pd.DataFrame]:
@@ -107,16 +142,24 @@ def _object_frames(name: str, source: Any) -> Iterator[pd.DataFrame]:
         return arrow.read_dataset(name, source)
     if hasattr(source, "to_arrow"):
         return arrow.read_polars(name, source)
-    hint = " Choose one of its splits." if type(source).__name__ == "DatasetDict" else ""
-    raise InputError(f"Data is a path, a pandas or Polars DataFrame or a datasets.Dataset, not {name}.{hint}")
+    if type(source).__name__ == "DatasetDict":
+        raise InputError(f"Choose one of the splits of {name}: {listed(source)}.")
+    if not isinstance(source, list | tuple | dict):
+        raise InputError(f"Data is a path, a DataFrame, a datasets.Dataset or a list of rows, not {name}.")
+    rows = source if isinstance(source, dict) else grid.as_records(source)
+    if isinstance(rows, list) and not all(isinstance(row, dict) for row in rows):
+        raise InputError(f"The rows of {name} must all be dictionaries, or all be tuples of one length.")
+    try:
+        return arrow.read_pandas(name, pd.DataFrame(rows, dtype=object))
+    except ValueError as error:
+        raise InputError(f"The columns of {name} must be lists of one length.") from error
 
 
 def _path_chunks(path: Path) -> Iterator[Table]:
     if path.is_dir():
         yield from _folder_chunks(path)
     elif path.is_file():
-        frames, unit = _file_frames(path)
-        yield from (Table(str(path), frame, unit, path.parent) for frame in frames)
+        yield from _file_chunks(path)
     elif path.exists():
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save the data to a file.")
     elif matches := sorted(glob.glob(str(path))):  # noqa: PTH207 (Path.glob takes no absolute pattern)
@@ -128,30 +171,40 @@ def _path_chunks(path: Path) -> Iterator[Table]:
 
 def _folder_chunks(folder: Path) -> Iterator[Table]:
     files = folders.visible_files(folder)
-    if any(path.suffix.lower() in pictures.SUFFIXES for path in files):
-        yield from (Table(str(folder), frame, "picture", folder) for frame in folders.read(folder, files))
+    if (frame := folders.read(folder, files, lambda file: read_table(file).frame)) is not None:
+        yield from _in_chunks(Table(str(folder), frame, "file", (folder,), is_by_class=not folders.has_metadata(files)))
         return
     shards = [path for path in files if TABLE_SUFFIXES & set(path.suffixes)]
+    if files and not shards:
+        raise InputError(f"{folder} holds {listed(files, 3)}, and no table, text or picture that can be read.")
     if len({re.sub(r"\d+", "", path.as_posix()) for path in shards}) > 1:
         raise InputError(f"{folder} holds {listed(shards, 5)}, which are not shards of one table. Name the file.")
     for shard in shards:
         yield from _path_chunks(folder / shard)
 
 
-def _file_frames(path: Path) -> tuple[Iterator[pd.DataFrame], str]:
+def _file_chunks(path: Path) -> Iterator[Table]:
     with path.open("rb") as raw:
         magic = raw.read(4)
-    suffixes = {suffix.lower() for suffix in path.suffixes}
-    if path.suffix.lower() in pictures.SUFFIXES:
-        return iter([pd.DataFrame({"image": [path.name]}, index=[1])]), "picture"
-    if magic == b"PAR1":
-        return arrow.read_parquet(path), "row"
-    if magic in _SPREADSHEET_MAGIC:
-        return sheets.read(path), "row"
-    file = TextFile(path)
-    if suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\s*(\[\s*)?\{\s*"', file.read(4096)):
-        return records.read(file), "line" if records.has_one_row_a_line(file) else "row"
-    return delimited.read(file, "\t" if suffixes & {".tsv", ".tab", ".txt"} else ","), "line"
+    suffixes, unit, is_json = {suffix.lower() for suffix in path.suffixes}, "row", False
+    if pictures.is_picture(path):
+        frames, unit = iter([pd.DataFrame({"image": [path.name]}, index=[1])]), "picture"
+    elif magic == b"PAR1":
+        frames = arrow.read_parquet(path)
+    elif sheets.is_spreadsheet(path, magic):
+        frames = sheets.read(path)
+    else:
+        file = TextFile(path)
+        is_json = bool(suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\s*(\[\s*)?\{\s*"', file.read(4096)))
+        unit = "row" if is_json and not records.has_one_row_a_line(file) else "line"
+        usual_delimiter = "\t" if suffixes & {".tsv", ".tab", ".txt"} else ","
+        frames = records.read(file) if is_json else delimited.read(file, usual_delimiter)
+    return (Table(str(path), frame, unit, (path.parent,), may_gain_columns=is_json) for frame in frames)
+
+
+def _in_chunks(table: Table) -> Iterator[Table]:
+    for start in range(0, len(table.frame), grid.CHUNK_ROWS):
+        yield replace(table, frame=table.frame.iloc[start : start + grid.CHUNK_ROWS])
 
 
 def _as_shard_of(chunk: Table, first: Table) -> Table:
@@ -166,5 +219,5 @@ def _with_pictures_on_disk(chunk: Table, spool: pictures.Spool) -> Table:
     frame = chunk.frame.copy(deep=False)
     for column in chunk.columns:
         if any(map(pictures.is_embedded, frame[column].dropna().head(5))):
-            frame[column] = [pictures.to_picture(cell, chunk.folder, spool) for cell in frame[column]]
+            frame[column] = list(map(PictureFinder(chunk.folders, spool).picture, frame[column]))
     return replace(chunk, frame=frame)

@@ -18,13 +18,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from unshortcut.console import note
-from unshortcut.data import names, pictures
+from unshortcut.data import formulas, names, pictures
 from unshortcut.errors import InputError
 from unshortcut.files import atomic
 
 _FORMAT = re.compile(r"\.(csv|tsv|jsonl|json)(\.gz)?$|\.(parquet)$", re.IGNORECASE)
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def check_destination(path: Path, source: object = None) -> str:
@@ -100,10 +98,9 @@ def _plain_rows(frames: Iterator[pd.DataFrame]) -> Iterator[list[Any]]:
 
 def _spreadsheet_cell(cell: Any) -> str:
     text = _as_string(cell) or ""
-    if _FORMULA.match(text) and not _NUMBER.fullmatch(text) and text != "-":
-        note("Text that could run as a spreadsheet formula got a leading '. JSON Lines and Parquet keep it as it is.")
-        return "'" + text
-    return text
+    if (safe := formulas.guarded(text)) != text:
+        note("Text that could run as a spreadsheet formula got a leading ', which unshortcut takes off when it reads.")
+    return safe
 
 
 def _json(value: Any) -> str:

@@ -99,12 +99,12 @@ def _usual_models(data: Examples, context: Context) -> list[ShortcutModel]:
         ]
     else:
         specs = [Shortcut(kind) for kind in ("colour", "border", "size", "brightness")]
-    columns = [column for column in data.metadata_columns if _can_be_probed(data, column)]
+    # With a folder for each class, the paths and the order give the label away by their nature.
+    columns = [column for column in data.metadata_columns if not data.is_by_class and _can_be_probed(data, column)]
     if untried := columns[_MOST_METADATA_COLUMNS:]:
         note(f"Only the first {_MOST_METADATA_COLUMNS} metadata columns were probed, not {listed(untried, 3)}.")
     specs += [Shortcut("column", column) for column in columns[:_MOST_METADATA_COLUMNS]]
-    # A folder for each class is in the order of its labels by its nature.
-    if not (data.schema.modality == "image" and os.path.isdir(data.name)):  # noqa: PTH112 (the name may be no valid path)
+    if not data.is_by_class:
         specs.append(Shortcut("order"))
     models = fitted.prepare(specs, data, context)
     if data.schema.modality == "image" and context.texture_model:

@@ -1,7 +1,7 @@
 """Choosing the items on which the systems differ, and hiding who wrote what."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -167,7 +167,7 @@ def _pictures(images: Table | None, tables: Mapping[str, Table], ids: list[str])
         position = {key: at for at, key in enumerate(map(id_key, image_ids(table)))}
         if missing := [key for key in ids if key not in position]:
             raise InputError(f"{table.name} has no picture with the id {listed(missing, 3)}.")
-        chosen = Table(table.name, table.frame.iloc[[position[key] for key in ids]], table.unit, table.folder)
+        chosen = replace(table, frame=table.frame.iloc[[position[key] for key in ids]])
         return [picture.thumbnail(_PICTURE_SIDE) for picture in checked_input(chosen, picture_column(chosen), "image")]
     except InputError as error:
         if images:

@@ -42,6 +42,7 @@ class Manifest:
     classes: tuple[str, ...]
     reading: Reading
     settings: Settings | GeneratorSettings | None = None
+    white: float | None = None
     holds_out_test: bool = False
     defaults: int = 1
     # True for every new run. One that began without a separator in its pairs must also finish without.
@@ -50,7 +51,7 @@ class Manifest:
 
     @property
     def schema(self) -> Schema:
-        return Schema(self.inputs, self.label, self.modality)
+        return Schema(self.inputs, self.label, self.modality, self.white)
 
 
 class RunFolder:

@@ -1,6 +1,7 @@
 """Typed tables: Parquet, Hugging Face data sets, and pandas and Polars frames."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,8 @@ def load_hub_dataset(address: str, usual_split: str) -> Any:
     except ImportError as error:
         raise InputError("Reading `hf:` data needs the `datasets` package: pip install datasets") from error
 
-    name, *rest = address.split(":")
+    # The colon of a Windows drive is part of the name.
+    name, *rest = re.split(r"(?<!^[A-Za-z]):|:(?![\\/])", address)
     try:
         if any((Path(name) / marker).exists() for marker in ("dataset_dict.json", "state.json")):
             loaded = datasets.load_from_disk(name)
@@ -70,26 +72,33 @@ def _frames(source: str, batches: Iterable[Any], schema: pa.Schema) -> Iterator[
     for batch in batches:
         frame = batch.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
         for column, classes in class_names.items():
-            codes = [max(code, -1) for code in batch[column].fill_null(-1).to_pylist()]
-            if max(codes, default=0) >= len(classes):
-                row = done + codes.index(max(codes)) + 1
-                raise InputError(
-                    f"{source}, row {row}: {column!r} is {max(codes)}, but has {len(classes)} class names."
-                )
-            frame[column] = pd.Categorical.from_codes(codes, classes)
+            frame[column] = _named(batch[column].to_pylist(), classes, f"{source}: {column!r}")
         yield frame.set_axis(columns, axis="columns").set_axis(range(done + 1, done + len(frame) + 1))
         done += len(frame)
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """The names behind each ClassLabel column's numbers. −1 has none, and so is unlabelled."""
+    """The names behind the numbers of each column of ClassLabel, or of lists of it."""
     metadata = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    return {
-        column: feature["names"]
-        for column, feature in metadata.get("info", {}).get("features", {}).items()
-        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-        if column in schema.names and pa.types.is_integer(schema.field(column).type)
-    }
+    found = {}
+    for column, feature in metadata.get("info", {}).get("features", {}).items():
+        item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if column in schema.names and item.get("_type") == "ClassLabel":
+            kind = schema.field(column).type
+            if pa.types.is_integer(getattr(kind, "value_type", kind)):
+                found[column] = item["names"]
+    return found
+
+
+def _named(cells: list[Any], classes: list[str], place: str) -> Any:
+    """−1 has no name, and so is unlabelled."""
+    lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
+    numbers = [[number for number in each if number is not None and number >= 0] for each in lists]
+    if (largest := max((number for each in numbers for number in each), default=0)) >= len(classes):
+        raise InputError(f"{place} has the value {largest}, but only {len(classes)} class names.")
+    if any(isinstance(cell, list) for cell in cells):
+        return pd.Series([[classes[number] for number in each] for each in numbers], dtype=object)
+    return pd.Categorical.from_codes([each[0] if each else -1 for each in numbers], classes)
 
 
 def _chunk_rows(schema: pa.Schema) -> int:

@@ -44,6 +44,16 @@ def frames(source: str, numbered_rows: Iterator[Row]) -> Iterator[pd.DataFrame]:
         note(f"{source}: passed over {left_out:,} lines that are empty or repeat the header.")
 
 
+def as_records(rows: Sequence[Any]) -> list[Any]:
+    """Rows that are lists or tuples get their names from a header, if there is one, and else from their places."""
+    if not (rows and all(isinstance(row, list | tuple) and len(row) == len(rows[0]) for row in rows)):
+        return list(rows)
+    has_header = _names_columns(rows[0], rows[1:SAMPLE_ROWS])
+    places = [f"column_{at}" for at in range(1, len(rows[0]) + 1)]
+    header = rows[0] if has_header else getattr(rows[0], "_fields", places)
+    return [dict(zip(header, row, strict=True)) for row in rows[has_header:]]
+
+
 def is_blank(cells: Sequence[Any]) -> bool:
     return all(isinstance(cell, str) and not cell.strip() for cell in cells)
 

@@ -48,14 +48,14 @@ def _lines(file: TextFile) -> Iterator[tuple[int, Any]]:
 
 def _document(file: TextFile) -> Iterator[tuple[int, Any]]:
     document = _parse(file, file.read(), 1)
-    rows = document if isinstance(document, list) else _wrapped_rows(document)
+    rows = grid.as_records(document) if isinstance(document, list) else _wrapped_rows(document)
     if rows is None:
         raise InputError(f"{file.path} holds no list of rows. Write a JSON array of objects, or one object a line.")
     return enumerate(rows, 1)
 
 
 def _wrapped_rows(document: Any) -> list | None:
-    """The rows of {"version": 1, "data": [{...}, {...}]}, or of the layouts that pandas writes."""
+    """The rows of {"version": 1, "data": [{...}, {...}]}, of a list for each column, or as pandas writes them."""
     if not isinstance(document, dict) or not document:
         return None
     if all(isinstance(cells, dict) for cells in document.values()):
@@ -63,6 +63,10 @@ def _wrapped_rows(document: Any) -> list | None:
         return pd.DataFrame.from_dict(document, "index" if by_row else "columns", dtype=object).to_dict("records")
     if {"columns", "data"} <= document.keys() and all(len(row) == len(document["columns"]) for row in document["data"]):
         return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+    if all(isinstance(cells, list) for cells in document.values()) and len(set(map(len, document.values()))) == 1:
+        rows = [dict(zip(document, cells, strict=True)) for cells in zip(*document.values(), strict=True)]
+        if len(document) > 1 or not any(isinstance(cell, dict) for row in rows for cell in row.values()):
+            return rows
     lists = [value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
     return lists[0] if len(lists) == 1 and not grid.known_names(list(document)) else None
 

@@ -1,28 +1,25 @@
 """Text files as lines, whatever their compression and encoding."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
-import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
+
+from unshortcut import ambient
 from unshortcut.console import note
 from unshortcut.data import limits
-from unshortcut.errors import InputError
+from unshortcut.errors import InputError, listed
 
-_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# Windows-1252 stands for every legacy encoding: a short file does not tell them apart, so the user names any other.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "windows-1252")
 _BLOCK = 2**20
 
 
@@ -31,19 +28,47 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.encoding = self._detect_encoding()
+        guess = chardet.detect(self._sample(), include_encodings=_ENCODINGS, max_bytes=_BLOCK)["encoding"] or "utf-8"
+        self.encoding = (ambient.encoding.get() or guess) if guess == "Windows-1252" else guess
+        if self.encoding == guess == "Windows-1252":
+            note(
+                f"{path} is not UTF-8, and was read as windows-1252. If letters look wrong, name its encoding, as in "
+                "--encoding cp1250."
+            )
 
     def lines(self) -> Iterator[str]:
-        with self._bytes() as raw:
-            text = io.TextIOWrapper(raw, encoding=self.encoding, newline="")
+        with self._text() as text:
             while line := text.readline(limits.LINE_CHARACTERS):
                 if len(line) == limits.LINE_CHARACTERS:
                     raise InputError(f"{self.path} has a line above the limit of {len(line):,} characters.")
                 yield line
 
     def read(self, characters: int = -1) -> str:
+        with self._text(newline=None) as text:
+            return text.read(characters)
+
+    def _sample(self) -> bytes:
+        """The first block that is not plain ASCII, if there is one. On the way, the unpacked size is checked."""
+        sample, most = b"", limits.decompressed_bytes(self.path.stat().st_size)
         with self._bytes() as raw:
-            return io.TextIOWrapper(raw, encoding=self.encoding).read(characters)
+            while block := raw.read(_BLOCK):
+                if raw.tell() > most:
+                    raise InputError(f"{self.path} unpacks to over the limit of {most:,} bytes. Unpack it yourself.")
+                if not sample or (sample.isascii() and not block.isascii()):
+                    sample = block
+        return sample
+
+    @contextmanager
+    def _text(self, newline: str | None = "") -> Iterator[IO[str]]:
+        try:
+            with self._bytes() as raw:
+                yield io.TextIOWrapper(raw, encoding=self.encoding, newline=newline)
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 30, 0) : error.end + 10]
+            raise InputError(
+                f"{self.path} is not {self.encoding} text, near {near!r}. If it is text, save it as UTF-8 or name its "
+                "encoding with --encoding. Otherwise give Parquet, xlsx or a folder."
+            ) from error
 
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
@@ -53,60 +78,28 @@ class TextFile:
         try:
             with opener(self.path, "rb") as raw:
                 yield raw
-        except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
+        except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path} is a damaged or incomplete archive ({error}). Fetch it again.") from error
-        except UnicodeError as error:
-            raise InputError(f"{self.path} is not text that can be read ({error}). Save it as UTF-8.") from error
-
-    def _blocks(self) -> Iterator[bytes]:
-        most = limits.decompressed_bytes(self.path.stat().st_size)
-        with self._bytes() as raw:
-            while block := raw.read(_BLOCK):
-                if raw.tell() > most:
-                    raise InputError(f"{self.path} unpacks to over the limit of {most:,} bytes. Unpack it yourself.")
-                yield block
-
-    def _detect_encoding(self) -> str:
-        decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        head, foreign, has_utf8, line, bad_line = b"", b"", False, 1, 0
-        for block in self._blocks():
-            head = head or block
-            text = decoder.decode(block, final=len(block) < _BLOCK)
-            if not text.isascii():
-                has_utf8 = has_utf8 or re.search("[\x80-\ud7ff\ue000-\U0010ffff]", text) is not None
-                if not foreign and (bad := re.search("[\udc80-\udcff]", text)):
-                    foreign, bad_line = block, line + text.count("\n", 0, bad.start())
-            line += block.count(b"\n")
-
-        encoding = _wide_encoding(head)
-        if encoding is None and not foreign:
-            return "utf-8-sig"
-        if encoding is None:
-            encoding = self._legacy_encoding(foreign, bad_line, has_utf8=has_utf8)
-        note(f"{self.path} is not UTF-8; it was read as {encoding}.")
-        return encoding
-
-    def _legacy_encoding(self, sample: bytes, line: int, *, has_utf8: bool) -> str:
-        """Western text has an accent here and there. Other alphabets are runs of high bytes, and too hard to guess."""
-        if b"\0" in sample:
-            raise InputError(f"{self.path} is not a text file. Give CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
-        in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
-        if in_runs > len(re.findall(rb"[\x80-\xff]", sample)) / 2:
-            from charset_normalizer import from_bytes
-
-            guess = from_bytes(sample).best()
-            perhaps = f" (perhaps {guess.encoding})" if guess else ""
-            raise InputError(f"{self.path}, line {line}: the text is not UTF-8{perhaps}. Save the file as UTF-8.")
-        if has_utf8:
-            raise InputError(f"{self.path}, line {line}: this line is not UTF-8, but others are. Save all as UTF-8.")
-        return "windows-1252"
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:200:2].count(0), head[1:200:2].count(0)
-    if max(even, odd) > len(head[:200]) / 4 and min(even, odd) < max(even, odd) / 10:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
+def is_hidden(path: Path) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in path.parts)
+
+
+def _open_only_member(path: Path, _mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if not (name.endswith("/") or is_hidden(Path(name)))]
+        if len(members) != 1:
+            raise InputError(f"{path} holds {listed(members, 5) or 'nothing'}. Unpack it, and give the file or folder.")
+        try:
+            return archive.open(members[0])
+        except RuntimeError as error:
+            raise InputError(f"{path} cannot be unpacked ({error}). Unpack it yourself.") from error
+
+
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"PK\x03\x04": _open_only_member,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
+}

@@ -31,7 +31,7 @@ def score(
     """Score one table of `image_id` and `caption`, or a dictionary of them by system, each against the first."""
     with common.job() as notes:
         folder = common.open_output(out, "captions")
-        data = load_captioned(references, images=images, rename=rename or {}, needs_pictures=False)
+        data = load_captioned(references, images=images, rename=rename or {}, split=None, needs_pictures=False)
         vocabulary = data.vocabulary(objects)
         by_system = {name: _captions(each, data, rename or {}) for name, each in common.named_tests(captions).items()}
         if not by_system or not (shared := sorted(set.intersection(*map(set, by_system.values())))):

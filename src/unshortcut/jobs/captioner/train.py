@@ -97,8 +97,10 @@ def train(
         decoding = Decoding(beams)
 
         everything, given, tested = (
-            None if each is None else load_captioned(each, images=images, rename=rename or {}, needs_pictures=True)
-            for each in (data, valid, test)
+            None
+            if each is None
+            else load_captioned(each, images=images, rename=rename or {}, split=split, needs_pictures=True)
+            for each, split in ((data, "train"), (valid, "validation"), (test, "test"))
         )
         assert everything is not None
         pictures, held_out = _split(everything, given, max_rows)

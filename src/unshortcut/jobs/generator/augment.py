@@ -180,7 +180,7 @@ def _outcomes(
 def _label_cells(cells: pd.Series, labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
     """Each class as this file writes it, so that a column of numbers stays one."""
     written = dict(zip(labels.tolist(), cells.tolist(), strict=True))
-    return np.array([written.get(k, name) for k, name in enumerate(classes)], dtype=object)
+    return pd.Series([written.get(k, name) for k, name in enumerate(classes)], dtype=object).to_numpy()
 
 
 def _marked(frame: pd.DataFrame, rows: np.ndarray, new: Mapping[str, np.ndarray]) -> list[pd.DataFrame]:

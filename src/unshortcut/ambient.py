@@ -1,0 +1,19 @@
+"""Options that hold for everything that a job opens, however deep in it that happens."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
+
+
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[T]:
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)

@@ -1,0 +1,68 @@
+"""What a column holds, judged from a sample of its cells."""
+
+import re
+from typing import Any
+
+from unshortcut.data import names, pictures
+from unshortcut.data.picture_files import PictureFinder
+from unshortcut.data.tables import Table
+
+_SAMPLE_ROWS = 500
+# The months, the days of the week, and a few more such as "at", "th" and "GMT", in any one language.
+_MOST_WORDS_OF_DATES = 32
+_PICTURE_COLUMN = re.compile(r"(image|img|picture|photo)(_?(id|path|name|file|filename))?")
+
+
+def sample(table: Table, column: str) -> list[Any]:
+    """Filled cells from all over the column, since files are often sorted."""
+    cells = table.frame[column].iloc[:: max(len(table.frame) // _SAMPLE_ROWS, 1)].tolist()
+    return [cell for cell in cells if not names.is_missing(cell) and not (isinstance(cell, str) and not cell.strip())]
+
+
+def sample_texts(table: Table, column: str) -> list[str]:
+    return [names.as_text(cell).strip() for cell in sample(table, column)]
+
+
+def holds_few_values(table: Table, column: str) -> bool:
+    cells = sample_texts(table, column)
+    return 1 < len(set(cells)) <= len(cells) / 2
+
+
+def holds_numbers(table: Table, column: str) -> bool:
+    return _mostly([bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell)) for cell in sample_texts(table, column)])
+
+
+def holds_flags(table: Table, column: str) -> bool:
+    cells = {cell.lower() for cell in sample_texts(table, column)}
+    return bool(cells) and cells <= {"0", "1", "0.0", "1.0", "true", "false"}
+
+
+def holds_prose(table: Table, column: str) -> bool:
+    """Several words (or a script without spaces), and varied enough not to be a category."""
+    cells = sample_texts(table, column)
+    wordy = [(len(cell.split()) >= 3 or not cell.isascii()) and any(map(str.isalpha, cell)) for cell in cells]
+    return _mostly(wordy) and len(set(cells)) > min(len(cells) / 5, 50) and not _are_dates(cells)
+
+
+def holds_pictures(table: Table, column: str) -> bool:
+    return _mostly(list(map(pictures.is_picture, sample(table, column))))
+
+
+def names_pictures(table: Table, column: str) -> bool:
+    """Whether the cells are ids or paths without an extension: by the column's name, or by the files nearby."""
+    cells = sample_texts(table, column)
+    if not _mostly([len(cell.split()) < 3 for cell in cells]) or holds_few_values(table, column):
+        return False
+    is_so_named = _PICTURE_COLUMN.fullmatch(names.column_key(column))
+    return bool(is_so_named) or PictureFinder(table.folders).look_deeper_for(cells, table.name)
+
+
+def _are_dates(cells: list[str]) -> bool:
+    words = [re.findall(r"[^\W\d_]+", cell.lower()) for cell in cells]
+    numbers = [len(re.findall(r"\d+", cell)) + cell.endswith(" ago") for cell in cells]
+    terse = [count >= 2 and len(each) <= count + 2 for each, count in zip(words, numbers, strict=True)]
+    return _mostly(terse) and len({word for each in words for word in each}) <= _MOST_WORDS_OF_DATES
+
+
+def _mostly(conditions: list[bool]) -> bool:
+    return sum(conditions) > len(conditions) / 2
