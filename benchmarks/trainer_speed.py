@@ -17,30 +17,33 @@ from generators import generator as trained_generator
 from speed import rates
 
 import unshortcut
-from unshortcut.data.examples import load_examples
 from unshortcut.generation.critic import TextCritic
 from unshortcut.generation.objectives import objective_for
-from unshortcut.generation.readers import load_reader
-from unshortcut.generation.text import TextGenerator
-from unshortcut.methods import METHODS, find_method
-from unshortcut.methods.base import Guidance
+from unshortcut.generation.options import DEFAULT_GENERATOR
+from unshortcut.generation.texts.model import TextGenerator
+from unshortcut.generation.texts.readers import load_reader
+from unshortcut.labelled.loading import load_examples
+from unshortcut.methods import find_method
+from unshortcut.methods.base import DebiasingProblem
 from unshortcut.methods.blend import within_cost
-from unshortcut.methods.workbench import Workbench
+from unshortcut.methods.setup import TrainingSetup
+from unshortcut.modalities import Text
 from unshortcut.models import new_classifier
 from unshortcut.models.encoded import Subset, predict_logits
+from unshortcut.options import METHODS, DataOptions
 from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import DEFAULT_GENERATOR, Counterfactual, ModelChoice, Reading, Schedule
+from unshortcut.settings import Counterfactual, ModelChoice, Schedule
 from unshortcut.training.batching import Batches
-from unshortcut.training.fit import Session, fit
+from unshortcut.training.fit import FitEnvironment, fit
 from unshortcut.training.objective import Objective
-from unshortcut.training.validation import Validation
+from unshortcut.training.validation import ByAccuracy
 
 CPU, BATCH, RATE, TRAINING_ROWS = torch.device("cpu"), 32, 1e-4, 3200
 METHOD_ROWS, VALIDATION_ROWS = 1600, 320
 
 
 def snli(folders, name, rows):
-    return load_examples(folders.frame(f"snli/{name}").sample(rows, random_state=0), Reading())
+    return load_examples(folders.frame(f"snli/{name}").sample(rows, random_state=0), DataOptions())
 
 
 def matrix_multiply_rate():
@@ -57,7 +60,7 @@ def training(folders):
     train, dev = snli(folders, "train", TRAINING_ROWS), snli(folders, "dev", 1000)
     seconds, accuracy = {}, {}
     for side in ("unshortcut", "Trainer", "Trainer, grouped by length"):
-        model = new_classifier(ModelChoice(name=MINILM), "text", train.classes, 0)
+        model = new_classifier(ModelChoice(name=MINILM), Text(), train.classes, 0)
         encoded, network = model.encode(train.inputs, CPU, keep=False), model.network
         model.scale_new_head(encoded, CPU)
         if side != "unshortcut":
@@ -66,7 +69,7 @@ def training(folders):
         with timed(seconds, side):
             ours(model, train) if side == "unshortcut" else stock(network, model.preprocessor, train, "grouped" in side)
         predicted = predict_logits(network, model.encode(dev.inputs, CPU), CPU).argmax(axis=1)
-        accuracy[side] = float((predicted == dev.labels).mean())
+        accuracy[side] = float((predicted == dev.target.labels).mean())
 
     weights = sum(each.numel() for each in model.network.base_model.encoder.parameters() if each.ndim == 2)
     last = sum(each.numel() for each in model.network.base_model.encoder.layer[-1].parameters() if each.ndim == 2)
@@ -80,23 +83,24 @@ def training(folders):
 
 def ours(model, train):
     encoded = model.encode(train.inputs, CPU, keep=False)
-    validation = Validation(Subset(encoded, np.arange(1)), train.labels[:1])
+    validation = ByAccuracy(Subset(encoded, np.arange(1)), train.target.take(np.arange(1)))
     recipe = {"schedule": Schedule(epochs=1, learning_rate=RATE, batch_size=BATCH), "seed": 0}
     fit(
         model.network,
         encoded,
-        train.labels,
+        train.target.labels,
         objective=Objective(),
         validation=validation,
         **recipe,
-        session=Session(device=CPU),
+        environment=FitEnvironment(device=CPU),
     )
 
 
 def stock(network, tokenizer, train, grouped):
     tokens = tokenizer(*train.inputs, truncation=True)
     rows = [
-        {**{name: each[at] for name, each in tokens.items()}, "label": label} for at, label in enumerate(train.labels)
+        {**{name: each[at] for name, each in tokens.items()}, "label": label}
+        for at, label in enumerate(train.target.labels)
     ]
     with tempfile.TemporaryDirectory() as folder:
         options = transformers.TrainingArguments(
@@ -114,34 +118,34 @@ def stock(network, tokenizer, train, grouped):
 
 
 def prepared(folders, folder):
-    """A workbench whose baseline is trained, and the guidance for its rows."""
+    """A setup whose baseline is trained, and the problem for its rows."""
     rows = pd.read_json(folders.sampled("snli/train", METHOD_ROWS + VALIDATION_ROWS), lines=True, dtype=False)
     shortcut = unshortcut.shortcut_probabilities(rows, "only:hypothesis").to_numpy()
     parts = rows[:METHOD_ROWS], rows[METHOD_ROWS:]
     options = {"shortcuts": "only:hypothesis", "model": SMALL_RERANKER, "epochs": 1, "device": "cpu"}
     unshortcut.train(parts[0], valid=parts[1], tests=parts[1], max_steps=1, out=folder.path, **options)
     _, settings = folder.trained()
-    train, valid = (load_examples(part, Reading()) for part in parts)
-    bench = Workbench(
+    train, valid = (load_examples(part, DataOptions()) for part in parts)
+    setup = TrainingSetup(
         train=train,
         valid=valid,
         settings=replace(settings, schedule=replace(settings.schedule, max_steps=None)),
         seed=0,
-        session=Session(device=torch.device("cpu")),
+        environment=FitEnvironment(device=torch.device("cpu")),
         baseline_folder=folder.model("baseline", 0, settings),
         valid_shortcut=shortcut[METHOD_ROWS:],
     )
-    return bench, Guidance(shortcut[:METHOD_ROWS], train.labels, "train", "text")
+    return setup, DebiasingProblem(shortcut[:METHOD_ROWS], train.target, "train", Text())
 
 
 def methods(folders):
     """Each on the same rows, over the mean of a plain training before and one after."""
     with empty_cache() as (scratch, env):
         os.environ.update(env)
-        bench, guidance = prepared(folders, RunFolder(scratch / "run"))
-        recipes = {name: partial(find_method(name).run, guidance, bench) for name in METHODS if name != "drift"}
-        recipes["poe --max-cost 1"] = lambda: within_cost(recipes["poe"](), bench, guidance, 1)
-        plainly, taken = partial(bench.fit, Objective()), {}
+        setup, problem = prepared(folders, RunFolder(scratch / "run"))
+        recipes = {name: partial(find_method(name).run, problem, setup) for name in METHODS if name != "drift"}
+        recipes["poe --max-cost 1"] = lambda: within_cost(recipes["poe"](), setup, problem, 1)
+        plainly, taken = setup.fit_plainly, {}
         for name, recipe in {"before": plainly, **recipes, "after": plainly}.items():
             with timed(taken, name):
                 recipe()
@@ -160,13 +164,13 @@ def objectives(folders):
         TextCritic(reader, generator, premises, 1),
         torch.optim.AdamW(generator.parameters(), 0, fused=True),
     )
-    batches = Batches(generator.triples(premises, rows.labels, hypotheses), rows.labels, BATCH, 0)
+    batches = Batches(generator.triples(premises, rows.target.labels, hypotheses), rows.target.labels, BATCH, 0)
     arms = {"mle": ("mle", "gumbel"), "implicit": ("implicit", "gumbel")}
     arms |= {f"explicit --estimator {estimator}": ("explicit", estimator) for estimator in ("reinforce", "gumbel")}
 
     def update(method, estimator, chosen):
         settings = Counterfactual(method=method, alpha=1, estimator=estimator, warm_up=0, balanced=False)
-        objective, batch = objective_for(settings, rows.labels, critic), batches.collate(chosen)
+        objective, batch = objective_for(settings, rows.target.labels, critic), batches.collate(chosen)
         objective.prepare(generator.eval(), len(rows))
         objective.begin_update([batch])
         labels = batch.pop("labels")

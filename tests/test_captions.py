@@ -13,7 +13,7 @@ from transformers import ResNetConfig, ResNetModel
 
 import unshortcut
 from unshortcut.data.objects import Objects
-from unshortcut.generation.swaps import Swapper
+from unshortcut.generation.captions.swaps import Swapper
 from unshortcut.metrics.captions import bleu4, bleu_counts, cider_d, rouge_l
 
 OBJECTS = Objects(

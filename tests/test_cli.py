@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import unshortcut
-from unshortcut.methods.workbench import Workbench
+from unshortcut.methods.setup import TrainingSetup
 
 
 def test_help_and_a_text_audit_never_import_torch(tickets, tmp_path):
@@ -46,7 +46,7 @@ assert not {{"torch", "transformers"}} & sys.modules.keys()
 )
 def test_bad_input_exits_2_before_any_training(cli, tickets, flags, tmp_path, monkeypatch, data, extra, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Workbench, "fit", lambda *_: pytest.fail("training started"))
+    monkeypatch.setattr(TrainingSetup, "fit", lambda *_: pytest.fail("training started"))
     (tmp_path / "odd.csv").write_text("message,footer,label\na,b,spam\n")
     path = tickets / "ordinary.csv" if data == "real" else tmp_path / "data.csv"
     if data not in (None, "real"):

@@ -15,9 +15,9 @@ from unshortcut.generation.critic import Critic, TextCritic
 from unshortcut.generation.decoding import Decoding, write
 from unshortcut.generation.generator import PADDING, log_likelihood
 from unshortcut.generation.objectives import objective_for
-from unshortcut.generation.readers import load_reader
 from unshortcut.generation.sampling import Written, allowed, sample
-from unshortcut.generation.text import TextGenerator
+from unshortcut.generation.texts.model import TextGenerator
+from unshortcut.generation.texts.readers import load_reader
 from unshortcut.losses.transport import sinkhorn_plans
 from unshortcut.models.encoded import Features
 from unshortcut.settings import Counterfactual, ModelChoice

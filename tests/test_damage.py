@@ -9,12 +9,13 @@ import pytest
 import torch
 
 import unshortcut
-from unshortcut.generation.captioner import Captioner
-from unshortcut.generation.readers import load_reader
-from unshortcut.generation.text import TextGenerator
-from unshortcut.methods.workbench import saved_result, saved_validation_logits
+from unshortcut.generation.captions.model import Captioner
+from unshortcut.generation.texts.model import TextGenerator
+from unshortcut.generation.texts.readers import load_reader
+from unshortcut.modalities import Text
 from unshortcut.models import saved_classifier
 from unshortcut.runs import arrays, cache
+from unshortcut.runs.saved import saved_result, saved_validation_logits
 from unshortcut.training.validation import KeepBest
 
 RELEASED = Path(__file__).parent / "fixtures" / "format-1"
@@ -97,7 +98,7 @@ def test_any_change_to_the_code_leaves_old_entries_behind(tmp_path, monkeypatch,
 
 
 def _classifier(folder):
-    return saved_classifier(folder, "text")
+    return saved_classifier(folder, Text())
 
 
 @pytest.mark.parametrize("damage", [truncate, Path.unlink, lambda path: path.write_text("[]")])

@@ -7,11 +7,14 @@ import pytest
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
-from unshortcut.data.examples import load_examples
 from unshortcut.jobs import defaults
+from unshortcut.jobs.options import TrainOptions
+from unshortcut.labelled.loading import load_examples
+from unshortcut.modalities import Text
 from unshortcut.models import new_classifier
-from unshortcut.settings import ModelChoice, Reading
-from unshortcut.shortcuts.base import Context
+from unshortcut.options import DataOptions
+from unshortcut.settings import ModelChoice
+from unshortcut.shortcuts.base import ShortcutConfig
 
 
 def test_by_default_part_of_the_shortcut_is_removed_on_the_baselines_own_rows(run):
@@ -30,8 +33,9 @@ def test_a_published_method_has_its_full_strength_unless_told_otherwise(given, e
 
 def test_pairs_get_a_cross_encoder_unless_an_earlier_release_started_the_run(tickets):
     def chosen(edition, *inputs):
-        examples = load_examples(tickets / "ordinary.csv", Reading.of(inputs, "label"))
-        return Context.of(examples, defaults.main_model(edition, None, "text")).model.name
+        examples = load_examples(tickets / "ordinary.csv", DataOptions(inputs=inputs, label="label"))
+        options = defaults.with_main_model(TrainOptions(None, out="run"), examples.schema.modality, edition)
+        return ShortcutConfig.of(examples, options).model.name
 
     assert chosen(defaults.EDITION, "message", "footer") == "cross-encoder/ms-marco-MiniLM-L6-v2"
     assert (
@@ -60,5 +64,5 @@ def test_a_rerankers_score_is_not_taken_for_a_class(text_model, tmp_path):
         text_model, num_labels=1, ignore_mismatched_sizes=True
     ).save_pretrained(tmp_path)
     AutoTokenizer.from_pretrained(text_model).save_pretrained(tmp_path)
-    classifier = new_classifier(ModelChoice(name=str(tmp_path)), "text", ["LABEL_0", "LABEL_1"], seed=0)
+    classifier = new_classifier(ModelChoice(name=str(tmp_path)), Text(), ["LABEL_0", "LABEL_1"], seed=0)
     assert (classifier.has_new_head, classifier.head.out_features) == (True, 2)

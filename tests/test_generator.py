@@ -11,8 +11,8 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, TrainerCallback
 from transformers.integrations import integration_utils
 
 import unshortcut
-from unshortcut.evaluation.writing import habit
-from unshortcut.jobs.generator import augment as augmenting
+from unshortcut.generation.texts import augment as augmenting
+from unshortcut.generation.texts.scores import habit
 
 FAST = {"beams": 1, "judged_inputs": 20, "device": "cpu"}
 

@@ -14,9 +14,9 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 import unshortcut
 from unshortcut.data import limits, made_up
-from unshortcut.data.examples import load_examples
 from unshortcut.data.pictures import Picture
-from unshortcut.settings import Reading
+from unshortcut.labelled.loading import load_examples
+from unshortcut.options import DataOptions
 from unshortcut.shortcuts.bagnet import BagNet
 
 
@@ -76,10 +76,10 @@ def test_folders_paths_bytes_and_structs_read_alike(digits, folder, tmp_path):
         tmp_path / "structs.parquet"
     )
     for source in (folder, tmp_path / "paths.csv", tmp_path / "bytes.parquet", tmp_path / "structs.parquet"):
-        data = load_examples(source, Reading())
+        data = load_examples(source, DataOptions())
         found = [
             (picture.content(), int(data.classes[label]))
-            for picture, label in zip(*data.inputs, data.labels, strict=True)
+            for picture, label in zip(*data.inputs, data.target.labels, strict=True)
         ]
         assert sorted(found) == sorted(rows.itertuples(index=False))
 
@@ -92,14 +92,14 @@ def test_every_unusable_picture_is_named(folder, digits, monkeypatch):
     with pytest.raises(
         unshortcut.InputError, match=r"(?s)1/cut.png: .*truncated.*2/text.jpg: not a picture.*3/huge.png: 100 × 100"
     ):
-        load_examples(folder, Reading())
+        load_examples(folder, DataOptions())
 
 
 def test_picture_bytes_do_not_stay_in_memory(tmp_path):
     noise = encoded(Image.effect_noise((256, 256), 60), "BMP")
     pd.DataFrame({"image": [noise] * 400, "label": [0, 1] * 200}).to_parquet(tmp_path / "many.parquet")
     tracemalloc.start()
-    data = load_examples(tmp_path / "many.parquet", Reading())
+    data = load_examples(tmp_path / "many.parquet", DataOptions())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(data) * len(noise) / 3

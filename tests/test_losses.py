@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 import torch
+import toys
 
 from unshortcut import losses
 from unshortcut.methods import find_method
-from unshortcut.methods.base import Guidance
 
 
 @pytest.fixture
@@ -44,8 +44,8 @@ def test_gradients_match_finite_differences_and_spare_the_shortcut_model(batch):
 @pytest.mark.parametrize("method", ["poe", "inverse-reweight"])
 def test_easing_in_starts_as_plain_training_and_ends_as_the_method(batch, method):
     logits, shortcut, labels = batch
-    given = shortcut.exp().numpy(), labels.numpy(), "train", "text"
-    eased, full = (find_method(method)(Guidance(*given, ease_in=steps)) for steps in (10, 0))
+    given = shortcut.exp().numpy(), labels.numpy(), "train"
+    eased, full = (find_method(method)(toys.problem(*given, ease_in=steps)) for steps in (10, 0))
     rows = torch.arange(6)
     torch.testing.assert_close(eased.loss(logits, labels, rows), -logits.log_softmax(-1)[rows, labels].float())
     eased.step = 11
@@ -71,7 +71,7 @@ def test_a_probability_of_zero_gives_finite_losses_and_gradients():
 def test_a_model_that_sees_only_the_shortcut_learns_the_prior_and_nothing_else(method, prior, shares):
     cue = np.repeat([0, 0, 1, 1], [90, 10, 60, 40])
     labels = np.repeat([0, 1, 0, 1], [90, 10, 60, 40])
-    objective = find_method(method)(Guidance(np.array([[0.9, 0.1], [0.6, 0.4]])[cue], labels, prior, "text"))
+    objective = find_method(method)(toys.problem(np.array([[0.9, 0.1], [0.6, 0.4]])[cue], labels, prior))
     logits_by_cue = torch.zeros(2, 2, requires_grad=True)
     optimiser = torch.optim.SGD([logits_by_cue], lr=2)
     for _ in range(300):

@@ -9,11 +9,11 @@ import pytest
 from scipy.special import softmax
 
 import unshortcut
-from unshortcut.data.examples import load_examples
+from unshortcut.labelled.loading import load_examples
 from unshortcut.metrics import classwise_ece
-from unshortcut.settings import Reading
-from unshortcut.shortcuts import bayes, fitted, on_demand
-from unshortcut.shortcuts.base import Context
+from unshortcut.options import DataOptions
+from unshortcut.shortcuts import bayes, on_demand, probing
+from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.calibrate import calibrate
 from unshortcut.shortcuts.summary import summarise
 
@@ -40,11 +40,13 @@ def catalogue(classes, rows, seed=0, skewed=False):
 
 
 def examples(frame):
-    return load_examples(frame, Reading.of(["title", "body"], "label"))
+    return load_examples(frame, DataOptions(inputs=["title", "body"], label="label"))
 
 
 def probed(data, specs, calibrator="dirichlet"):
-    return [fitted.probe(model, data, calibrator, 1) for model in fitted.prepare(specs, data, Context.of(data))]
+    return [
+        probing.probe(model, data, calibrator, 1) for model in probing.prepare(specs, data, ShortcutConfig.of(data))
+    ]
 
 
 @pytest.mark.parametrize("skewed", [False, True])
@@ -76,25 +78,27 @@ def test_no_array_of_rows_by_classes_is_made():
 def test_saved_shortcuts_predict_new_rows(tmp_path, calibrator):
     data, new = examples(catalogue(300, 1500)), examples(catalogue(300, 600, seed=1))
     specs = ["column:department", "only:title"][: 1 if calibrator == "none" else 2]
-    fitted.combine(probed(data, specs, calibrator), data, calibrator)[0].save(tmp_path / "shortcuts")
-    probabilities = fitted.Ensemble.load(tmp_path / "shortcuts", Context.of(data)).predict(new)
+    probing.combine(probed(data, specs, calibrator), data, calibrator)[0].save(tmp_path / "shortcuts")
+    probabilities = probing.Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(new)
 
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
-    in_department = np.arange(300) % 4 == new.labels[:, None] % 4
+    in_department = np.arange(300) % 4 == new.target.labels[:, None] % 4
     assert (probabilities * in_department).sum(axis=1).min() > 0.9
     if len(specs) == 2:
-        assert (probabilities.argmax(axis=1) == new.labels)[new.labels % 10 == 0].all()
+        assert (probabilities.argmax(axis=1) == new.target.labels)[new.target.labels % 10 == 0].all()
     assert (tmp_path / "shortcuts").stat().st_size < 4 * 300**2
 
 
 def test_a_stored_logistic_regression_of_many_classes_predicts_as_it_did(tmp_path, monkeypatch):
     data = examples(catalogue(204, 612))
-    with monkeypatch.context() as patch:
+    with monkeypatch.config() as patch:
         patch.setattr(on_demand, "MOST_ORDINARY_CLASSES", 10_000)
-        ensemble = fitted.combine(probed(data, ["column:department"]), data, "dirichlet")[0]
+        ensemble = probing.combine(probed(data, ["column:department"]), data, "dirichlet")[0]
         ensemble.save(tmp_path / "shortcuts")
         before = ensemble.predict(data)
-    np.testing.assert_array_equal(fitted.Ensemble.load(tmp_path / "shortcuts", Context.of(data)).predict(data), before)
+    np.testing.assert_array_equal(
+        probing.Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(data), before
+    )
 
 
 def test_debiasing_that_cannot_fit_in_memory_is_refused_at_once(monkeypatch):

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import toys
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
 from unshortcut.methods import find_method
-from unshortcut.methods.base import Guidance
 from unshortcut.methods.dfr import refit
 
 
@@ -21,7 +21,7 @@ def planted():
     labels = rng.integers(2, size=40_000)
     cue = np.where(rng.random(len(labels)) < 0.9, labels, 1 - labels)
     features = np.column_stack([rng.normal(2 * labels - 1), 2 * cue - 1])
-    return features, Guidance(np.where(cue[:, None] == [0, 1], 0.9, 0.1), labels, "uniform", "text")
+    return features, toys.problem(np.where(cue[:, None] == [0, 1], 0.9, 0.1), labels, "uniform")
 
 
 def weights_learned(objective, features, labels, steps=400):
@@ -47,40 +47,40 @@ def weights_learned(objective, features, labels, steps=400):
     ],
 )
 def test_what_is_left_of_the_cue_is_what_the_maths_says(planted, method, strength, on_cue):
-    features, guidance = planted
-    guidance = Guidance(guidance.probabilities[:8000], guidance.labels[:8000], "uniform", "text", strength=strength)
-    learned = weights_learned(find_method(method)(guidance), features[:8000], guidance.labels)
+    features, problem = planted
+    problem = toys.problem(problem.probabilities[:8000], problem.labels[:8000], "uniform", strength=strength)
+    learned = weights_learned(find_method(method)(problem), features[:8000], problem.labels)
     assert learned == pytest.approx([2, on_cue * np.log(9)], abs=0.25)
 
 
 def test_hard_rows_are_half_of_the_sample_and_teach_the_same_model(planted):
     features, pool = planted
     recipe = find_method("hard-rows")
-    rows, guidance = recipe.choose_rows(pool, np.arange(5000))
+    rows, problem = recipe.choose_rows(pool, np.arange(5000))
     assert len(set(rows)) == 5000
-    assert np.mean(guidance.miss > 0.5) == pytest.approx(0.5, abs=0.02)
-    assert weights_learned(recipe(guidance), features[rows], guidance.labels) == pytest.approx([2, 0], abs=0.15)
+    assert np.mean(problem.miss > 0.5) == pytest.approx(0.5, abs=0.02)
+    assert weights_learned(recipe(problem), features[rows], problem.labels) == pytest.approx([2, 0], abs=0.15)
 
 
 def test_dfr_drops_the_cue_that_a_plain_refit_keeps(planted):
-    features, guidance = planted
-    weights, _ = refit(features, guidance)
+    features, problem = planted
+    weights, _ = refit(features, problem)
     # Its penalty shrinks the signal's weight a little.
     assert weights[1] - weights[0] == pytest.approx([1.9, 0], abs=0.1)
-    assert LogisticRegression().fit(features, guidance.labels).coef_[0, 1] > 2
+    assert LogisticRegression().fit(features, problem.labels).coef_[0, 1] > 2
 
 
 def test_confidence_regularisation_flattens_the_teacher_where_the_shortcut_is_right():
     teacher = np.array([[0.0, 3.0], [0.0, 3.0]])
-    guidance = Guidance(np.array([[0.1, 0.9], [0.8, 0.2]]), np.array([1, 1]), "uniform", "text")
+    problem = toys.problem(np.array([[0.1, 0.9], [0.8, 0.2]]), np.array([1, 1]), "uniform")
     scaled = softmax(teacher, axis=1) ** np.array([[0.1], [0.8]])
-    targets = find_method("confidence-regularisation")(guidance, teacher).targets
+    targets = find_method("confidence-regularisation")(problem, teacher).targets
     np.testing.assert_allclose(targets, scaled / scaled.sum(axis=1, keepdims=True), rtol=1e-5)
 
 
 def test_jtt_gives_the_wrong_rows_half_of_the_weight(planted):
-    _, guidance = planted
-    weights = find_method("jtt")(guidance, wrong := guidance.miss > 0.5).weights
+    _, problem = planted
+    weights = find_method("jtt")(problem, wrong := problem.miss > 0.5).weights
     assert (weights[wrong].sum() / weights.sum()).item() == pytest.approx(0.5, abs=0.01)
 
 

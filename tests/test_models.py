@@ -18,15 +18,17 @@ from transformers.integrations import hub_kernels
 from transformers.models.vit.image_processing_pil_vit import ViTImageProcessorPil
 
 import unshortcut
-from unshortcut.data.examples import load_examples
 from unshortcut.generation.critic import TextCritic
-from unshortcut.generation.readers import load_reader, teach
 from unshortcut.generation.rows import row_losses
-from unshortcut.generation.text import TextGenerator
+from unshortcut.generation.texts.model import TextGenerator
+from unshortcut.generation.texts.readers import load_reader, teach
+from unshortcut.labelled.loading import load_examples
+from unshortcut.modalities import Pictures, Text
 from unshortcut.models import new_classifier, patches, saved_classifier
 from unshortcut.models.text import load_tokenizer
-from unshortcut.settings import ModelChoice, Reading, Schedule
-from unshortcut.training.fit import Session
+from unshortcut.options import DataOptions
+from unshortcut.settings import ModelChoice, Schedule
+from unshortcut.training.fit import FitEnvironment
 
 CPU = torch.device("cpu")
 CLASSES = sorted(toys.ENDINGS)
@@ -35,7 +37,7 @@ PAIRS = [["a cat", "a dog naps in the barn", "a hen"], ["the cat is gone", "the 
 
 
 def fresh(folder, **choice):
-    return new_classifier(ModelChoice(name=str(folder), **choice), "text", CLASSES, seed=0)
+    return new_classifier(ModelChoice(name=str(folder), **choice), Text(), CLASSES, seed=0)
 
 
 def tokens_of(classifier, *texts):
@@ -51,8 +53,11 @@ def plain_logits(folder, inputs):
 
 
 def taught(folder):
-    reader, rows = load_reader(folder, CLASSES), load_examples(toys.pairs(24), Reading.of(["premise", "hypothesis"]))
-    teach(reader, rows, rows, Schedule(epochs=1, learning_rate=1e-3, max_steps=2), Session(device=CPU))
+    reader, rows = (
+        load_reader(folder, CLASSES),
+        load_examples(toys.pairs(24), DataOptions(inputs=["premise", "hypothesis"])),
+    )
+    teach(reader, rows, rows, Schedule(epochs=1, learning_rate=1e-3, max_steps=2), FitEnvironment(device=CPU))
     return reader
 
 
@@ -79,7 +84,7 @@ def test_no_network_of_ours_fetches_kernels_on_a_gpu(tmp_path, on_cuda):
     llama, bart = toys.save_decoder(tmp_path / "llama", "llama"), toys.save_model(tmp_path / "bart", "bart")
     with pytest.raises(KernelFetchedError):
         AutoModelForSequenceClassification.from_pretrained(llama).train()
-    classifiers = fresh(llama), fresh(llama, from_scratch=True), saved_classifier(llama, "text"), taught(llama)
+    classifiers = fresh(llama), fresh(llama, from_scratch=True), saved_classifier(llama, Text()), taught(llama)
     for each in (*classifiers, TextGenerator.load(bart)):
         assert not each.network.train().eval().use_kernels
 
@@ -172,7 +177,7 @@ def test_a_run_begun_without_a_separator_is_finished_without(tmp_path):
 @pytest.mark.parametrize("kind", ["gpt2", "xlnet", "gemma3"])
 def test_a_trained_classifier_gives_each_row_of_a_batch_its_own_logits(tmp_path, kind, padding_side):
     toys.save_decoder(tmp_path, kind, padding_side=padding_side)
-    found = saved_classifier(tmp_path, "text").logits(PAIRS, CPU)
+    found = saved_classifier(tmp_path, Text()).logits(PAIRS, CPU)
     np.testing.assert_allclose(found, plain_logits(tmp_path, PAIRS), atol=1e-5)
 
 
@@ -224,7 +229,7 @@ def test_a_missing_package_is_named_as_the_cause(tmp_path, monkeypatch):
 def test_a_missing_timm_is_named_as_the_cause(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"architecture": "resnet18", "pretrained_cfg": {}}))
     with pytest.raises(unshortcut.InputError, match=r"needs a package that is not installed.*pip install timm"):
-        new_classifier(ModelChoice(name=str(tmp_path)), "image", CLASSES, seed=0)
+        new_classifier(ModelChoice(name=str(tmp_path)), Pictures(), CLASSES, seed=0)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 2), (6, 6), (7, 7), (14, 5)])
@@ -239,7 +244,7 @@ def test_a_backbone_without_its_pooler_finds_its_features_in_the_cache(tmp_path,
     network.save_pretrained(tmp_path)
     processor = ViTImageProcessorPil(size={"height": 16, "width": 16})
     processor.save_pretrained(tmp_path)
-    pictures = load_examples(toys.pictures(4)[["image"]].assign(label=list("abab")), Reading.of()).inputs[0]
+    pictures = load_examples(toys.pictures(4)[["image"]].assign(label=list("abab")), DataOptions()).inputs[0]
 
     first = patches.Backbone(tmp_path, None).features(pictures, CPU)
     images = [picture.open() for picture in pictures]
@@ -256,7 +261,7 @@ def test_a_backbone_without_its_pooler_finds_its_features_in_the_cache(tmp_path,
     [(None, True), ("single_label_classification", True), ("multi_label_classification", False), ("regression", False)],
 )
 def test_only_a_softmax_head_counts_as_trained(tmp_path, capsys, problem_type, is_trained):
-    start = saved_classifier(toys.save_decoder(tmp_path, problem_type=problem_type, **NAMED), "text")
+    start = saved_classifier(toys.save_decoder(tmp_path, problem_type=problem_type, **NAMED), Text())
     reader = taught(tmp_path)
     assert torch.equal(reader.head.weight, start.head.weight) == is_trained
     assert ("scores each class on its own" in capsys.readouterr().err) != is_trained

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from unshortcut import InputError
 from unshortcut.console import collecting_notes
 from unshortcut.data import formulas, limits
-from unshortcut.data.examples import load_examples, load_matching
 from unshortcut.data.tables import read_table
 from unshortcut.data.writing import write_table
-from unshortcut.settings import Reading
+from unshortcut.labelled.loading import load_examples, load_matching
+from unshortcut.options import DataOptions
 
 HEADER = ["premise", "hypothesis", "label"]
 ROWS = [
@@ -36,8 +36,10 @@ def delimited(rows=(HEADER, *ROWS), **options):
 
 
 def content(source, **reading):
-    data = load_examples(source, Reading.of(**reading))
-    return [[*cells, data.classes[label].lower()] for *cells, label in zip(*data.inputs, data.labels, strict=True)]
+    data = load_examples(source, DataOptions(**reading))
+    return [
+        [*cells, data.classes[label].lower()] for *cells, label in zip(*data.inputs, data.target.labels, strict=True)
+    ]
 
 
 @pytest.fixture
@@ -120,8 +122,8 @@ def test_hub_data_keeps_its_class_names_and_order(tmp_path, monkeypatch):
         f"hf:{tmp_path / 'set'}",
         f"hf:{tmp_path / 'saved'}:train",
     ):
-        data = load_examples(source, Reading())
-        assert (data.classes, data.labels.tolist(), data.rows_skipped) == (("yes", "no"), [0, 1, 1], 1)
+        data = load_examples(source, DataOptions())
+        assert (data.classes, data.target.labels.tolist(), data.rows_skipped) == (("yes", "no"), [0, 1, 1], 1)
     with pytest.raises(InputError, match="no split 'dev'"):
         read_table(f"hf:{tmp_path / 'saved'}:dev")
 
@@ -264,17 +266,17 @@ def test_limits_are_named(saved, monkeypatch, limit, value):
     ],
 )
 def test_classes_and_unlabelled_rows(labels, classes, skipped):
-    data = load_examples(pd.DataFrame({"text": "x", "label": pd.Series(labels, dtype=object)}), Reading())
+    data = load_examples(pd.DataFrame({"text": "x", "label": pd.Series(labels, dtype=object)}), DataOptions())
     assert (data.classes, data.rows_skipped) == (classes, skipped)
 
 
 @pytest.fixture
 def as_test():
-    schema = load_examples(FRAME, Reading()).schema
+    schema = load_examples(FRAME, DataOptions()).schema
 
     def load(labels, columns=HEADER, **reading):
         frame = pd.DataFrame([["p", "h", label] for label in labels], columns=columns)
-        return load_matching(frame, schema, ["hate", "neither", "offensive"], Reading.of(**reading), "test")
+        return load_matching(frame, schema, ["hate", "neither", "offensive"], DataOptions(**reading), "test")
 
     return load
 
@@ -290,7 +292,7 @@ def test_test_files_match_by_name_never_by_position(as_test):
 
 def test_coarser_labels(as_test):
     mapped = as_test(["hateful", "neither"], label_map={"hateful": ["hate", "offensive"]})
-    assert (mapped.classes, mapped.from_model.tolist()) == (("hateful", "neither"), [0, 1, 0])
+    assert (mapped.classes, mapped.target.from_model.tolist()) == (("hateful", "neither"), [0, 1, 0])
     assert as_test(["non-hate", "hate", "not_hate"]).labels.tolist() == [1, 0, 1]
     with pytest.raises(InputError, match="overlap"):
         as_test(["non-hate", "neither"])
@@ -307,12 +309,12 @@ def test_coarser_labels(as_test):
     ],
 )
 def test_public_files_as_their_authors_save_them(public_data, name, inputs, label, rows, skipped):
-    data = load_examples(public_data / "formats" / name, Reading())
+    data = load_examples(public_data / "formats" / name, DataOptions())
     assert (data.schema.inputs, data.schema.label, len(data), data.rows_skipped) == (inputs, label, rows, skipped)
 
 
 def test_nested_values_are_never_text():
     frame = pd.DataFrame({"claim": ["a b c", "d e f"], "evidence": [[[1, None]], [[2, "Page"]]], "label": ["x", "y"]})
-    assert load_examples(frame, Reading()).schema.inputs == ("claim",)
+    assert load_examples(frame, DataOptions()).schema.inputs == ("claim",)
     with pytest.raises(InputError, match="'evidence' holds nested values"):
-        load_examples(frame, Reading.of(["claim", "evidence"]))
+        load_examples(frame, DataOptions(inputs=["claim", "evidence"]))

@@ -5,23 +5,24 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import toys
 from scipy.special import softmax
 from scipy.stats import binomtest
 
 import unshortcut
 from unshortcut import InputError
-from unshortcut.data.examples import load_examples, load_matching
 from unshortcut.evaluation import scores
 from unshortcut.evaluation.compare import compare
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.evaluation.groups import find_groups
-from unshortcut.jobs import common
-from unshortcut.methods.base import Guidance
+from unshortcut.labelled.loading import load_examples, load_matching
+from unshortcut.options import DataOptions
 from unshortcut.report.page import render
-from unshortcut.results import Estimate
-from unshortcut.settings import Reading
+from unshortcut.report.publishing import publish
+from unshortcut.report.verdict import verdict_on
+from unshortcut.results import Estimate, Results
 
-READING = Reading(inputs=("text",), label="label")
+READING = DataOptions(inputs=("text",), label="label")
 
 
 def examples(labels, **columns):
@@ -89,17 +90,17 @@ def test_evaluate_clears_a_model_that_is_only_worse_on_the_rare_class():
 def test_adjusted_starts_at_the_plain_model_and_follows_the_training_loss(prior, plain):
     labels, shortcut, _, logits = planted((0.85, 0.15), seed=0)
     data = examples(labels)
-    corrections = Corrections(class_shares=tuple(data.class_shares), prior=prior, strength=0)
+    corrections = Corrections(class_shares=tuple(data.target.shares), prior=prior, strength=0)
     test = compare(scores.TestSet(data, shortcut=shortcut), {"baseline": [logits]}, corrections, None)
     assert test.models["adjusted"].accuracy.value == test.curve[0].accuracy == test.models[plain].accuracy.value
 
-    divided_out = Guidance(shortcut, labels, prior, "text", strength=0.4).log_ratio
+    divided_out = toys.problem(shortcut, labels, prior, strength=0.4).log_ratio
     np.testing.assert_allclose(np.diff(corrections.adjusted(logits, shortcut, 0.4)), np.diff(logits - divided_out))
 
 
 def test_groups_of_words_look_in_the_column_that_is_named():
     frame = pd.DataFrame({"a": ["cat", "dog", "dog", "cow"], "b": ["dog", "cat", "cat", "cow"], "label": [0, 1, 0, 1]})
-    tests = {"test": load_examples(frame.assign(place="here"), Reading(inputs=("a", "b"), label="label"))}
+    tests = {"test": load_examples(frame.assign(place="here"), DataOptions(inputs=("a", "b"), label="label"))}
     for spec, rows in (("words:cat", [0, 1, 2]), ("words:cat+column=a", [0]), ("words:cat+column=B", [1, 2])):
         assert np.flatnonzero(find_groups(tests, [spec])["test"]["cat"]).tolist() == rows
     for spec in ("words:cat+column=c", "words:cat+column=place"):
@@ -142,7 +143,7 @@ def test_four_rows_give_no_interval_of_zero_width(predictions):
     rows = scores.TestSet(data, {"all": np.ones(4, dtype=bool)}, np.array([[0.8, 0.2], [0.2, 0.8]] * 2))
     corrections = Corrections(class_shares=(0.5, 0.5), prior="train")
     found = list(
-        estimates(compare(rows, {"baseline": [logits], "debiased": [np.eye(2)[data.labels]]}, corrections, None))
+        estimates(compare(rows, {"baseline": [logits], "debiased": [np.eye(2)[data.target.labels]]}, corrections, None))
     )
     assert len(found) > 100
     assert all(each.interval[0] <= each.value <= each.interval[1] > each.interval[0] + 0.1 for each in found)
@@ -151,12 +152,12 @@ def test_four_rows_give_no_interval_of_zero_width(predictions):
 def test_thousands_of_classes_fit_in_memory_and_on_a_page():
     classes, rng = 1000, np.random.default_rng(0)
     data = examples(np.arange(3 * classes) % classes)
-    logits, shortcut = rng.normal(np.eye(classes)[data.labels]), rng.dirichlet(np.ones(classes), len(data))
+    logits, shortcut = rng.normal(np.eye(classes)[data.target.labels]), rng.dirichlet(np.ones(classes), len(data))
     tracemalloc.start()
     test = compare(scores.TestSet(data, shortcut=shortcut), {"baseline": [logits]}, None, None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    results = common.finish(common.results_about(data, "evaluate", shortcuts=[], tests={"test": test}), [], None)
+    results = publish(Results(kind="evaluate", **data.described(), shortcuts=[], tests={"test": test}), verdict_on)
 
     assert peak < 6 * logits.nbytes
     assert render(results).count("<tr") < 200

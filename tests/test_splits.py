@@ -3,14 +3,14 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unshortcut.data.examples import load_examples
-from unshortcut.data.splits import assign_folds, hold_out, link_rows, sample_rows
-from unshortcut.settings import Reading
+from unshortcut.labelled.loading import load_examples
+from unshortcut.labelled.splits import assign_folds, hold_out, link_rows, sample_rows
+from unshortcut.options import DataOptions
 
 
 def pairs(first, second):
     frame = pd.DataFrame({"premise": first, "hypothesis": second, "label": np.arange(len(first)) % 2})
-    return load_examples(frame, Reading())
+    return load_examples(frame, DataOptions())
 
 
 def test_rows_are_linked_through_either_input_and_across_them_if_symmetric():

@@ -17,7 +17,8 @@ from transformers import (
 
 import unshortcut
 from unshortcut import InputError
-from unshortcut.methods.workbench import Workbench
+from unshortcut.methods.setup import TrainingSetup
+from unshortcut.modalities import Text
 
 
 def plain_transformers(folder, frame):
@@ -177,9 +178,9 @@ def test_a_checkpoints_classes_are_matched_by_name(run, tickets):
     from unshortcut.models import new_classifier, saved_classifier
     from unshortcut.settings import ModelChoice
 
-    old = saved_classifier(run.path / "model", "text").head
+    old = saved_classifier(run.path / "model", Text()).head
     for classes in (["Technical", "billing", "spam"], ["Technical", "billing"]):
-        new = new_classifier(ModelChoice(name=str(run.path / "model")), "text", classes, seed=0).head
+        new = new_classifier(ModelChoice(name=str(run.path / "model")), Text(), classes, seed=0).head
         assert torch.equal(new.weight[:2], old.weight[[2, 0]])
         assert not any(torch.equal(row, old_row) for row in new.weight[2:] for old_row in old.weight)
 
@@ -246,9 +247,9 @@ def test_a_test_set_may_lack_the_shortcuts_column(quick, tickets):
 
 def test_repeating_reuses_the_run_and_other_settings_reuse_the_baseline(quick, tickets, tmp_path, monkeypatch):
     first = quick(tests=tickets / "shifted.csv", seeds=7)
-    fits, fit = [], Workbench.fit
+    fits, fit = [], TrainingSetup.fit
     monkeypatch.setattr(
-        Workbench, "fit", lambda bench, objective: fits.append(type(objective).__name__) or fit(bench, objective)
+        TrainingSetup, "fit", lambda setup, objective: fits.append(type(objective).__name__) or fit(setup, objective)
     )
 
     assert quick(tests=tickets / "shifted.csv", seeds=7) == first

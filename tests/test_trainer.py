@@ -1,20 +1,22 @@
 import numpy as np
 import pytest
 import torch
+import toys
 from torch.nn import functional
 from transformers import AutoModelForSequenceClassification, TrainingArguments
 
 import unshortcut
 from unshortcut.methods import find_method
-from unshortcut.methods.base import Guidance
+from unshortcut.modalities import Text
 from unshortcut.models import new_classifier
 from unshortcut.models.encoded import Features
 from unshortcut.models.heads import HeadAlone
 from unshortcut.models.speed import faster
 from unshortcut.settings import ModelChoice, Schedule
+from unshortcut.targets import OneOf
 from unshortcut.training.batching import Batches
-from unshortcut.training.fit import Session, fit
-from unshortcut.training.validation import Validation
+from unshortcut.training.fit import FitEnvironment, fit
+from unshortcut.training.validation import ByAccuracy
 
 CPU = torch.device("cpu")
 
@@ -24,7 +26,7 @@ def train(text_model, tmp_path):
     rng = np.random.default_rng(0)
     labels = np.arange(26) % 3
     rows = [{"input_ids": rng.integers(5, 50, 8).tolist(), "labels": int(label), "unused": "x"} for label in labels]
-    guidance = Guidance(rng.dirichlet(np.ones(3), 26), labels, "train", "text")
+    problem = toys.problem(rng.dirichlet(np.ones(3), 26), labels, "train")
 
     def run(method, batch_size, accumulation, rows=rows):
         torch.manual_seed(0)
@@ -41,7 +43,7 @@ def train(text_model, tmp_path):
             save_strategy="no",
             use_cpu=True,
         )
-        objective = find_method(method)(guidance)
+        objective = find_method(method)(problem)
         unshortcut.Trainer(model, arguments, train_dataset=rows, objective=objective).train()
         return model.state_dict(), objective
 
@@ -86,10 +88,10 @@ def test_training_stops_early_and_keeps_the_best_epoch(after_step, expected):
         features,
         labels,
         objective=unshortcut.Objective(),
-        validation=Validation(features, 1 - labels, after_step=after_step),
+        validation=ByAccuracy(features, OneOf.of("ab", 1 - labels), after_step=after_step),
         schedule=Schedule(epochs=20, learning_rate=0.3, batch_size=8, patience=2),
         seed=0,
-        session=Session(title="", device=CPU),
+        environment=FitEnvironment(title="", device=CPU),
     )
     assert (result.best_step, result.steps) == expected
     np.testing.assert_allclose(network(**features.batch(np.arange(32)))["logits"].detach(), logits, atol=1e-6)
@@ -98,7 +100,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(after_step, expected):
 def test_a_new_head_is_enlarged_and_centred_and_a_trained_one_is_left(text_model, run):
     inputs = [["my refund is wrong", "hello", "the parcel and the box", "login error"]]
     for name, is_new in ((text_model, True), (run.path / "model", False)):
-        classifier = new_classifier(ModelChoice(name=str(name)), "text", list(run.results.classes), seed=0)
+        classifier = new_classifier(ModelChoice(name=str(name)), Text(), list(run.results.classes), seed=0)
         before = classifier.logits(inputs, CPU)
         classifier.scale_new_head(classifier.encode(inputs, CPU), CPU)
         expected = 10 * (before - before.mean(axis=0)) if is_new else before
@@ -106,7 +108,7 @@ def test_a_new_head_is_enlarged_and_centred_and_a_trained_one_is_left(text_model
 
 
 def test_symmetric_pairs_are_swapped_in_training_only(text_model):
-    classifier = new_classifier(ModelChoice(name=str(text_model)), "text", ["a", "b"], seed=0)
+    classifier = new_classifier(ModelChoice(name=str(text_model)), Text(), ["a", "b"], seed=0)
     encoded = classifier.encode([["refund"] * 2, ["parcel"] * 2], CPU, swap=True)
 
     def shown(draws):
@@ -119,7 +121,7 @@ def test_symmetric_pairs_are_swapped_in_training_only(text_model):
 
 
 def test_the_trimmed_last_layer_gives_the_plain_models_gradients(text_model, tmp_path):
-    classifier = new_classifier(ModelChoice(name=str(text_model)), "text", ["a", "b"], seed=0)
+    classifier = new_classifier(ModelChoice(name=str(text_model)), Text(), ["a", "b"], seed=0)
     classifier.save(tmp_path)
     batch = classifier.encode([["my refund is wrong", "hello"]], CPU).batch(np.arange(2))
     gradients = []

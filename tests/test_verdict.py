@@ -8,16 +8,18 @@ import pandas as pd
 import pytest
 
 import unshortcut
-from unshortcut.data.examples import load_examples
 from unshortcut.evaluation import scores
 from unshortcut.evaluation.compare import compare, compare_random_pairs
 from unshortcut.evaluation.corrections import Corrections
-from unshortcut.jobs.common import results_about
+from unshortcut.generation.results import Augmentation
+from unshortcut.generation.verdict import of_augmentation
+from unshortcut.labelled.loading import load_examples
+from unshortcut.options import DataOptions
 from unshortcut.report import terminal
 from unshortcut.report.caveats import caveats
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results.generation import Augmentation
-from unshortcut.settings import Reading
+from unshortcut.results import Results, Verdict
+from unshortcut.targets import OneOf
 
 LABELS = np.arange(2000) % 2
 CORRECTIONS = Corrections(class_shares=(0.5, 0.5), prior="train")
@@ -29,10 +31,15 @@ def logits(skill, seed=0, shift=0.0):
 
 
 def codes(baseline, debiased, random_pairs=None):
-    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), Reading())
+    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), DataOptions())
     test = compare(scores.TestSet(data), {"baseline": baseline, "debiased": debiased}, CORRECTIONS, None)
-    results = results_about(
-        data, "train", shortcuts=[], tests={"test": test}, compared_with="baseline", random_pairs=random_pairs
+    results = Results(
+        kind="train",
+        **data.described(),
+        shortcuts=[],
+        tests={"test": test},
+        compared_with="baseline",
+        random_pairs=random_pairs,
     )
     return {caveat.code for caveat in caveats(results)}
 
@@ -60,19 +67,20 @@ def test_each_flattery_is_named(baseline, debiased, expected):
 def test_a_shift_in_random_pairs_is_named(shift, expected):
     on_random_pairs = {"baseline": [logits(0, shift=-1.9)], "debiased": [logits(0, seed=1, shift=shift)]}
     assert (
-        codes([logits(0.5)], [logits(1.5)], compare_random_pairs(on_random_pairs, CORRECTIONS, ["0", "1"])) == expected
+        codes([logits(0.5)], [logits(1.5)], compare_random_pairs(on_random_pairs, CORRECTIONS, OneOf.of("01")))
+        == expected
     )
 
 
 def test_a_win_for_the_adjusted_model_is_told_with_its_loss_elsewhere():
-    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), Reading())
+    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), DataOptions())
     # This shortcut says nothing, so the adjusted model is the baseline.
     rows = scores.TestSet(data, shortcut=np.full((len(LABELS), 2), 0.5))
     tests = {
         name: compare(rows, {"baseline": [logits(skill)], "debiased": [logits(1)]}, CORRECTIONS, None)
         for name, skill in (("won", 2), ("lost", 0.5))
     }
-    results = results_about(data, "train", shortcuts=[], tests=tests, compared_with="baseline")
+    results = Results(kind="train", **data.described(), shortcuts=[], tests=tests, compared_with="baseline")
     [warning] = [caveat for caveat in caveats(results) if caveat.code == "adjusted_wins"]
     lost = np.mean(logits(0.5).argmax(axis=1) == LABELS)
     assert warning.test == "won"
@@ -81,7 +89,7 @@ def test_a_win_for_the_adjusted_model_is_told_with_its_loss_elsewhere():
 
 def trained(run, baseline, debiased, *, challenge=True, strength=0.5):
     """A real run's results, with one test set on which the models have these logits."""
-    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), Reading())
+    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), DataOptions())
     rows = scores.TestSet(data, shortcut=np.full((len(LABELS), 2), 0.5))
     test = compare(
         rows, {"baseline": [baseline], "debiased": [debiased]}, replace(CORRECTIONS, strength=strength), None
@@ -184,6 +192,6 @@ def test_the_free_corrections_follow_bayes_rule():
 def test_new_rows_that_favour_a_label_are_flagged(rare, codes):
     by_label = {"common": {"kept": 80, "rejected": 20}, "rare": {"kept": rare, "rejected": 10 - rare}}
     counts = {"rows": 110, "asked": 110, "kept": 80 + rare, "dropped": {"rejected": 30 - rare}}
-    verdict = verdict_on(Augmentation(data="in.csv", out="out.csv", by_label=by_label, **counts))
+    verdict = Verdict.listing(of_augmentation(Augmentation(data="in.csv", out="out.csv", by_label=by_label, **counts)))
 
     assert [caveat.code for caveat in verdict.warnings] == codes

@@ -17,6 +17,10 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
+from unshortcut.methods.base import DebiasingProblem
+from unshortcut.modalities import Text
+from unshortcut.targets import OneOf
+
 ANIMALS = ["cat", "dog", "fox", "owl", "hen", "bee"]
 PLACES = ["barn", "field", "wood", "pond", "hill", "yard"]
 DEEDS = ["sits", "runs", "eats", "naps", "hides", "waits"]
@@ -33,6 +37,11 @@ def pairs(rows, seed=0):
     premises = [f"a {a} {d} in the {p}" for a, d, p in zip(animal, deed, place, strict=True)]
     hypotheses = [f"the {a} {ENDINGS[t]}" for a, t in zip(animal, label, strict=True)]
     return pd.DataFrame({"premise": premises, "hypothesis": hypotheses, "label": label, "note": range(rows)})
+
+
+def problem(shortcut, labels, prior, **aims):
+    target = OneOf.of(list(map(str, range(shortcut.shape[1]))), labels)
+    return DebiasingProblem(shortcut, target, prior, Text(), **aims)
 
 
 def pictures(rows, seed=0):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from unshortcut.jobs.predict import predict, predict_to_file
     from unshortcut.jobs.train import train
     from unshortcut.results import Results
-    from unshortcut.shortcuts.spec import Shortcut
+    from unshortcut.spec import Shortcut
     from unshortcut.training.objective import Objective
     from unshortcut.training.trainer import Trainer
 
@@ -44,7 +44,7 @@ _HOMES = {
     "jobs.predict": ("predict", "predict_to_file"),
     "jobs.train": ("train",),
     "results": ("Results",),
-    "shortcuts.spec": ("Shortcut",),
+    "spec": ("Shortcut",),
     "training.objective": ("Objective",),
     "training.trainer": ("Trainer",),
 }

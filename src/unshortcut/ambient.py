@@ -1,4 +1,4 @@
-"""Options that hold for everything that a job opens, however deep in it that happens."""
+"""What holds for everything that a job opens or says, however deep in it that happens."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
+trusts_models = ContextVar("trusts_models", default=False)
+in_shell = ContextVar("in_shell", default=False)
 
 
 @contextmanager

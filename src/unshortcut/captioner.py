@@ -1,7 +1,7 @@
 """Captioners that are trained not to hallucinate. These are the twins of `unshortcut captioner train` and `score`."""
 
-from unshortcut.jobs.captioner.score import score
-from unshortcut.jobs.captioner.train import train
-from unshortcut.results.generation import CaptionResults
+from unshortcut.generation.captions.score import score
+from unshortcut.generation.captions.train import train
+from unshortcut.generation.results import CaptionResults
 
 __all__ = ["CaptionResults", "score", "train"]

@@ -4,7 +4,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 
@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from unshortcut import processes
+from unshortcut.ambient import holding
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -45,25 +46,19 @@ def note(text: str) -> None:
         say(f"note: {text}")
 
 
-@contextmanager
-def collecting_notes() -> Iterator[list[str]]:
-    notes: list[str] = []
-    token = _collected.set(notes)
-    try:
-        yield notes
-    finally:
-        _collected.reset(token)
+def collecting_notes() -> AbstractContextManager:
+    return holding(_collected, [])
+
+
+def notes_so_far() -> list[str]:
+    return list(_collected.get() or [])
 
 
 @contextmanager
 def muted_notes() -> Iterator[None]:
     """For a step that is borrowed from another job, whose notes would speak of that job's flags."""
-    token = _muted.set(True)
-    try:
-        with collecting_notes():
-            yield
-    finally:
-        _muted.reset(token)
+    with holding(_muted, True), collecting_notes():
+        yield
 
 
 @contextmanager

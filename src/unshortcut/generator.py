@@ -1,7 +1,7 @@
 """Counterfactual generators of text. These are the twins of `unshortcut generator train` and `augment`."""
 
-from unshortcut.jobs.generator.augment import augment
-from unshortcut.jobs.generator.train import train
-from unshortcut.results.generation import Augmentation, GeneratorResults
+from unshortcut.generation.results import Augmentation, GeneratorResults
+from unshortcut.generation.texts.augment import augment
+from unshortcut.generation.texts.train import train
 
 __all__ = ["Augmentation", "GeneratorResults", "augment", "train"]

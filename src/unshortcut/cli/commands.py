@@ -1,17 +1,24 @@
-"""All the commands, under one name."""
+"""The commands. Each hands its flags to the Python function of the same name, and shows what that returns."""
 
-from typing import Annotated
+from collections.abc import Callable
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Annotated, Any
 
 import typer
 
 import unshortcut
-from unshortcut.cli import classifiers, generators, studies
+from unshortcut.cli import shell
+from unshortcut.cli.declaring import add_command
+from unshortcut.console import say
+from unshortcut.errors import listed
+from unshortcut.generation.options import AugmentOptions, CaptionerOptions, GeneratorOptions, ScoreOptions
+from unshortcut.jobs.options import AuditOptions, EvaluateOptions, PredictToFileOptions, TrainOptions
+from unshortcut.rating.options import BuildOptions, TallyOptions
+
+Json = Annotated[bool, typer.Option("--json", help="Print the results object, and nothing else, on stdout.")]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.add_typer(classifiers.app)
-app.add_typer(generators.generator, name="generator")
-app.add_typer(generators.captioner, name="captioner")
-app.add_typer(studies.study, name="study")
 
 
 def _print_version(asked: bool) -> None:
@@ -27,3 +34,80 @@ def _root(
     ] = False,
 ) -> None:
     """Find the shortcuts in labelled data, train a model that does not lean on them, and see the gain and the cost."""
+
+
+@app.command()
+def demo(
+    kind: Annotated[str, typer.Argument(metavar="[text|images]")] = "text",
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="By default runs/demo-text or runs/demo-images.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run the whole job, offline, on made-up data with a planted shortcut. The data is left in RUN/data."""
+    _showing("jobs.demo:demo")({"kind": kind, "out": out or Path("runs", f"demo-{kind}")}, as_json)
+
+
+def _audit(
+    arguments: dict[str, Any],
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 3 if a shortcut is found that is not allowed.")
+    ] = False,
+    allow: Annotated[list[str] | None, typer.Option(metavar="SPEC", help="A shortcut that --check accepts.")] = None,
+    as_json: Json = False,
+) -> None:
+    with shell.running():
+        from unshortcut.shortcuts.suspects import Allowed
+
+        allowed, results = Allowed(allow or []), unshortcut.audit(**arguments)
+    shell.show(results, arguments.get("out"), as_json=as_json)
+    if check and (found := allowed.violations(results.shortcuts)):
+        say(f"Check failed: found {listed(found)}. Mend the data, or accept one with --allow SPEC.")
+        raise typer.Exit(shell.FOUND)
+
+
+def _train(arguments: dict[str, Any], as_json: Json = False) -> None:
+    with shell.running():
+        named = arguments.pop("shortcuts", None)
+        results = shell.with_consent(lambda chosen: unshortcut.train(**arguments, shortcuts=chosen), named)
+    shell.show(results, arguments["out"], as_json=as_json)
+
+
+def _predict(arguments: dict[str, Any], as_json: Json = False) -> None:
+    with shell.running():
+        rows = unshortcut.predict_to_file(**arguments)
+    if as_json:
+        shell.print_json({"kind": "predict", "rows": rows, "out": arguments["out"]})
+    say(f"Wrote {rows:,} rows to {arguments['out']}.")
+
+
+def _showing(function: str) -> Callable[..., None]:
+    def handle(arguments: dict[str, Any], as_json: Json = False) -> None:
+        with shell.running():
+            results = resolve_name(f"unshortcut.{function}")(**arguments)
+        shell.show(results, arguments.get("out"), as_json=as_json)
+
+    return handle
+
+
+def _group(name: str, help: str) -> typer.Typer:
+    app.add_typer(group := typer.Typer(no_args_is_help=True, help=help), name=name)
+    return group
+
+
+add_command(app, "audit", AuditOptions, _audit)
+add_command(app, "train", TrainOptions, _train)
+add_command(app, "evaluate", EvaluateOptions, _showing("jobs.evaluate:evaluate"))
+add_command(app, "predict", PredictToFileOptions, _predict)
+
+_generator = _group("generator", "Train a model that writes a text for any label, and add its rows.")
+add_command(_generator, "train", GeneratorOptions, _showing("generation.texts.train:train"))
+add_command(_generator, "augment", AugmentOptions, _showing("generation.texts.augment:augment"))
+
+_captioner = _group("captioner", "Train a captioner not to invent objects, and score captions.")
+add_command(_captioner, "train", CaptionerOptions, _showing("generation.captions.train:train"))
+add_command(_captioner, "score", ScoreOptions, _showing("generation.captions.score:score"))
+
+_study = _group("study", "Have people compare systems, blind.")
+add_command(_study, "build", BuildOptions, _showing("rating.jobs:build"))
+add_command(_study, "tally", TallyOptions, _showing("rating.jobs:tally"))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from unshortcut import processes
+from unshortcut import ambient, processes
 from unshortcut.console import printable, say
 from unshortcut.errors import InputError, RunError
 
@@ -24,7 +24,7 @@ FAILED, BAD_INPUT, FOUND, INTERRUPTED = 1, 2, 3, 130
 def running() -> Iterator[None]:
     """Turn errors into a sentence and an exit code, and keep other libraries' prints off stdout."""
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), ambient.holding(ambient.in_shell, True):
             yield
     except (InputError, RunError) as error:
         # Any process may be the one that failed, so this does not go through `say`.
@@ -35,15 +35,17 @@ def running() -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
 
 
-def show(results: "Shown", out: Path | None, *, as_json: bool) -> None:
+def show(results: "Shown", out: str | Path | None, *, as_json: bool) -> None:
     from unshortcut.report import terminal
 
     if as_json:
         print_json(results.to_dict())
     else:
         terminal.show(results)
-    if out:
-        say(f"\nReport: {out / 'report.html'}")
+    if out and (report := Path(out, "report.html").expanduser()).is_file():
+        say(f"\nReport: {report}")
+        if report.with_name("model").is_dir():
+            say(f"Model:  {report.with_name('model')}")
 
 
 def print_json(value: object) -> None:
@@ -53,7 +55,7 @@ def print_json(value: object) -> None:
 
 def with_consent(train: Callable[[Sequence[str] | None], "Results"], shortcuts: Sequence[str] | None) -> "Results":
     """Train. If no shortcut was named, ask which to remove or, with nobody to ask, give the command to paste."""
-    from unshortcut.jobs.suspects import ShortcutNeededError
+    from unshortcut.shortcuts.suspects import ShortcutNeededError
 
     try:
         return train(shortcuts)

@@ -1,1 +1,1 @@
-"""From what the user has to one validated table of examples."""
+"""From what the user has to tables, and back to files."""

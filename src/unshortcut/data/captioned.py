@@ -12,7 +12,7 @@ import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.data import names, picture_files, pictures
-from unshortcut.data.examples import digest_of_cells
+from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.objects import Objects
 from unshortcut.data.tables import Source, Table, read_table
 from unshortcut.errors import InputError, listed

@@ -7,22 +7,20 @@ import torch
 from sklearn.cluster import MiniBatchKMeans
 
 from unshortcut.console import note
-from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError
+from unshortcut.labelled.examples import Examples
 from unshortcut.models.texture import EarlyLayers
 
 _CLUSTERS = 9
 _CLUSTERINGS = 3
 
 
-def texture_clusterings(
-    data: Examples, texture_model: str | None, device: torch.device, *, trust: bool
-) -> list[np.ndarray]:
-    """A cluster for each picture, from each of three seeds. Nothing, for text or without a texture model."""
-    if data.schema.modality != "image" or texture_model is None or len(data) < _CLUSTERS:
+def texture_clusterings(data: Examples, texture_model: str | None, device: torch.device) -> list[np.ndarray]:
+    """A cluster for each picture, from each of three seeds. Nothing without a texture model, as for text."""
+    if texture_model is None or len(data) < _CLUSTERS:
         return []
     try:
-        grams = EarlyLayers(texture_model, trust=trust).gram(data.inputs[0], device)
+        grams = EarlyLayers(texture_model).gram(data.inputs[0], device)
     except InputError as error:
         note(f"Unbiased accuracy is missing. {error}")
         return []

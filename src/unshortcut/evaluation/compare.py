@@ -1,15 +1,18 @@
 """All the models on one test set, side by side."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from unshortcut.evaluation.corrections import STRENGTHS, Corrections
-from unshortcut.evaluation.scores import Draws, TestSet, by_blocks, score
+from unshortcut.evaluation.scores import Measures, TestSet, by_blocks, score
+from unshortcut.labelled.examples import Examples
 from unshortcut.metrics.bootstrap import Bootstrap
 from unshortcut.results import CurvePoint, Estimate, ExampleRow, RandomPairs, ShortcutResult, TestResult
 from unshortcut.shortcuts.assess import estimate, lead_over_chance
+from unshortcut.targets import Target
 
 _EXAMPLES = 8
 _MOST_RANDOM_PAIRS = 1000
@@ -30,40 +33,44 @@ def compare(
     data, logits = test.data, _with_corrections(trained, corrections, test.shortcut)
     plain = corrections.plain_model if corrections and corrections.plain_model in logits else None
 
-    def draws(name: str) -> list[Draws]:
-        return [test.draws(each, ranked=ranked) for each in logits[name]]
+    def measures(name: str) -> list[Measures]:
+        return [test.measure(each, ranked=ranked) for each in logits[name]]
 
     # Only two models' draws are held at a time: with thousands of classes they are large.
-    reference = draws(plain) if plain else []
+    reference = measures(plain) if plain else []
     models = {
         name: test.result(reference, None)
         if name == plain
-        else test.result(draws(name), reference, corrections.strength if corrections and name == "adjusted" else None)
+        else test.result(
+            measures(name), reference, corrections.strength if corrections and name == "adjusted" else None
+        )
         for name in logits
     }
 
     flipped, fixed, broke = None, [], []
     if plain and "debiased" in logits:
-        before, after = ([test.predictions(each) for each in logits[name]] for name in (plain, "debiased"))
+        before, after = ([test.data.target.decisions(each) for each in logits[name]] for name in (plain, "debiased"))
         flipped = score(
             [test.bootstrap.mean(old != new) for old, new in zip(before, after, strict=True)], rows=len(data)
         )
         fixed, broke = _changed_rows(test, {plain: before[0], "debiased": after[0]})
 
-    chance = 1 / int(np.count_nonzero(data.class_counts))
+    chance = 1 / int(np.count_nonzero(data.target.counts))
     shortcut_accuracy = (
-        None if test.hard is None else estimate(test.bootstrap.macro_mean(~test.hard, data.labels), len(data))
+        None if test.hard is None else estimate(test.bootstrap.macro_mean(~test.hard, data.target.strata), len(data))
     )
-    merged = {name: np.flatnonzero(data.from_model == k) for k, name in enumerate(data.classes)}
+    merged = {name: np.flatnonzero(data.target.from_model == k) for k, name in enumerate(data.classes)}
     return TestResult(
         rows=len(data),
         rows_skipped=data.rows_skipped,
-        majority=float(data.class_shares.max()),
+        majority=float(data.target.shares.max()),
         chance=chance,
         hard_rows=None if test.hard is None else int(test.hard.sum()),
         shortcut_balanced_accuracy=shortcut_accuracy,
         challenge=_is_challenge(shortcut_accuracy, 1 / len(data.classes), shortcut),
-        label_map={name: [data.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1},
+        label_map={
+            name: [data.target.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1
+        },
         flipped=flipped,
         models=models,
         curve=_curve(test, logits["baseline"], corrections) if corrections and "adjusted" in logits else [],
@@ -73,24 +80,26 @@ def compare(
     )
 
 
-def random_pairing(inputs: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Each first text with the second text of a row that shares neither."""
-    first, second = inputs
-    order = np.random.default_rng(0).permutation(len(first))[:_MOST_RANDOM_PAIRS].tolist()
+def random_pairing(data: Examples) -> Examples | None:
+    """Each first text with the second text of a row that shares neither. The labels then mean nothing."""
+    if len(data.schema.inputs) != 2:
+        return None
+    first, second = data.inputs
+    order = np.random.default_rng(0).permutation(len(data))[:_MOST_RANDOM_PAIRS]
     pairs = [
         (a, b) for a, b in zip(order, np.roll(order, 1), strict=True) if first[a] != first[b] and second[a] != second[b]
     ]
-    return [[first[a] for a, _ in pairs], [second[b] for _, b in pairs]]
+    rows = data.take(np.array([a for a, _ in pairs], dtype=int))
+    return replace(rows, frame=rows.frame.assign(**{data.schema.inputs[1]: [second[b] for _, b in pairs]})) or None
 
 
-def compare_random_pairs(trained: Logits, corrections: Corrections, classes: Sequence[str]) -> RandomPairs:
-    logits = _with_corrections(trained, corrections, None)
+def compare_random_pairs(trained: Logits, corrections: Corrections, target: Target) -> RandomPairs:
+    """`target` has the model's own classes."""
+    logits, classes = _with_corrections(trained, corrections, None), target.classes
     rows = len(logits["debiased"][0])
     bootstrap = Bootstrap(np.arange(rows))
-    shares = {
-        name: np.array([bootstrap.shares(each.argmax(axis=1), len(classes)) for each in by_seed])
-        for name, by_seed in logits.items()
-    }
+    called = {name: [target.members(target.decisions(each)) for each in by_seed] for name, by_seed in logits.items()}
+    shares = {name: list(map(bootstrap.column_sums, each)) / bootstrap.rows[:, None] for name, each in called.items()}
     plain = shares.get(corrections.plain_model)
     models: dict = {name: {} for name in shares}
     for name, draws in shares.items():
@@ -123,12 +132,12 @@ def _curve(test: TestSet, baseline: Sequence[np.ndarray], corrections: Correctio
     assert test.shortcut is not None
 
     def predictions(logits: np.ndarray, shortcut: np.ndarray, strength: float) -> np.ndarray:
-        return test.predictions(corrections.adjusted(logits, shortcut, strength))
+        return test.data.target.decisions(corrections.adjusted(logits, shortcut, strength))
 
     points = []
     for strength in STRENGTHS:
         by_seed = [by_blocks(partial(predictions, strength=strength), each, test.shortcut) for each in baseline]
-        correct = np.mean(np.equal(by_seed, test.data.labels), axis=0)
+        correct = np.mean(list(map(test.data.target.is_right, by_seed)), axis=0)
         neutral = np.average(correct, weights=test.neutral_weights)
         points.append(CurvePoint(strength=strength, accuracy=float(correct.mean()), neutral_accuracy=float(neutral)))
     return points
@@ -137,11 +146,11 @@ def _curve(test: TestSet, baseline: Sequence[np.ndarray], corrections: Correctio
 def _changed_rows(test: TestSet, predictions: Mapping[str, np.ndarray]) -> list[list[ExampleRow]]:
     """A random few of the rows that went from wrong to right, and from right to wrong."""
     data = test.data
-    was_right, is_right = (each == data.labels for each in predictions.values())
+    was_right, is_right = map(data.target.is_right, predictions.values())
     rng = np.random.default_rng(0)
     return [
         [
-            data.show(row, {name: data.classes[each[row]] for name, each in predictions.items()})
+            data.show(row, predictions)
             for row in data.across_classes(rng.permutation(np.flatnonzero(changed)), _EXAMPLES)
         ]
         for changed in (is_right & ~was_right, was_right & ~is_right)

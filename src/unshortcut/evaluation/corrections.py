@@ -1,13 +1,18 @@
 """Corrections of the baseline's logits that need no training. A method has to beat these to be worth its time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
+from unshortcut import files
 from unshortcut.calibration.base import FLOOR
-from unshortcut.metrics import neutral_accuracy
+from unshortcut.metrics.table import neutral_weights
+from unshortcut.options import PRIORS
+from unshortcut.results import from_plain, to_plain
+from unshortcut.targets import Target
 
 STRENGTHS = tuple(step / 10 for step in range(11))
 
@@ -31,18 +36,27 @@ class Corrections:
         plain = logits if self.prior == "train" else self.rebalanced(logits)
         return plain - strength * (np.log(shortcut.clip(min=FLOOR)) - self._log_shares)
 
-    def best_strength(self, by_seed: Sequence[np.ndarray], shortcut: np.ndarray, labels: np.ndarray) -> float:
-        """The strength with the highest sum of ordinary and shortcut-neutral accuracy, on validation rows."""
-        weights = None if self.prior == "train" else 1 / np.bincount(labels)[labels]
+    def tuned(self, by_seed: Sequence[np.ndarray], shortcut: np.ndarray, valid: Target) -> "Corrections":
+        """With the strength that has the highest sum of ordinary and shortcut-neutral accuracy on validation rows."""
+        ordinary = None if self.prior == "train" else valid.balancing_weights
+        neutral = neutral_weights(valid.likelihood(shortcut), len(valid.classes))
 
         def merit(strength: float) -> float:
-            predictions = [self.adjusted(logits, shortcut, strength).argmax(axis=1) for logits in by_seed]
-            return sum(
-                np.average(each == labels, weights=weights) + neutral_accuracy(each, labels, shortcut)
-                for each in predictions
-            )
+            right = [valid.is_right(valid.decisions(self.adjusted(logits, shortcut, strength))) for logits in by_seed]
+            return sum(np.average(each, weights=ordinary) + np.average(each, weights=neutral) for each in right)
 
-        return max(STRENGTHS, key=merit)
+        return replace(self, strength=max(STRENGTHS, key=merit))
+
+    def save(self, path: Path) -> None:
+        files.write_json(path, to_plain(self))
+
+    @classmethod
+    def load(cls, path: Path, classes: int) -> "Corrections":
+        with files.reading(path):
+            found = from_plain(cls, files.read_json(path))
+            if len(found.class_shares) != classes or found.prior not in PRIORS:
+                raise ValueError("its values do not fit the run")
+            return found
 
     @cached_property
     def _log_shares(self) -> np.ndarray:

@@ -7,10 +7,11 @@ import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.data import names
-from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError, listed
-from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.labelled.examples import Examples
+from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.word_list import read_words, rows_with_words
+from unshortcut.spec import Shortcut
 
 _MOST_GROUPS = 500
 _OPTIONS: dict[str, set[str]] = {"words": {"column"}, "column": set()}
@@ -39,7 +40,7 @@ def _groups(data: Examples, spec: str | Shortcut) -> Groups | None:
         parsed = Shortcut.parse(spec)
         if parsed.kind in _OPTIONS and (unknown := parsed.options.keys() - _OPTIONS[parsed.kind]):
             raise InputError(f"--group {spec} has no option {listed(unknown)}. Only words:A,B takes one, +column=COL.")
-        if parsed.kind == "words" and parsed.args and data.schema.modality == "text":
+        if parsed.kind == "words" and parsed.args and suits("words", data.schema.modality):
             return _by_words(data, parsed)
         if parsed.kind != "column" or (column := names.find_column("".join(parsed.args), data.frame.columns)) is None:
             return None

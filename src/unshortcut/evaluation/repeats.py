@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from unshortcut.data.examples import Examples
-from unshortcut.data.splits import row_identities
+from unshortcut.labelled.examples import Examples
 from unshortcut.results import Repeats
 
 _EXAMPLES = 10
@@ -14,12 +13,12 @@ _EXAMPLES = 10
 
 def rows_also_in(known: np.ndarray, tests: Mapping[str, Examples], *, symmetric: bool) -> dict[str, int]:
     """For each test set, the number of its rows that have one of the `known` identities."""
-    return {name: int(np.isin(row_identities(test, symmetric=symmetric), known).sum()) for name, test in tests.items()}
+    return {name: int(np.isin(test.row_identities(symmetric=symmetric), known).sum()) for name, test in tests.items()}
 
 
 def find_repeats(data: Examples, tests: Mapping[str, Examples], *, symmetric: bool) -> Repeats:
-    identities = row_identities(data, symmetric=symmetric)
-    rows = pd.DataFrame({"inputs": identities, "label": data.labels})
+    identities = data.row_identities(symmetric=symmetric)
+    rows = pd.DataFrame({"inputs": identities, "label": data.target.spelled(data.target.labels)})
     conflicting = rows.groupby("inputs")["label"].transform("nunique") > 1
     shown = rows[conflicting].drop_duplicates().sort_values("inputs", kind="stable").index[:_EXAMPLES]
     return Repeats(

@@ -3,25 +3,32 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.special import logsumexp
 
-from unshortcut.data.examples import Examples
-from unshortcut.data.splits import link_rows
 from unshortcut.evaluation.groups import Groups
 from unshortcut.evaluation.leaning import Sides
+from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.splits import link_rows
 from unshortcut.metrics.bootstrap import Bootstrap, interval
-from unshortcut.metrics.robustness import cluster_cells, neutral_weights
+from unshortcut.metrics.table import METRICS, Answers, neutral_weights
 from unshortcut.results import SMALLEST_GROUP, ClassResult, GroupResult, Leaning, ModelResult, Score
 
 _MOST_CLASSES_WITH_GROUP_RATES = 20
 _CELLS_IN_A_BLOCK = 2**20
 
-Draws = dict[Any, np.ndarray]
-"""Bootstrap draws by metric: a name, or a tuple of a name and the class or group that it is for."""
+
+class Measure(NamedTuple):
+    """Bootstrap draws, the number of rows behind them, and the least value that they can have."""
+
+    draws: np.ndarray
+    rows: int
+    least: float = 0
+
+
+Measures = dict[Any, Measure]
+"""By name, or by a tuple of a name and the class or group that it is for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,146 +47,120 @@ class TestSet:
 
     @cached_property
     def hard(self) -> np.ndarray | None:
-        return None if self.shortcut is None else self.predictions(self.shortcut) != self.data.labels
+        return None if self.shortcut is None else ~self.data.target.is_right(self.data.target.decisions(self.shortcut))
 
     @cached_property
     def neutral_weights(self) -> np.ndarray | None:
-        return None if self.shortcut is None else neutral_weights(self._merged(self.shortcut), self.data.labels)
+        target = self.data.target
+        return None if self.shortcut is None else neutral_weights(target.likelihood(self.shortcut), len(target.classes))
 
     @cached_property
     def sides(self) -> Sides | None:
         """None unless the shortcut points both ways within some class."""
-        sides = None if self.shortcut is None else Sides(self._merged(self.shortcut), self.data.labels)
+        target = self.data.target
+        sides = None if self.shortcut is None else Sides(target.merged(self.shortcut), target.labels)
         return sides if sides and sides.rows_away else None
 
     @cached_property
     def small_groups(self) -> list[str]:
         return [name for name, members in self.groups.items() if members.sum() < SMALLEST_GROUP]
 
-    def predictions(self, logits: np.ndarray) -> np.ndarray:
-        return self.data.from_model[logits.argmax(axis=1)]
-
-    def draws(self, logits: np.ndarray, *, ranked: bool = True) -> Draws:
+    def measure(self, logits: np.ndarray, *, ranked: bool = True) -> Measures:
         """`ranked` is False when the logits only mark a predicted class, and so give no AUC."""
-        labels, predictions, bootstrap = self.data.labels, self.predictions(logits), self.bootstrap
-        correct, classes = predictions == labels, len(self.data.classes)
-        draws: Draws = {"accuracy": bootstrap.mean(correct), "balanced_accuracy": bootstrap.macro_mean(correct, labels)}
-        if ranked:
-            draws["auc"] = bootstrap.auc(by_blocks(self._log_odds, logits), labels)
-        if self.hard is not None:
-            draws["hard_accuracy"] = bootstrap.mean(correct, self.hard)
-            draws["easy_accuracy"] = bootstrap.mean(correct, ~self.hard)
-            draws["neutral_accuracy"] = bootstrap.mean(correct, self.neutral_weights)
-        if self.sides:
-            draws["away"], draws["towards"] = self.sides.accuracies(correct, bootstrap)
-            draws["gap"] = draws["towards"] - draws["away"]
-            draws["beyond_chance"] = np.array(self.sides.is_beyond_chance(correct))
-        if len(self.clusterings):
-            by_clustering = [
-                bootstrap.macro_mean(correct, cluster_cells(clusters, labels)) for clusters in self.clusterings
-            ]
-            draws["unbiased_accuracy"] = np.mean(by_clustering, axis=0)
+        target, bootstrap = self.data.target, self.bootstrap
+        decisions = target.decisions(logits)
+        answers = Answers(
+            is_right=target.is_right(decisions),
+            strata=target.strata,
+            ranking=by_blocks(target.ranking, logits) if ranked else None,
+            is_hard=self.hard,
+            neutral_weights=self.neutral_weights,
+            clusterings=self.clusterings,
+            groups=[members for name, members in self.groups.items() if name not in self.small_groups],
+        )
+        found: Measures = {
+            name: Measure(draws, METRICS[name].rows(answers))
+            for name in target.metrics
+            if (draws := METRICS[name].draws(answers, bootstrap)) is not None
+        }
+        if sides := self.sides:
+            away, towards = sides.accuracies(answers.is_right, bootstrap)
+            found["away"], found["towards"] = Measure(away, sides.rows_away), Measure(towards, sides.rows_towards)
+            found["gap"] = Measure(towards - away, min(sides.rows_towards, sides.rows_away), least=-1)
+            found["beyond_chance"] = Measure(np.array(sides.is_beyond_chance(answers.is_right)), 0)
+        return found | self._by_class(decisions) | self._by_group(answers, decisions)
 
-        recall, precision = (bootstrap.cell_means(correct, cells, classes) for cells in (labels, predictions))
-        shares = bootstrap.shares(predictions, classes)
-        for k in range(classes):
-            draws |= {
-                ("recall", k): recall[:, k],
-                ("precision", k): precision[:, k],
-                ("predicted_share", k): shares[:, k],
+    def _by_class(self, decisions: np.ndarray) -> Measures:
+        target = self.data.target
+        true, predicted = target.members(target.labels), target.members(decisions)
+        in_class, called, both = map(self.bootstrap.column_sums, (true, predicted, true.multiply(predicted)))
+        rows = np.broadcast_to(self.bootstrap.rows[:, None], called.shape)
+        ratios = {"recall": (both, in_class), "precision": (both, called), "predicted_share": (called, rows)}
+        with np.errstate(invalid="ignore"):
+            return {
+                (name, k): Measure(draws, round(whole[0, k]))
+                for name, (part, whole) in ratios.items()
+                for k, draws in enumerate((part / whole).T)
             }
+
+    def _by_group(self, answers: Answers, decisions: np.ndarray) -> Measures:
+        target, found = self.data.target, Measures()
+        true, called = (target.members(each)[:, : self._rates].toarray() > 0 for each in (target.labels, decisions))
         for name, members in self.groups.items():
-            draws["accuracy", name] = bootstrap.mean(correct, members)
-            for k in self.classes_with_rates:
-                draws["false_positive_rate", name, k] = bootstrap.mean(predictions == k, members & (labels != k))
-        if large := [draws["accuracy", name] for name in self.groups if name not in self.small_groups]:
-            draws["worst_group_accuracy"] = np.fmin.reduce(large)
-        return draws
+            draws = METRICS["accuracy"].draws(answers.among(members), self.bootstrap)
+            found["accuracy", name] = Measure(np.asarray(draws), members.sum())
+            for k in range(self._rates):
+                others = members & ~true[:, k]
+                found["false_positive_rate", name, k] = Measure(self.bootstrap.mean(called[:, k], others), others.sum())
+        return found
 
     @property
-    def classes_with_rates(self) -> range:
-        return range(len(self.data.classes) if len(self.data.classes) <= _MOST_CLASSES_WITH_GROUP_RATES else 0)
+    def _rates(self) -> int:
+        """The number of classes that have a false-positive rate in each group."""
+        return len(self.data.classes) if len(self.data.classes) <= _MOST_CLASSES_WITH_GROUP_RATES else 0
 
     def result(
-        self, by_seed: Sequence[Draws], plain: Sequence[Draws] | None, strength: float | None = None
+        self, by_seed: Sequence[Measures], plain: Sequence[Measures] | None, strength: float | None = None
     ) -> ModelResult:
-        def of(key: Any, rows: int | None, least: float = 0) -> Any:
-            if key not in by_seed[0]:
+        def of(key: Any) -> Any:
+            if (first := by_seed[0].get(key)) is None:
                 return None
-            return score([draws[key] for draws in by_seed], [draws[key] for draws in plain or ()], rows, least)
+            ours, theirs = ([each[key].draws for each in model] for model in (by_seed, plain or ()))
+            return score(ours, theirs, first.rows, first.least)
 
-        data, counts = self.data, self.data.class_counts.tolist()
-        hard_rows = 0 if self.hard is None else int(self.hard.sum())
+        classes = self.data.classes
         groups = {
             name: GroupResult(
                 rows=int(members.sum()),
-                accuracy=of(("accuracy", name), members.sum()),
-                false_positive_rate={
-                    data.classes[k]: of(("false_positive_rate", name, k), (members & (data.labels != k)).sum())
-                    for k in self.classes_with_rates
-                },
+                accuracy=of(("accuracy", name)),
+                false_positive_rate={classes[k]: of(("false_positive_rate", name, k)) for k in range(self._rates)},
             )
             for name, members in self.groups.items()
         }
         large = [name for name in groups if name not in self.small_groups]
-        worst = min(large, key=lambda name: (groups[name].accuracy.value, groups[name].rows), default=None)
         leaning = None
         if sides := self.sides:
-            gap = of("gap", min(sides.rows_towards, sides.rows_away), least=-1)
             leaning = Leaning(
                 # The permutation test takes every row for independent, and the interval does not.
-                found=all(draws["beyond_chance"] for draws in by_seed) and gap.interval[0] > 0,
-                towards=of("towards", sides.rows_towards),
-                away=of("away", sides.rows_away),
-                gap=gap,
+                found=all(each["beyond_chance"].draws for each in by_seed) and of("gap").interval[0] > 0,
+                **{name: of(name) for name in ("towards", "away", "gap")},
                 rows_towards=sides.rows_towards,
                 rows_away=sides.rows_away,
             )
         return ModelResult(
-            accuracy=of("accuracy", len(data)),
-            balanced_accuracy=of("balanced_accuracy", len(data)),
-            auc=of("auc", min(filter(None, counts))),
-            hard_accuracy=of("hard_accuracy", hard_rows),
-            easy_accuracy=of("easy_accuracy", len(data) - hard_rows),
-            neutral_accuracy=of("neutral_accuracy", len(data)),
-            worst_group_accuracy=of("worst_group_accuracy", groups[worst].rows if worst else None),
-            unbiased_accuracy=of("unbiased_accuracy", len(data)),
-            worst_group=worst,
+            **{name: of(name) for name in METRICS},
+            worst_group=min(large, key=lambda name: (groups[name].accuracy.value, groups[name].rows), default=None),
             strength=strength,
             classes={
                 name: ClassResult(
-                    rows=counts[k],
-                    predicted_share=of(("predicted_share", k), len(data)),
-                    precision=of(("precision", k), round(by_seed[0]["predicted_share", k][0] * len(data))),
-                    recall=of(("recall", k), counts[k]),
+                    rows=int(self.data.target.counts[k]),
+                    **{ratio: of((ratio, k)) for ratio in ("predicted_share", "precision", "recall")},
                 )
-                for k, name in enumerate(data.classes)
+                for k, name in enumerate(classes)
             },
             groups=groups,
             leaning=leaning,
         )
-
-    def _merged(self, probabilities: np.ndarray) -> np.ndarray:
-        """The probabilities of this set's classes."""
-        into = self.data.from_model
-        if len(into) == len(self.data.classes):
-            return probabilities
-        return probabilities @ sparse.csr_array((np.ones(len(into)), (np.arange(len(into)), into)))
-
-    def _log_odds(self, logits: np.ndarray) -> np.ndarray:
-        """Scores that rank as the probabilities of this set's classes do, but do not round to 1."""
-        logits = logits.astype(float)
-        if len(self.data.classes) < logits.shape[1]:
-            logits = np.column_stack(
-                [logsumexp(logits[:, self.data.from_model == k], axis=1) for k in range(len(self.data.classes))]
-            )
-        rest = np.partition(logits, -1, axis=1)[:, :-1]
-        log_odds = logits - logsumexp(logits, axis=1, keepdims=True)
-        is_top = logits == logits.max(axis=1, keepdims=True)
-        with np.errstate(divide="ignore"):
-            return np.where(
-                is_top, logits - logsumexp(rest, axis=1, keepdims=True), log_odds - np.log1p(-np.exp(log_odds))
-            )
 
 
 def by_blocks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:

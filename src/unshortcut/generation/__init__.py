@@ -1,1 +1,5 @@
 """CMLE: generators of texts and captions, their objectives, and their critics."""
+
+from pathlib import Path
+
+TEMPLATES = Path(__file__).parent / "templates"

@@ -13,7 +13,6 @@ from unshortcut.generation.generator import PADDING, Generator, Memory
 from unshortcut.generation.sampling import token_by_token
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded, map_rows
-from unshortcut.settings import check_at_least
 
 # In tokens. A word can take two, so this is the nearest to the paper's "no repeated bigram".
 _NO_REPEATS_OF = 3
@@ -27,9 +26,6 @@ class Decoding:
 
     beams: int = 5
     seed: int | None = None
-
-    def __post_init__(self) -> None:
-        check_at_least(beams=(self.beams, 1))
 
 
 def write(

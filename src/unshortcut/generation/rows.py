@@ -47,8 +47,8 @@ class LikelihoodValidation(Validation):
     def outputs(self, network: nn.Module, device: torch.device) -> np.ndarray:
         return row_losses(network, self.encoded, device, "Validating")
 
-    def score(self, logits: np.ndarray) -> tuple[float, ...]:
-        return (-float(logits.mean()),)
+    def score(self, outputs: np.ndarray) -> tuple[float, ...]:
+        return (-float(outputs.mean()),)
 
-    def figures(self, logits: np.ndarray) -> dict[str, float]:
-        return {"validation_loss": float(logits.mean())}
+    def figures(self, outputs: np.ndarray) -> dict[str, float]:
+        return {"validation_loss": float(outputs.mean())}

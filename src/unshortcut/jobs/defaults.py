@@ -1,28 +1,55 @@
-"""The method, its strength and the main model, where `train` is not told them. docs/results.md has the evidence."""
+"""What `train` chooses where it is not told. docs/results.md has the evidence."""
 
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from unshortcut.methods import DEFAULT_METHOD, find_method
-from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import DEFAULT_MODELS
+from unshortcut.flags import several
+from unshortcut.jobs.options import TrainOptions
+from unshortcut.labelled.examples import Examples
+from unshortcut.methods import find_method
+from unshortcut.modalities import Modality
+from unshortcut.models import new_classifier
+from unshortcut.options import METHODS, DebiasingOptions, ScheduleOptions
+from unshortcut.settings import Settings
+from unshortcut.shortcuts import suits
+from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 
 # Goes up when a default changes. A run records it, so that the command that started the run still resumes it.
 EDITION = 2
 
 
-def edition_of(folder: RunFolder) -> int:
-    return folder.manifest().defaults if folder.manifest_file.exists() else EDITION
+def with_main_model(options: TrainOptions, modality: Modality, edition: int) -> TrainOptions:
+    """The first edition gave pairs the model of single inputs."""
+    return replace(options, model=options.model or modality.default_model(1)) if edition == 1 else options
 
 
 def method_and_strength(edition: int, method: str | None, strength: float | None) -> tuple[str, float]:
-    if method is None:
-        method = "poe" if edition == 1 else DEFAULT_METHOD
-    usual_strength = find_method(method).usual_strength
+    method = method or ("poe" if edition == 1 else next(iter(METHODS)))
     if strength is None:
-        strength = 1 if edition == 1 else usual_strength
+        strength = 1 if edition == 1 else find_method(method).usual_strength
     return method, strength
 
 
-def main_model(edition: int, model: str | Path | None, modality: str) -> str | Path | None:
-    """None is today's default."""
-    return model or (DEFAULT_MODELS[modality] if edition == 1 else None)
+def settings_for(
+    options: TrainOptions, data: Examples, config: ShortcutConfig, shortcuts: Sequence[ShortcutModel], edition: int
+) -> Settings:
+    """Loads the model once, to see that it can be, and fills in all that was left open."""
+    modality = data.schema.modality
+    classifier = new_classifier(config.model, modality, data.classes, seed=0)
+    schedule = classifier.usual_schedule.overridden(**options.given(ScheduleOptions))
+    method, strength = method_and_strength(edition, options.method, options.strength)
+    a_third = schedule.steps(min(options.max_rows or len(data), len(data))) // 3
+    filled: dict[str, Any] = {
+        "method": method,
+        "strength": strength,
+        "ease_in": min(modality.most_ease_in_steps, a_third) if options.ease_in is None else options.ease_in,
+        "seeds": tuple(map(int, several(options.seeds))),
+    }
+    return Settings(
+        **options.only(DebiasingOptions) | filled,
+        shortcuts=tuple(each.name for each in shortcuts),
+        texture_model=config.texture_model if suits("texture", modality) else None,
+        model=classifier.resolved_choice,
+        schedule=schedule,
+    )

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from unshortcut import files
 from unshortcut.data import made_up
 from unshortcut.data.writing import write_table
+from unshortcut.flags import check_choice
 from unshortcut.jobs.train import train
 from unshortcut.models import tiny
 from unshortcut.report.page import render
@@ -15,14 +15,12 @@ from unshortcut.report.verdict import verdict_on
 from unshortcut.results import Results, Verdict
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import check_choice
 
 
 def demo(kind: str, out: str | Path) -> Results:
     """Also leaves the data in the run's `data` folder, to try the other commands on."""
     check_choice("demo", kind, ["text", "images"])
-    folder = RunFolder(out)
-    folder.check_usable("train")
+    folder = RunFolder.for_writing(out, "train")
     frames, options, about = _text() if kind == "text" else _images()
     tests = {name: frame for name, frame in frames.items() if name != "train"}
     results = train(frames["train"], tests=tests, out=out, **options)
@@ -53,10 +51,8 @@ def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
         tickets = tickets[~tickets["message"].isin(seen)].head(rows)
         seen.update(tickets["message"])
         frames[name] = tickets.assign(text=tickets["message"] + " " + tickets["footer"])[["text", "label"]]
-    model = cache.root() / "demo" / "tickets-bert"
-    if not model.exists():
-        with files.atomic(model) as scratch:
-            tiny.save_text_model(scratch, frames["train"]["text"])
+    texts = frames["train"]["text"]
+    model = cache.cached_folder(cache.root() / "demo" / "tickets-bert", lambda path: tiny.save_text_model(path, texts))
     options = {
         "inputs": "text",
         "label": "label",
@@ -74,10 +70,7 @@ def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
         "ordinary": made_up.tinted_digits(slice(1300, None), agreement=0.75, seed=1),
         "shifted": made_up.tinted_digits(slice(1300, None), agreement=0, seed=2),
     }
-    model = cache.root() / "demo" / "tiny-resnet"
-    if not model.exists():
-        with files.atomic(model) as scratch:
-            tiny.save_image_model(scratch)
+    model = cache.cached_folder(cache.root() / "demo" / "tiny-resnet", tiny.save_image_model)
     options = {
         "inputs": "image",
         "label": "label",

@@ -1,91 +1,131 @@
-"""`evaluate`: score a run, any Hugging Face classifier, or a file of predictions on test sets."""
+"""`evaluate`: score a run, any Hugging Face classifier, or a table of predictions on test sets."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
-from unshortcut.data.examples import Examples
-from unshortcut.data.tables import Source, describe
-from unshortcut.errors import InputError
+from unshortcut.console import muted_notes, note
+from unshortcut.data.digests import digest_of_cells
+from unshortcut.data.tables import Source, describe, paths_of, read_table
+from unshortcut.errors import InputError, listed
+from unshortcut.evaluation.corrections import Corrections
 from unshortcut.evaluation.groups import find_groups
-from unshortcut.evaluation.repeats import rows_also_in
-from unshortcut.jobs import common, outside, scoring
-from unshortcut.jobs.common import LabelMap, Names, Specs, Tests
+from unshortcut.evaluation.repeats import find_repeats, rows_also_in
+from unshortcut.evaluation.scores import TestSet
+from unshortcut.evaluation.scoring import with_scores, with_scores_of_run
+from unshortcut.flags import several
+from unshortcut.job import job
+from unshortcut.jobs.next_step import predict_command, train_command
+from unshortcut.jobs.options import EvaluateOptions
+from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.loading import load_examples, load_matching, load_tests, named_sources
+from unshortcut.report.publishing import publish
+from unshortcut.report.verdict import verdict_on
 from unshortcut.results import Results
 from unshortcut.runs import cache
-from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import Reading, several
-from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.runs.folder import Manifest, RunFolder
+from unshortcut.scorers import outside_scorer
+from unshortcut.shortcuts import probing, suspects
+from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.shortcuts.probing import Ensemble
+
+_CALIBRATOR = "dirichlet"
 
 
-def evaluate(
-    model: Source,
-    tests: Tests,
-    *,
-    groups: Specs = None,
-    train: Source | None = None,
-    shortcuts: Specs = None,
-    prior: str | None = None,
-    inputs: Names = None,
-    label: str | None = None,
-    rename: Mapping[str, str] | None = None,
-    label_map: LabelMap = None,
-    unlabelled: Names = None,
-    trust_model: bool = False,
-    device: str = "auto",
-    out: str | Path | None = None,
-) -> Results:
-    """Score `model` on the test sets. The arguments are the flags of `unshortcut evaluate`.
+@job(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Results:
+    if not (sources := named_sources(options.tests)):
+        raise InputError("There is nothing to evaluate on. Give at least one --test NAME=FILE.")
+    model = Path(options.model) if isinstance(options.model, os.PathLike) else options.model
+    folder = None if options.out is None else RunFolder.for_writing(options.out, "evaluate")
+    # A folder of results is about one model. Its test sets may change.
+    model_hash = _identity(model) if folder else ""
+    if folder and folder.manifest_file.exists() and folder.manifest().data_hash != model_hash:
+        raise InputError(f"{folder.path} holds the results of another model. Choose another --out.")
 
-    `model` is a run, the name or folder of a Hugging Face classifier, or a table of predictions. The last two appear
-    as `baseline` in the results; give their training data as `train` to see whether they lean on its shortcuts.
-    """
-    with common.job() as notes:
-        if not common.named_tests(tests):
-            raise InputError("There is nothing to evaluate on. Give at least one --test NAME=FILE.")
-        source = Path(model) if isinstance(model, os.PathLike) else model
-        is_local = isinstance(source, str | Path) and Path(source).exists()
-        # A folder of results is about one model. Its test sets may change.
-        model_hash = cache.digest(str(Path(source).resolve()) if is_local else describe(source))
-        folder = common.open_output(out, "evaluate")
-        if folder and folder.manifest_file.exists() and folder.manifest().data_hash != model_hash:
-            raise InputError(f"{folder.path} holds the results of another model. Choose another --out.")
-
-        reading = Reading.of(inputs, label, rename, label_map, unlabelled)
-        if is_local and (run := RunFolder(source)).manifest_file.exists():
-            if train is not None or shortcuts or prior or inputs or label:
-                raise InputError("A run has its own data, shortcuts and prior. For other column names, use --rename.")
-            results, test_sets = _of_run(run, tests, reading, several(groups), device, trust=trust_model)
-        else:
-            results, test_sets = outside.evaluate(
-                source,
-                tests,
-                reading,
-                train=train,
-                specs=several(shortcuts),
-                groups=several(groups),
-                prior=prior or "train",
-                device=device,
-                trust=trust_model,
-            )
-
-        manifest = common.manifest_for(next(iter(test_sets.values())), "evaluate", reading, data_hash=model_hash)
-        with folder.claimed(manifest) if folder else nullcontext():
-            return common.finish(results, notes, folder)
+    if isinstance(model, str | Path) and (run := RunFolder(model)).manifest_file.exists():
+        results, tests = _of_run(run, sources, options)
+    else:
+        results, tests = _of_outside_model(model, sources, options)
+    manifest = Manifest.of(next(iter(tests.values())), "evaluate", options, model_hash)
+    with folder.claimed(manifest) if folder else nullcontext():
+        return publish(results, verdict_on, folder)
 
 
-def _of_run(
-    run: RunFolder, tests: Tests, reading: Reading, groups: Sequence[str | Shortcut], device: str, *, trust: bool
-) -> tuple[Results, dict[str, Examples]]:
-    (manifest, settings), trained = run.trained(), run.results()
-    test_sets = common.load_tests(tests, manifest.schema, manifest.classes, reading.continuing(manifest.reading))
-    known = pd.read_parquet(run.rows_file, columns=["identity"], filters=[("split", "!=", "test")])["identity"]
-    overlap = rows_also_in(known.to_numpy(), test_sets, symmetric=settings.symmetric)
+def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOptions) -> tuple[Results, dict]:
+    if options.train is not None or options.shortcuts or options.prior or options.inputs or options.label:
+        raise InputError("A run has its own data, shortcuts and prior. For other column names, use --rename.")
+    (manifest, settings), trained = run.trained(), run.results(Results)
+    tests = load_tests(sources, manifest.schema, manifest.classes, options.continuing(manifest.reading))
+    overlap = rows_also_in(run.identities_trained_on(), tests, symmetric=settings.symmetric)
     results = replace(
-        trained, kind="evaluate", repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap)
+        trained,
+        kind="evaluate",
+        repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap),
+        command=predict_command(run, next(iter(sources.values())), options),
     )
-    return scoring.score_run(run, results, test_sets, find_groups(test_sets, groups), device, trust=trust), test_sets
+    return with_scores_of_run(results, run, tests, find_groups(tests, several(options.groups)), options.device), tests
+
+
+def _of_outside_model(model: Source, sources: Mapping[str, Source], options: EvaluateOptions) -> tuple[Results, dict]:
+    """Does it lean on the shortcuts of its training data?"""
+    has_train = options.train is not None
+    if options.shortcuts and not has_train:
+        raise InputError("A shortcut is learned from the model's training data. Give that with --train.")
+    defining, split = (options.train, "train") if has_train else (next(iter(sources.values())), "test")
+    data = load_examples(defining, options, split=split, others=sources.values())
+    scorer = outside_scorer(model, data, options, options.device, is_training=has_train)
+    matching = scorer.for_tests(options)
+    if scorer.classes != data.classes:
+        data = load_matching(defining, data.schema, scorer.classes, matching, split)
+    if has_train and data.classes != scorer.classes:
+        raise InputError(f"{data.name} has coarser classes than the model's, {listed(scorer.classes)}. Check --train.")
+    tests = load_tests(sources, data.schema, scorer.classes, matching)
+    groups = find_groups(tests, several(options.groups))
+    for test in tests.values():
+        scorer.check_covers(test)
+
+    results, ensemble, corrections = Results(kind="evaluate", **data.described(), shortcuts=[]), None, None
+    if has_train:
+        results, ensemble = _with_shortcuts(results, data, options)
+        results = replace(results, repeats=find_repeats(data, tests, symmetric=False))
+        if scorer.ranks:
+            corrections = Corrections(class_shares=tuple(data.target.shares.tolist()), prior=options.prior or "train")
+    test_sets = {
+        name: TestSet(test, groups[name], ensemble.predict(test) if ensemble else None) for name, test in tests.items()
+    }
+    results = with_scores(results, {"baseline": [scorer]}, test_sets, corrections)
+
+    if any((leaning := test.models["baseline"].leaning) and leaning.found for test in results.tests.values()):
+        again = replace(options, label_map=None)
+        results = replace(
+            results, command=train_command(options.train, data, again, sources, results.shortcuts[0].name)
+        )
+    return results, tests
+
+
+def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions) -> tuple[Results, Ensemble | None]:
+    """Those that were named or else the suspects, of which "auto" takes the strongest."""
+    specs = several(options.shortcuts)
+    config = ShortcutConfig.of(train, replace(options, model=None))
+    probed = suspects.probe_all([spec for spec in specs if spec != "auto"], train, config, _CALIBRATOR)
+    if not specs or "auto" in specs:
+        probed = suspects.removable(probed)[: 1 if specs else None]
+    if not probed:
+        note(f"The audit found no shortcut in {train.name}.")
+        return results, None
+    ensemble, _, combined = probing.combine(probed, train, _CALIBRATOR)
+    return replace(results, shortcuts=[each.result for each in probed], combined=combined), ensemble
+
+
+def _identity(model: Source) -> str:
+    """A model on disk or on the hub is known by its place, and predictions in memory by their content."""
+    if isinstance(model, str | Path) and Path(model).exists():
+        return cache.digest(str(Path(model).resolve()))
+    if paths_of(model):
+        return cache.digest(describe(model))
+    with muted_notes():
+        frame = read_table(model).frame
+    return cache.digest(digest_of_cells([frame.columns, *(frame[column].tolist() for column in frame.columns)]))

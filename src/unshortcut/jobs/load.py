@@ -7,7 +7,11 @@ from typing import Any
 import pandas as pd
 
 from unshortcut.data.tables import Source
+from unshortcut.generation.results import CaptionResults, GeneratorResults
+from unshortcut.results import Results
 from unshortcut.runs.folder import RunFolder
+
+_RESULTS: dict[str, Any] = {"generator": GeneratorResults, "captioner": CaptionResults, "captions": CaptionResults}
 
 
 class Run:
@@ -15,9 +19,9 @@ class Run:
 
     def __init__(self, path: str | Path) -> None:
         folder = RunFolder(path)
-        folder.manifest()
+        kind = _RESULTS.get(folder.manifest().kind, Results)
         self.path: Path = folder.path
-        self.results: Any = folder.results()
+        self.results: Any = folder.results(kind)
 
     def predict(
         self,
@@ -28,13 +32,13 @@ class Run:
         rename: Mapping[str, str] | None = None,
         trust_model: bool = False,
         device: str = "auto",
+        **options: Any,
     ) -> pd.DataFrame:
         """`unshortcut.predict` with this run."""
         from unshortcut.jobs.predict import predict
 
-        return predict(
-            self.path, data, treatment=treatment, beams=beams, rename=rename, trust_model=trust_model, device=device
-        )
+        options |= {"treatment": treatment, "beams": beams, "rename": rename, "trust_model": trust_model}
+        return predict(self.path, data, device=device, **options)
 
     def __fspath__(self) -> str:
         return str(self.path)

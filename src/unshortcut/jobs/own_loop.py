@@ -1,92 +1,84 @@
 """The shortcut stage alone, for those who keep their own training code."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pandas as pd
 
-from unshortcut.data.examples import Examples, load_examples, load_matching
-from unshortcut.data.tables import Source
 from unshortcut.errors import InputError
-from unshortcut.jobs import common
-from unshortcut.jobs.common import Names, Specs
-from unshortcut.settings import CALIBRATORS, PRIORS, Reading, check_at_least, check_choice, several
-from unshortcut.shortcuts import fitted
-from unshortcut.shortcuts.base import Context
+from unshortcut.flags import Flag, Options, several
+from unshortcut.job import job
+from unshortcut.jobs.options import Shortcuts
+from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.loading import load_examples, load_matching
+from unshortcut.methods import find_method
+from unshortcut.options import PRIOR, Calibrator, Data, DataOptions, Inputs, Label, Model, Names, Symmetric
+from unshortcut.shortcuts import probing
+from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.shortcuts.on_demand import in_full
 
 if TYPE_CHECKING:
     from unshortcut.training.objective import Objective
 
 
-def shortcut_probabilities(
-    data: Source,
-    shortcuts: Specs,
-    *,
-    calibrator: str = "dirichlet",
-    inputs: Names = None,
-    label: str | None = None,
-    classes: Names = None,
-    symmetric: bool = False,
-    model: str | Path | None = None,
-) -> pd.DataFrame:
-    """Calibrated out-of-fold probabilities: a row for each row of `data`, in order, and a column for each class.
+@dataclass(frozen=True, kw_only=True)
+class ProbabilityOptions(Options):
+    """Calibrated out-of-fold probabilities: a row for each row of `data`, in order, and a column for each class."""
 
-    The columns are in the order of `classes`, of a ClassLabel or categorical column, or else sorted.
-    """
-    examples, probabilities = _fit(data, shortcuts, calibrator, Reading.of(inputs, label), classes, symmetric, model)
-    return pd.DataFrame(
-        probabilities, columns=list(examples.classes), index=data.index if isinstance(data, pd.DataFrame) else None
-    )
+    data: Data = field(kw_only=False)
+    shortcuts: Shortcuts = field(kw_only=False)
+    calibrator: Calibrator = "dirichlet"
+    inputs: Inputs = None
+    label: Label = None
+    classes: Annotated[
+        Names, Flag("NAME", "Their order. By default that of a ClassLabel or categorical column, or else sorted.")
+    ] = None
+    symmetric: Symmetric = False
+    model: Model = None
 
 
-def objective(
-    data: Source,
-    shortcuts: Specs,
-    *,
-    method: str = "poe",
-    prior: str = "train",
-    ease_in: int = 0,
-    strength: float = 1,
-    calibrator: str = "dirichlet",
-    inputs: Names = None,
-    label: str | None = None,
-    classes: Names = None,
-    symmetric: bool = False,
-    model: str | Path | None = None,
-) -> "Objective":
+@dataclass(frozen=True, kw_only=True)
+class ObjectiveOptions(ProbabilityOptions):
     """The debiasing loss for `unshortcut.Trainer`. `data` has the training set's rows, in order, with their text."""
-    from unshortcut.methods import find_method
-    from unshortcut.methods.base import Guidance
 
-    check_choice("prior", prior, PRIORS)
-    check_at_least(ease_in=(ease_in, 0), strength=(strength, 0))
-    if not (recipe := find_method(method)).is_one_loss:
-        raise InputError(f"The method {method!r} has several stages, so it is no objective. Use `unshortcut.train`.")
-    examples, probabilities = _fit(data, shortcuts, calibrator, Reading.of(inputs, label), classes, symmetric, model)
-    return recipe(Guidance(probabilities, examples.labels, prior, examples.schema.modality, ease_in, strength))
+    method: Annotated[str, Flag("NAME", "A method that is one loss, such as poe, focal or learned-mixin.")] = "poe"
+    prior: Annotated[str, PRIOR] = "train"
+    ease_in: Annotated[int, Flag("STEPS", "Go from plain to debiased training over this many updates.", least=0)] = 0
+    strength: Annotated[float, Flag("S", "How much of the shortcut to remove.", least=0)] = 1
 
 
-def _fit(
-    data: Source,
-    specs: Specs,
-    calibrator: str,
-    reading: Reading,
-    classes: Names,
-    symmetric: bool,
-    model: str | Path | None,
-) -> tuple[Examples, np.ndarray]:
-    with common.job():
-        check_choice("calibrator", calibrator, CALIBRATORS)
-        if not specs:
-            raise InputError("Name at least one shortcut. `unshortcut.audit` lists the suspects.")
-        examples = load_examples(data, reading)
-        if classes is not None:
-            examples = load_matching(data, examples.schema, [str(name) for name in several(classes)], reading, "train")
-        if examples.rows_skipped:
-            raise InputError(
-                f"{examples.rows_skipped:,} rows have no label, so the rows would not line up. Filter them out first."
-            )
-        models = fitted.prepare_for_removal(several(specs), examples, Context.of(examples, model, symmetric=symmetric))
-        probed = [fitted.probe(each, examples, calibrator, len(models)) for each in models]
-        return examples, fitted.combine(probed, examples, calibrator)[1]
+@job(ProbabilityOptions)
+def shortcut_probabilities(options: ProbabilityOptions) -> pd.DataFrame:
+    data, probabilities = _fit(options)
+    index = options.data.index if isinstance(options.data, pd.DataFrame) else None
+    return pd.DataFrame(probabilities, columns=list(data.classes), index=index)
+
+
+@job(ObjectiveOptions)
+def objective(options: ObjectiveOptions) -> "Objective":
+    from unshortcut.methods.base import DebiasingProblem
+
+    if not (recipe := find_method(options.method)).is_one_loss:
+        raise InputError(
+            f"The method {options.method!r} has several stages, so it is no objective. Use `unshortcut.train`."
+        )
+    data, probabilities = _fit(options)
+    aims = options.prior, data.schema.modality, options.ease_in, options.strength
+    return recipe(DebiasingProblem(probabilities, data.target, *aims))
+
+
+def _fit(options: ProbabilityOptions) -> tuple[Examples, np.ndarray]:
+    if not options.shortcuts:
+        raise InputError("Name at least one shortcut. `unshortcut.audit` lists the suspects.")
+    columns = DataOptions(**options.only(DataOptions))
+    data = load_examples(options.data, columns)
+    if options.classes is not None:
+        data = load_matching(options.data, data.schema, list(map(str, several(options.classes))), columns, "train")
+    if data.rows_skipped:
+        raise InputError(
+            f"{data.rows_skipped:,} rows have no label, so the rows would not line up. Filter them out first."
+        )
+    models = probing.prepare_for_removal(several(options.shortcuts), data, ShortcutConfig.of(data, options))
+    probed = [probing.probe(each, data, options.calibrator, len(models)) for each in models]
+    return data, in_full(probing.combine(probed, data, options.calibrator)[1])

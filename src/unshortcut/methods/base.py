@@ -9,38 +9,45 @@ from torch import Tensor, nn
 
 from unshortcut.calibration.base import FLOOR
 from unshortcut.errors import InputError
-from unshortcut.methods.workbench import Trained, Workbench
+from unshortcut.methods.setup import Trained, TrainingSetup
+from unshortcut.modalities import Modality
+from unshortcut.settings import Settings
+from unshortcut.targets import Target
 from unshortcut.training.objective import Objective
 
 
 @dataclass(frozen=True)
-class Guidance:
+class DebiasingProblem:
     """The shortcut model's out-of-fold probabilities for the training rows, and what to aim at.
 
     Rows that were not drawn at random have `drawn_with`: their chances of being drawn, had they had each label.
     """
 
     probabilities: np.ndarray
-    labels: np.ndarray
+    target: Target
     prior: str
-    modality: str
+    modality: Modality
     ease_in: int = 0
     strength: float = 1
     drawn_with: np.ndarray | None = None
     shares_in_file: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Guidance":
-        return self.about(self.probabilities[rows], self.labels[rows])
+    @property
+    def labels(self) -> np.ndarray:
+        return self.target.labels
 
-    def about(self, probabilities: np.ndarray, labels: np.ndarray) -> "Guidance":
+    def take(self, rows: np.ndarray) -> "DebiasingProblem":
+        return self.about(self.probabilities[rows], self.target.take(rows))
+
+    def about(self, probabilities: np.ndarray, target: Target) -> "DebiasingProblem":
         """The same aims, for other rows of the same file."""
-        return replace(self, probabilities=probabilities, labels=labels, shares_in_file=self.class_shares)
+        return replace(self, probabilities=probabilities, target=target, shares_in_file=self.class_shares)
 
     @property
     def class_shares(self) -> np.ndarray:
         if self.shares_in_file is not None:
             return self.shares_in_file
-        return np.bincount(self.labels, minlength=self.probabilities.shape[1]).clip(min=0.5) / len(self.labels)
+        return self.target.counts.clip(min=0.5) / len(self.target)
 
     @property
     def target_shares(self) -> np.ndarray:
@@ -61,13 +68,13 @@ class Guidance:
     @property
     def miss(self) -> np.ndarray:
         """1 − b_y."""
-        return (1 - self.probabilities[np.arange(len(self.labels)), self.labels]).clip(min=FLOOR)
+        return (1 - self.target.likelihood(self.probabilities)).clip(min=FLOOR)
 
     @property
     def groups(self) -> np.ndarray:
         """A number for each class, divided into the rows in which the shortcut points to it and the rest."""
-        is_hard = (self.probabilities / self.class_shares).argmax(axis=1) != self.labels
-        return np.unique(2 * self.labels + is_hard, return_inverse=True)[1]
+        is_hard = ~self.target.is_right(self.target.decisions(self.probabilities / self.class_shares))
+        return np.unique(2 * self.target.strata + is_hard, return_inverse=True)[1]
 
     def with_target_shares(self, weights: np.ndarray) -> np.ndarray:
         """Row weights, scaled within each class so that the classes have the target shares, and the mean is 1."""
@@ -85,20 +92,38 @@ class Debiasing(Objective):
     labels: Tensor
     shortcut: Tensor
 
-    def __init__(self, guidance: Guidance) -> None:
+    def __init__(self, problem: DebiasingProblem) -> None:
         super().__init__()
-        self.guidance = guidance
-        self.keep("labels", guidance.labels)
-        self.keep("shortcut", guidance.log_ratio)
+        self.problem = problem
+        self.keep("labels", problem.labels)
+        self.keep("shortcut", problem.log_ratio)
 
     @classmethod
-    def choose_rows(cls, pool: Guidance, random_rows: np.ndarray) -> tuple[np.ndarray, Guidance]:
+    def check_settings(cls, settings: Settings) -> None:
+        if not settings.baseline and (cls.needs_baseline or settings.max_cost is not None):
+            needy = f"--method {settings.method}" if cls.needs_baseline else "--max-cost"
+            raise InputError(f"{needy} starts from the baseline. Leave out --no-baseline.")
+        if cls.fits_on_validation and settings.max_cost is not None:
+            raise InputError(
+                f"--method {settings.method} learns from the validation rows, so they cannot measure --max-cost."
+            )
+
+    @classmethod
+    def check_validation(cls, settings: Settings, target: Target, shortcut: np.ndarray | None) -> None:
+        needy = f"--method {settings.method}" if cls.fits_on_validation else "--max-cost"
+        if shortcut is None and (cls.fits_on_validation or settings.max_cost is not None):
+            raise InputError(f"{needy} needs the shortcut's probabilities for the validation rows. Leave out --valid.")
+        if cls.fits_on_validation and not target.counts.all():
+            raise InputError(f"{needy} needs every class among the validation rows. Give a larger --valid.")
+
+    @classmethod
+    def choose_rows(cls, pool: DebiasingProblem, random_rows: np.ndarray) -> tuple[np.ndarray, DebiasingProblem]:
         """The rows of the pool to train on: as many as the baseline's `random_rows`, and by default those."""
         return random_rows, pool.take(random_rows)
 
     @classmethod
-    def run(cls, guidance: Guidance, bench: Workbench) -> Trained:
-        return bench.fit(cls(guidance))
+    def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
+        return setup.fit(cls(problem))
 
     @property
     def easing(self) -> float:
@@ -107,7 +132,7 @@ class Debiasing(Objective):
         Until a network has found the real signal, the best that it can do under a debiasing loss is to say the same
         about every row, and an encoder that has learned that is slow to recover.
         """
-        return min(self.step / self.guidance.ease_in, 1) if self.guidance.ease_in else 1
+        return min(self.step / self.problem.ease_in, 1) if self.problem.ease_in else 1
 
     def keep(self, name: str, values: np.ndarray | Tensor) -> None:
         """Hold a value for each row: on the model's device, but not in its checkpoints."""

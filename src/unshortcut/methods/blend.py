@@ -11,33 +11,35 @@ import torch
 from torch import nn
 
 from unshortcut.console import note
-from unshortcut.methods.base import Guidance
-from unshortcut.methods.workbench import Trained, Workbench
+from unshortcut.methods.base import DebiasingProblem
+from unshortcut.methods.setup import Trained, TrainingSetup
 from unshortcut.metrics import neutral_accuracy
 from unshortcut.models.encoded import predict_logits
 
 BLENDS = (0, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5)
 
 
-def within_cost(debiased: Trained, bench: Workbench, guidance: Guidance, points: float) -> Trained:
+def within_cost(debiased: Trained, setup: TrainingSetup, problem: DebiasingProblem, points: float) -> Trained:
     """Of the blends that cost at most `points` on the validation rows, the best by shortcut-neutral accuracy."""
-    started, classifier, plain = time.monotonic(), debiased.classifier, bench.baseline().classifier
-    plain.shift_logits(np.log(guidance.target_shares / guidance.class_shares))
-    network, validation = classifier.trainable.cpu(), bench.validation(classifier)
+    started, classifier, plain = time.monotonic(), debiased.classifier, setup.baseline().classifier
+    plain.shift_logits(np.log(problem.target_shares / problem.class_shares))
+    network, validation = classifier.trainable.cpu(), setup.validation(classifier)
     ends = [{name: value.clone() for name, value in each.state_dict().items()} for each in (plain.trainable, network)]
 
-    logits, shortcut = {}, bench.shortcut_on_validation
+    logits, shortcut, target = {}, setup.shortcut_on_validation, setup.valid.target
     for blend in BLENDS:
         _set_blend(network, ends, blend)
-        logits[blend] = predict_logits(network, validation.encoded, bench.session.device, f"Validating blend {blend}")
+        logits[blend] = predict_logits(
+            network, validation.encoded, setup.environment.device, f"Validating blend {blend}"
+        )
     accuracy = {blend: validation.score(each)[0] for blend, each in logits.items()}
     best = max(
         (blend for blend in BLENDS if accuracy[blend] >= accuracy[0] - points / 100),
-        key=lambda blend: neutral_accuracy(logits[blend].argmax(axis=1), validation.labels, shortcut),
+        key=lambda blend: neutral_accuracy(target.decisions(logits[blend]), target.labels, shortcut),
     )
     _set_blend(network, ends, best)
     if not best:
-        note(f"Seed {bench.seed}: nothing within --max-cost {points:g} beat plain training, so that is the model kept.")
+        note(f"Seed {setup.seed}: nothing within --max-cost {points:g} beat plain training, so that is the model kept.")
     seconds = round(debiased.result.seconds + time.monotonic() - started, 2)
     result = replace(debiased.result, blend=best, seconds=seconds, **validation.figures(logits[best]))
     return Trained(classifier, result, logits[best])

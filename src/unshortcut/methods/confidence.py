@@ -5,8 +5,8 @@ from scipy.special import softmax
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from unshortcut.methods.base import Debiasing, Guidance
-from unshortcut.methods.workbench import Trained, Workbench
+from unshortcut.methods.base import Debiasing, DebiasingProblem
+from unshortcut.methods.setup import Trained, TrainingSetup
 
 
 class ConfidenceRegularisation(Debiasing):
@@ -16,16 +16,16 @@ class ConfidenceRegularisation(Debiasing):
     targets: Tensor
     prior_shift: Tensor
 
-    def __init__(self, guidance: Guidance, teacher_logits: np.ndarray) -> None:
-        super().__init__(guidance)
+    def __init__(self, problem: DebiasingProblem, teacher_logits: np.ndarray) -> None:
+        super().__init__(problem)
         self.keep("teacher", softmax(teacher_logits, axis=1))
-        self.keep("targets", softmax(teacher_logits * guidance.miss[:, None] ** guidance.strength, axis=1))
+        self.keep("targets", softmax(teacher_logits * problem.miss[:, None] ** problem.strength, axis=1))
         # Flattening moves the class shares towards uniform, which is not for this method to decide.
-        self.keep("prior_shift", np.log(self.targets.mean(dim=0).numpy() / guidance.target_shares))
+        self.keep("prior_shift", np.log(self.targets.mean(dim=0).numpy() / problem.target_shares))
 
     @classmethod
-    def run(cls, guidance: Guidance, bench: Workbench) -> Trained:
-        return bench.fit(cls(guidance, bench.baseline().classifier.logits(bench.train.inputs, bench.session.device)))
+    def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
+        return setup.fit(cls(problem, setup.baseline().classifier.logits(setup.train.inputs, setup.environment.device)))
 
     def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
         targets = self.teacher[rows].lerp(self.targets[rows], self.easing)

@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 from unshortcut.console import note
 from unshortcut.errors import InputError
-from unshortcut.methods.base import Debiasing, Guidance
-from unshortcut.methods.workbench import Trained, Workbench
+from unshortcut.methods.base import Debiasing, DebiasingProblem
+from unshortcut.methods.setup import Trained, TrainingSetup
 from unshortcut.models.heads import pooled_states
 
 _INVERSE_PENALTY = 0.01
@@ -23,14 +23,14 @@ class DeepFeatureReweighting(Debiasing):
     fits_on_validation = True
 
     @classmethod
-    def run(cls, guidance: Guidance, bench: Workbench) -> Trained:
-        started, baseline = time.monotonic(), bench.baseline()
-        classifier, held_out = baseline.classifier, guidance.about(bench.shortcut_on_validation, bench.valid.labels)
+    def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
+        started, baseline = time.monotonic(), setup.baseline()
+        classifier, held_out = baseline.classifier, problem.about(setup.shortcut_on_validation, setup.valid.target)
         if classifier.head.bias is None:
             raise InputError(f"The last layer of {classifier.choice.name} has no bias, which --method dfr needs.")
-        validation = bench.validation(classifier)
+        validation = setup.validation(classifier)
         features = pooled_states(
-            classifier.trainable, validation.encoded, len(classifier.classes), bench.session.device
+            classifier.trainable, validation.encoded, len(classifier.classes), setup.environment.device
         )
         weights, bias = refit(features, held_out)
         with torch.no_grad():
@@ -51,7 +51,7 @@ class DeepFeatureReweighting(Debiasing):
         return Trained(classifier, result, logits)
 
 
-def refit(features: np.ndarray, held_out: Guidance) -> tuple[np.ndarray, np.ndarray]:
+def refit(features: np.ndarray, held_out: DebiasingProblem) -> tuple[np.ndarray, np.ndarray]:
     """The weights and bias of a logistic regression in which a class's groups weigh the same."""
     scaler = StandardScaler().fit(features)
     row_weights = held_out.with_target_shares(

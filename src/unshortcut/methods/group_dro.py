@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from unshortcut import processes
-from unshortcut.methods.base import Debiasing, Guidance
+from unshortcut.methods.base import Debiasing, DebiasingProblem
 
 _STEP_SIZE = 0.01
 
@@ -20,12 +20,12 @@ class GroupDro(Debiasing):
     rows_summed: Tensor
     summed_in_step: Tensor
 
-    def __init__(self, guidance: Guidance) -> None:
-        super().__init__(guidance)
-        self.keep("groups", guidance.groups)
-        self.keep("group_shares", np.bincount(guidance.groups) / len(guidance.groups))
+    def __init__(self, problem: DebiasingProblem) -> None:
+        super().__init__(problem)
+        self.keep("groups", problem.groups)
+        self.keep("group_shares", np.bincount(problem.groups) / len(problem.groups))
         # Even groups aim at even classes.
-        self.keep("prior_shift", -np.log(guidance.target_shares))
+        self.keep("prior_shift", -np.log(problem.target_shares))
         for name in ("log_weights", "loss_sums"):
             self.register_buffer(name, torch.zeros_like(self.group_shares))
         for name in ("rows_summed", "summed_in_step"):
@@ -46,7 +46,7 @@ class GroupDro(Debiasing):
     def _update_weights(self) -> None:
         """Once for each update, however that was divided. A rare group's loss is scaled for the batches it misses."""
         group_losses = self.loss_sums / (self.rows_summed.clamp(min=1) * self.group_shares)
-        self.log_weights += _STEP_SIZE * self.guidance.strength * group_losses
+        self.log_weights += _STEP_SIZE * self.problem.strength * group_losses
         self.loss_sums.zero_()
         self.rows_summed.zero_()
         self.summed_in_step.fill_(self.step)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 
-from unshortcut.methods.base import Guidance
+from unshortcut.methods.base import DebiasingProblem
 from unshortcut.methods.poe import ProductOfExperts
 
 # Keeps a row that the shortcut is sure of from being impossible to draw.
@@ -20,18 +20,18 @@ class HardRows(ProductOfExperts):
     usual_strength = 0.7
 
     @classmethod
-    def choose_rows(cls, pool: Guidance, random_rows: np.ndarray) -> tuple[np.ndarray, Guidance]:
+    def choose_rows(cls, pool: DebiasingProblem, random_rows: np.ndarray) -> tuple[np.ndarray, DebiasingProblem]:
         if len(random_rows) == len(pool.labels):
             return super().choose_rows(pool, random_rows)
         chances = inclusion_chances(pool, len(random_rows))
-        rows = _systematic_draw(chances[np.arange(len(chances)), pool.labels])
+        rows = _systematic_draw(pool.target.likelihood(chances))
         return rows, replace(pool.take(rows), drawn_with=chances[rows])
 
 
-def inclusion_chances(pool: Guidance, rows: int) -> np.ndarray:
+def inclusion_chances(pool: DebiasingProblem, rows: int) -> np.ndarray:
     """For each row and each label that it might have had, a chance of being drawn that goes with 1 − b."""
     weights = (1 - pool.probabilities).clip(min=_LEAST_WEIGHT)
-    own = weights[np.arange(len(weights)), pool.labels]
+    own = pool.target.likelihood(weights)
     scale = brentq(lambda scale: (scale * own).clip(max=1).sum() - rows, 0, 2 / _LEAST_WEIGHT)
     return (scale * weights).clip(max=1)
 

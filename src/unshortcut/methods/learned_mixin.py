@@ -10,8 +10,6 @@ from unshortcut.losses import learned_mixin
 from unshortcut.methods.base import Debiasing
 from unshortcut.models.heads import find_head, watching_head
 
-_ENTROPY_WEIGHT = {"text": 0.03, "image": 0.36}
-
 
 class LearnedMixin(Debiasing):
     def prepare(self, model: nn.Module, rows: int) -> None:
@@ -38,7 +36,7 @@ class LearnedMixin(Debiasing):
             self.easing * self.shortcut[rows],
             labels,
             gate,
-            entropy_weight=_ENTROPY_WEIGHT[self.guidance.modality],
+            entropy_weight=self.problem.modality.entropy_weight,
         )
 
 

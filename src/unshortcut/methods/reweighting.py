@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from unshortcut.losses import inverse_reweight, inverse_weights
-from unshortcut.methods.base import Debiasing, Guidance
+from unshortcut.methods.base import Debiasing, DebiasingProblem
 
 
 class Reweighting(Debiasing):
@@ -21,8 +21,8 @@ class Reweighting(Debiasing):
 
 
 class InverseReweight(Reweighting):
-    def __init__(self, guidance: Guidance) -> None:
-        super().__init__(guidance)
+    def __init__(self, problem: DebiasingProblem) -> None:
+        super().__init__(problem)
         self.weigh(inverse_weights(self.shortcut, self.labels))
 
 
@@ -31,9 +31,9 @@ class ExampleReweight(Reweighting):
 
     power: ClassVar[int] = 1
 
-    def __init__(self, guidance: Guidance) -> None:
-        super().__init__(guidance)
-        self.weigh(guidance.with_target_shares(guidance.miss ** (self.power * guidance.strength)))
+    def __init__(self, problem: DebiasingProblem) -> None:
+        super().__init__(problem)
+        self.weigh(problem.with_target_shares(problem.miss ** (self.power * problem.strength)))
 
 
 class DebiasedFocal(ExampleReweight):

@@ -36,10 +36,15 @@ class Bootstrap:
         with np.errstate(invalid="ignore"):
             return self.sums(values * weights, cells, n_cells) / self.sums(weights, cells, n_cells)
 
-    def shares(self, cells: np.ndarray, n_cells: int) -> np.ndarray:
-        """Draws of the share of the rows that is in each cell, (draws, cells)."""
-        rows = self.sums(np.ones(len(cells)), cells, n_cells)
-        return rows / rows.sum(axis=1, keepdims=True)
+    @property
+    def rows(self) -> np.ndarray:
+        """Draws of the number of rows."""
+        return self._counts @ np.bincount(self._unit)
+
+    def column_sums(self, matrix: sparse.csr_array) -> np.ndarray:
+        """Draws of the sum of each column of a matrix that has a row for each row, (draws, columns)."""
+        cells, shape = matrix.tocoo(), (matrix.shape[1], self._counts.shape[1])
+        return (sparse.csr_array((cells.data, (cells.col, self._unit[cells.row])), shape=shape) @ self._counts.T).T
 
     def macro_mean(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Draws of the mean over cells of each cell's mean: with classes as the cells, balanced accuracy."""
@@ -79,7 +84,7 @@ def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / (2 * len(others))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _resample_counts(units: int) -> np.ndarray:
     """How often each unit is drawn in each resample, after a first row of ones for the real data."""
     counts = np.random.default_rng(1).multinomial(units, np.full(units, 1 / units), size=_RESAMPLES)

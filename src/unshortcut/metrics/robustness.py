@@ -1,10 +1,11 @@
 """Accuracy where the shortcut does not help. Predictions and labels are class numbers."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-_FLOOR_AS_SHARE_OF_CHANCE = 0.02
-_SMALLEST_CELL = 11
+from unshortcut.metrics.table import METRICS, Answers, neutral_weights
 
 
 def neutral_accuracy(predictions: ArrayLike, labels: ArrayLike, shortcut: ArrayLike) -> float:
@@ -15,30 +16,20 @@ def neutral_accuracy(predictions: ArrayLike, labels: ArrayLike, shortcut: ArrayL
     >>> neutral_accuracy([0, 0], [0, 1], [[0.75, 0.25], [0.75, 0.25]])
     0.25
     """
-    weights = neutral_weights(np.asarray(shortcut), np.asarray(labels))
-    return float(np.average(np.equal(predictions, labels), weights=weights))
-
-
-def neutral_weights(shortcut: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return 1 / shortcut[np.arange(len(labels)), labels].clip(min=_FLOOR_AS_SHARE_OF_CHANCE / shortcut.shape[1])
+    b, labels = np.asarray(shortcut), np.asarray(labels)
+    weights = neutral_weights(b[np.arange(len(labels)), labels], b.shape[1])
+    return _value("neutral_accuracy", predictions, labels, neutral_weights=weights)
 
 
 def hard_accuracy(predictions: ArrayLike, labels: ArrayLike, shortcut: ArrayLike) -> float:
     """Accuracy on the rows that the shortcut model gets wrong; NaN if there are none."""
-    hard = np.argmax(shortcut, axis=1) != np.asarray(labels)
-    return float(np.equal(predictions, labels)[hard].mean()) if hard.any() else float("nan")
+    return _value("hard_accuracy", predictions, labels, is_hard=np.argmax(shortcut, axis=1) != np.asarray(labels))
 
 
 def unbiased_accuracy(predictions: ArrayLike, labels: ArrayLike, clusters: ArrayLike) -> float:
     """Accuracy averaged over the (cluster, class) cells that have more than 10 rows; NaN if there are none."""
-    cells = cluster_cells(np.asarray(clusters), np.asarray(labels))
-    correct = np.equal(predictions, labels)
-    by_cell = [correct[cells == cell].mean() for cell in range(cells.max() + 1)]
-    return float(np.mean(by_cell)) if by_cell else float("nan")
+    return _value("unbiased_accuracy", predictions, labels, clusterings=[np.asarray(clusters)])
 
 
-def cluster_cells(clusters: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Number the (cluster, class) cells that are large enough to count. The other rows get −1."""
-    _, cells, rows = np.unique(np.c_[clusters, labels], axis=0, return_inverse=True, return_counts=True)
-    large = rows >= _SMALLEST_CELL
-    return np.where(large, large.cumsum() - 1, -1)[cells]
+def _value(metric: str, predictions: ArrayLike, labels: ArrayLike, **parts: Any) -> float:
+    return METRICS[metric].value(Answers(np.equal(predictions, labels), np.asarray(labels), **parts))

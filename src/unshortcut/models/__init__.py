@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from unshortcut.models.classifier import Classifier
-from unshortcut.models.images import ImageClassifier
-from unshortcut.models.text import TextClassifier
+from unshortcut.modalities import Modality
 from unshortcut.settings import ModelChoice
 
-_KINDS: dict[str, type[Classifier]] = {"text": TextClassifier, "image": ImageClassifier}
+if TYPE_CHECKING:
+    from unshortcut.models.classifier import Classifier
 
 
 def new_classifier(
-    choice: ModelChoice, modality: str, classes: Sequence[str], seed: int, *, separate_pairs: bool = True
-) -> Classifier:
+    choice: ModelChoice, modality: Modality, classes: Sequence[str], seed: int, *, separate_pairs: bool = True
+) -> "Classifier":
     """The chosen model with a head for these classes, ready to train."""
-    classifier = _KINDS[modality](choice, seed=seed)
+    classifier = resolve_name(modality.classifier)(choice, seed=seed)
     classifier.fit_head_to(classes)
     if separate_pairs:
         classifier.separate_pairs()
     return classifier
 
 
-def saved_classifier(folder: str | Path, modality: str, *, freeze: bool = False, trust: bool = False) -> Classifier:
+def saved_classifier(folder: str | Path, modality: Modality, *, freeze: bool = False) -> "Classifier":
     """A trained classifier, as it is."""
-    return _KINDS[modality](ModelChoice(name=str(folder), freeze=freeze, trust=trust))
+    return resolve_name(modality.classifier)(ModelChoice(name=str(folder), freeze=freeze))

@@ -11,14 +11,16 @@ from torch import nn
 from transformers import AutoConfig
 
 from unshortcut.console import note
-from unshortcut.data.examples import digest_of_cells
-from unshortcut.data.labels import label_key
+from unshortcut.data.digests import digest_of_cells
+from unshortcut.data.labels import ClassNames
 from unshortcut.errors import listed
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.models.heads import find_head
 from unshortcut.runs import cache
-from unshortcut.settings import ModelChoice
+from unshortcut.settings import ModelChoice, Schedule
+
+_SMALL_MODEL_PARAMETERS = 40_000_000
 
 Inputs = Sequence[Sequence[Any]]
 """One list of cells for each input column."""
@@ -34,7 +36,7 @@ class Classifier(ABC):
     def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
         self.choice = choice
         self._seed = seed
-        self.config = hub.load(AutoConfig, choice.name, trust=choice.trust)
+        self.config = hub.load(AutoConfig, choice.name)
         self._load_network()
 
     @property
@@ -54,6 +56,17 @@ class Classifier(ABC):
     def trainable(self) -> nn.Module:
         """The module that takes the batches of `encode`."""
         return self.network
+
+    @property
+    def usual_schedule(self) -> Schedule:
+        if self.choice.from_scratch:
+            return Schedule(epochs=10, learning_rate=5e-4)
+        is_small = self.network.num_parameters() < _SMALL_MODEL_PARAMETERS
+        return Schedule(epochs=3, learning_rate=1e-4 if is_small else 3e-5)
+
+    def count_truncated(self, inputs: Inputs, device: torch.device) -> int | None:
+        """The rows that are too long for it, or None if no input can be."""
+        return None
 
     @abstractmethod
     def encode(self, inputs: Inputs, device: torch.device, *, keep: bool = True, swap: bool = False) -> Encoded:
@@ -81,7 +94,7 @@ class Classifier(ABC):
         """Give the network one output for each class. A trained output is kept only for a class of the same name."""
         # A reranker's single output is a score, and no class.
         old_head = None if self.untrained or self.config.num_labels == 1 else self.head
-        old_number = {label_key(name): k for k, name in enumerate(self.classes)}
+        old_names = ClassNames(self.classes)
         is_softmax = self.config.problem_type in (None, "single_label_classification")
         resized = len(classes) != self.config.num_labels
         self.config.id2label = dict(enumerate(classes))
@@ -93,10 +106,10 @@ class Classifier(ABC):
         if old_head is None:
             return
 
-        kept = {k: old_number[label_key(name)] for k, name in enumerate(classes) if label_key(name) in old_number}
+        kept = {k: old for k, name in enumerate(classes) if (old := old_names.find(name)) is not None}
         with torch.no_grad():
-            for new, old in zip(self.head.parameters(), old_head.parameters(), strict=True):
-                rows = old[list(kept.values())].clone()
+            for new, trained in zip(self.head.parameters(), old_head.parameters(), strict=True):
+                rows = trained[list(kept.values())].clone()
                 new.normal_(std=0.02 if new.ndim > 1 else 0, generator=torch.Generator().manual_seed(self._seed))
                 new[list(kept)] = rows
         self.has_new_head, self.is_trained = not kept, is_softmax and len(kept) == len(classes)
@@ -121,15 +134,14 @@ class Classifier(ABC):
         hub.save(folder, self.network, self.preprocessor)
 
     def _load_network(self) -> None:
-        name, trust = self.choice.name, self.choice.trust
+        name = self.choice.name
         if self.choice.from_scratch:
-            self.network = hub.build(self.auto_class, name, self.config, trust=trust, seed=self._seed)
+            self.network = hub.build(self.auto_class, name, self.config, seed=self._seed)
             self.untrained = True
         else:
             self.network, report = hub.load_weights(
                 self.auto_class,
                 name,
-                trust=trust,
                 config=self.config,
                 seed=self._seed,
                 ignore_mismatched_sizes=True,

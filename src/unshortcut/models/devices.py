@@ -5,7 +5,7 @@ from accelerate import PartialState
 
 from unshortcut import processes
 from unshortcut.errors import InputError
-from unshortcut.settings import check_choice
+from unshortcut.flags import check_choice
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -10,6 +10,7 @@ from transformers import AutoConfig
 from transformers.utils import logging
 
 from unshortcut import files
+from unshortcut.ambient import trusts_models
 from unshortcut.errors import InputError
 
 _IN_TORCH = {None, "auto", "eager", "sdpa", "flex_attention", "batched_mm", "grouped_mm"}
@@ -30,30 +31,28 @@ def quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def load(auto_class: Any, name: str, *, trust: bool = False, **options: Any) -> Any:
+def load(auto_class: Any, name: str, **options: Any) -> Any:
     """`from_pretrained`, without remote code unless the model is trusted."""
     with _explaining(name):
-        return auto_class.from_pretrained(name, trust_remote_code=trust, **options)
+        return auto_class.from_pretrained(name, trust_remote_code=trusts_models.get(), **options)
 
 
-def load_weights(
-    auto_class: Any, name: str, *, trust: bool = False, config: Any = None, seed: int = 0, **options: Any
-) -> Any:
+def load_weights(auto_class: Any, name: str, *, config: Any = None, seed: int = 0, **options: Any) -> Any:
     """A network in float32, without pickled weights unless the model is trusted. `seed` draws those that it lacks."""
-    config = config or load(AutoConfig, name, trust=trust)
-    _check_kernels(name, config, trust)
+    config = config or load(AutoConfig, name)
+    _check_kernels(name, config)
     torch.manual_seed(seed)
     # With `use_kernels`, a network on a GPU fetches code from the hub whenever it starts or stops training.
-    options |= {"dtype": "float32", "use_safetensors": None if trust else True, "use_kernels": False}
-    return load(auto_class, name, trust=trust, config=config, **options)
+    options |= {"dtype": "float32", "use_safetensors": None if trusts_models.get() else True, "use_kernels": False}
+    return load(auto_class, name, config=config, **options)
 
 
-def build(auto_class: Any, name: str, config: Any, *, trust: bool = False, seed: int = 0) -> Any:
+def build(auto_class: Any, name: str, config: Any, *, seed: int = 0) -> Any:
     """A network in float32, with random weights."""
-    _check_kernels(name, config, trust)
+    _check_kernels(name, config)
     torch.manual_seed(seed)
     with _explaining(name):
-        return auto_class.from_config(config, trust_remote_code=trust, dtype=torch.float32)
+        return auto_class.from_config(config, trust_remote_code=trusts_models.get(), dtype=torch.float32)
 
 
 def save(folder: Path, *parts: Any) -> None:
@@ -62,8 +61,8 @@ def save(folder: Path, *parts: Any) -> None:
             part.save_pretrained(folder)
 
 
-def _check_kernels(name: str, config: Any, trust: bool) -> None:
-    if not trust and _fetches_kernels(config):
+def _check_kernels(name: str, config: Any) -> None:
+    if not trusts_models.get() and _fetches_kernels(config):
         raise InputError(
             f"The model {name!r} would fetch code for its kernels from the model hub. "
             "Pass --trust-model if you trust its authors."

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import AutoModelForImageClassification
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from unshortcut.data.examples import digest_of_cells
+from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.pictures import Picture
 from unshortcut.errors import InputError
 from unshortcut.models import hub
@@ -20,7 +20,7 @@ from unshortcut.models.classifier import Classifier, Inputs
 from unshortcut.models.encoded import Encoded, Features
 from unshortcut.models.heads import HeadAlone, pooled_states
 from unshortcut.runs import cache
-from unshortcut.settings import ModelChoice
+from unshortcut.settings import ModelChoice, Schedule
 
 _PIXELS_IN_A_TOKEN = 256
 _DECODED_AT_ONCE = 8
@@ -34,7 +34,7 @@ class ImageClassifier(Classifier):
         if choice.max_length:
             raise InputError("--max-length is for text, and this input is pictures. Did you mean --image-size?")
         super().__init__(choice, seed=seed)
-        self.preprocessor = hub.load(AutoImageProcessor, choice.name, trust=choice.trust, backend="pil")
+        self.preprocessor = hub.load(AutoImageProcessor, choice.name, backend="pil")
         if choice.image_size:
             _resize(self.preprocessor, choice.image_size)
         blank = self._pixels([Image.new("RGB", (96, 64))])
@@ -50,6 +50,23 @@ class ImageClassifier(Classifier):
     @property
     def resolved_choice(self) -> ModelChoice:
         return replace(self.choice, image_size=self.side)
+
+    @property
+    def usual_schedule(self) -> Schedule:
+        if self.choice.freeze:
+            return Schedule(epochs=30, learning_rate=3e-3, batch_size=64, patience=30)
+        if self.choice.from_scratch:
+            return Schedule(
+                epochs=120,
+                learning_rate=1e-3,
+                batch_size=128,
+                optimizer="adamp",
+                decay="cosine",
+                warmup=0,
+                patience=120,
+            )
+        is_transformer = hasattr(self.config, "num_attention_heads")
+        return Schedule(epochs=3, learning_rate=3e-5) if is_transformer else super().usual_schedule
 
     @property
     def trainable(self) -> nn.Module:

@@ -12,7 +12,7 @@ from torch.nn.functional import adaptive_avg_pool1d, layer_norm
 from transformers import AutoModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from unshortcut.data.examples import digest_of_cells
+from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.pictures import Picture
 from unshortcut.errors import InputError
 from unshortcut.models import hub
@@ -25,9 +25,9 @@ _PICTURES_KEPT_AT_ONCE = 1024
 
 
 class Backbone:
-    def __init__(self, name: str | Path, side: int | None, *, trust: bool = False) -> None:
-        self.preprocessor = hub.load(AutoImageProcessor, str(name), trust=trust, backend="pil")
-        self.network = hub.load_weights(AutoModel, str(name), trust=trust).eval()
+    def __init__(self, name: str | Path, side: int | None) -> None:
+        self.preprocessor = hub.load(AutoImageProcessor, str(name), backend="pil")
+        self.network = hub.load_weights(AutoModel, str(name)).eval()
         blank = Image.new("RGB", (64, 64))
         self.side = side or self.preprocessor(images=[blank], return_tensors="pt")["pixel_values"].shape[-1]
         try:

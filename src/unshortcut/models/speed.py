@@ -1,5 +1,6 @@
 """Savings that leave a network's weights, and the function that it computes, as they are."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
@@ -26,8 +27,12 @@ def first_token_only_in_last_layer(network: nn.Module) -> None:
 
 
 def faster(device: torch.device) -> AbstractContextManager:
-    """Within this context, a few of torch's functions are computed in ways that suit a CPU better."""
-    return _CpuKernels() if device.type == "cpu" else nullcontext()
+    """Within this context, a few of torch's functions are computed in ways that suit a CPU better.
+
+    One of them is a private operator of torch, so UNSHORTCUT_PLAIN_KERNELS=1 switches them off.
+    """
+    is_off = os.environ.get("UNSHORTCUT_PLAIN_KERNELS", "") not in ("", "0")
+    return _CpuKernels() if device.type == "cpu" and not is_off else nullcontext()
 
 
 class _CpuKernels(TorchFunctionMode):

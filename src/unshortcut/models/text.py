@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from unshortcut.console import progress
-from unshortcut.data.examples import digest_of_cells
+from unshortcut.data.digests import digest_of_cells
 from unshortcut.errors import InputError
 from unshortcut.models import hub, speed
 from unshortcut.models.classifier import Classifier, Inputs
@@ -34,7 +34,7 @@ class TextClassifier(Classifier):
         if choice.freeze or choice.image_size:
             raise InputError("--freeze and --image-size are for pictures, and this input is text.")
         super().__init__(choice, seed=seed)
-        self.preprocessor = load_tokenizer(choice.name, trust=choice.trust)
+        self.preprocessor = load_tokenizer(choice.name)
         self.config.pad_token_id = self.config.get_text_config().pad_token_id = self.preprocessor.pad_token_id
         # XLNet's head reads the last position, whether or not it is padding.
         if getattr(getattr(self.network, "sequence_summary", None), "summary_type", None) == "last":
@@ -57,6 +57,9 @@ class TextClassifier(Classifier):
             return Tokens(tokenize(self.preprocessor, inputs), self.preprocessor)
         entry = cache.entry("tokens", self.preprocessing(), digest_of_cells(inputs))
         return Tokens(cache.cached(entry, lambda: tokenize(self.preprocessor, inputs)), self.preprocessor)
+
+    def count_truncated(self, inputs: Inputs, device: torch.device) -> int:
+        return self.encode(inputs, device).truncated
 
     def separate_pairs(self) -> None:
         self.preprocessor = with_separator(self.preprocessor)
@@ -95,9 +98,9 @@ class TextClassifier(Classifier):
         speed.first_token_only_in_last_layer(self.network)
 
 
-def load_tokenizer(name: str, *, trust: bool = False) -> Any:
+def load_tokenizer(name: str) -> Any:
     # Padding on the left would shift a row's positions, so that its outputs depended on the other rows in its batch.
-    tokenizer = hub.load(AutoTokenizer, name, trust=trust, padding_side="right")
+    tokenizer = hub.load(AutoTokenizer, name, padding_side="right")
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"The model {name!r} has no tokenizer files. Save its tokenizer into the same folder.")
     if tokenizer.pad_token is None:

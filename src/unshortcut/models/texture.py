@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModel
 
-from unshortcut.data.examples import digest_of_cells
+from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.pictures import Picture
 from unshortcut.errors import InputError
 from unshortcut.models import hub
@@ -20,15 +20,15 @@ _SIDE = 128
 
 
 class EarlyLayers:
-    def __init__(self, name: str | Path, *, trust: bool = False) -> None:
-        config = hub.load(AutoConfig, str(name), trust=trust)
+    def __init__(self, name: str | Path) -> None:
+        config = hub.load(AutoConfig, str(name))
         if config.model_type != "resnet":
             raise InputError(f"--texture-model must be a ResNet, and {name} is a {config.model_type}.")
         config.depths, config.hidden_sizes = config.depths[:1], config.hidden_sizes[:1]
         config.stage_names = config.stage_names[:2]
         config.out_features = config.stage_names[-1:]
         config.num_labels = 2
-        self.network = hub.load_weights(AutoModel, str(name), trust=trust, config=config)
+        self.network = hub.load_weights(AutoModel, str(name), config=config)
 
     def save(self, folder: Path) -> None:
         hub.save(folder, self.network)

@@ -22,8 +22,8 @@ class WordVectors:
     @staticmethod
     def pack(model: ModelChoice) -> Arrays:
         """The model's tokenizer and standardised embeddings, in the form that a run stores."""
-        tokenizer = load_tokenizer(model.name, trust=model.trust)
-        network = hub.load_weights(AutoModel, model.name, trust=model.trust)
+        tokenizer = load_tokenizer(model.name)
+        network = hub.load_weights(AutoModel, model.name)
         matrix = network.get_input_embeddings().weight.detach().numpy()
         matrix = (matrix - matrix.mean(axis=0)) / matrix.std()
         files = arrays.pack_folder(lambda folder: hub.save(folder, tokenizer))

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.console import muted_notes, note
-from unshortcut.data import augmented, names
+from unshortcut.data import names
 from unshortcut.data.captioned import caption_column, id_key, image_ids, picture_column
-from unshortcut.data.columns import choose_columns, match_columns
-from unshortcut.data.examples import checked_input
 from unshortcut.data.labels import label_key
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
+from unshortcut.labelled import augmented
+from unshortcut.labelled.columns import choose_columns, match_columns
+from unshortcut.modalities import Pictures, Text
 from unshortcut.rating.design import Design, Key, Secret
 from unshortcut.rating.labels import check_question, defined_labels
 
@@ -61,7 +62,7 @@ def label_study(
 def caption_study(tables: Mapping[str, Table], images: Table | None, items: int, rng: np.random.Generator) -> Design:
     """One screen for each picture, with every system's caption."""
     captions = {
-        system: dict(zip(_ids(table), checked_input(table, caption_column(table), "text"), strict=True))
+        system: dict(zip(_ids(table), Text().read(table, caption_column(table)), strict=True))
         for system, table in tables.items()
     }
     differing = _differing(captions, rng)
@@ -143,7 +144,7 @@ def _written(table: Table, roles: Roles) -> dict[tuple[str, str], tuple[str, str
     """Each text, and its label as spelled, under its input and its label's key."""
     table = Table(table.name, _generated(table), table.unit)
     found = match_columns(table, list(vars(roles).values()))
-    inputs, labels, texts = (checked_input(table, found[name], "text") for name in vars(roles).values())
+    inputs, labels, texts = (Text().read(table, found[name]) for name in vars(roles).values())
     return {
         (given, label_key(label)): (text, label.strip())
         for given, label, text in zip(inputs, labels, texts, strict=True)
@@ -168,7 +169,7 @@ def _pictures(images: Table | None, tables: Mapping[str, Table], ids: list[str])
         if missing := [key for key in ids if key not in position]:
             raise InputError(f"{table.name} has no picture with the id {listed(missing, 3)}.")
         chosen = replace(table, frame=table.frame.iloc[[position[key] for key in ids]])
-        return [picture.thumbnail(_PICTURE_SIDE) for picture in checked_input(chosen, picture_column(chosen), "image")]
+        return [picture.thumbnail(_PICTURE_SIDE) for picture in Pictures().learn(chosen, picture_column(chosen))[1]]
     except InputError as error:
         if images:
             raise

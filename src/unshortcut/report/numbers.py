@@ -5,15 +5,6 @@ import re
 
 from unshortcut.results import Estimate
 
-METRIC_TITLES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced",
-    "auc": "AUC",
-    "hard_accuracy": "hard rows",
-    "neutral_accuracy": "shortcut-neutral",
-    "worst_group_accuracy": "worst group",
-    "unbiased_accuracy": "unbiased",
-}
 CAPTION_TITLES = {
     "cider": "CIDEr-D",
     "bleu4": "BLEU-4",

@@ -2,22 +2,25 @@
 
 import json
 import statistics
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from unshortcut.console import printable
 from unshortcut.report import numbers, plots, terms
 from unshortcut.report.quoting import CODE_SPAN, shortened
 
-_TEMPLATES = {"audit": "audit", "generator": "generator", "captioner": "captions", "captions": "captions"}
+_TEMPLATES = Path(__file__).parent / "templates"
 _MOST_ROWS_IN_A_TABLE = 60
 
 
-def render(results: Any) -> str:
+def render(results: Any, template: Path | None = None) -> str:
+    """By default with a classifier's page. Another `template` may build on the same base and parts."""
+    template = template or _TEMPLATES / ("audit.html" if results.kind == "audit" else "models.html")
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=FileSystemLoader([template.parent, _TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -39,11 +42,10 @@ def render(results: Any) -> str:
         "plots": plots,
         "terms": terms,
         "most_rows": _MOST_ROWS_IN_A_TABLE,
-        "metric_titles": numbers.METRIC_TITLES,
         "caption_titles": numbers.CAPTION_TITLES,
         "loss_titles": numbers.LOSS_TITLES,
     }
-    return environment.get_template(f"{_TEMPLATES.get(results.kind, 'models')}.html").render(results=results)
+    return environment.get_template(template.name).render(results=results)
 
 
 def _with_code(sentence: str) -> Markup:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from unshortcut.console import plain_console, printable
 from unshortcut.report import terms
-from unshortcut.report.numbers import CAPTION_TITLES, METRIC_TITLES, figure, percent, unbroken
+from unshortcut.report.numbers import CAPTION_TITLES, figure, percent, unbroken
 from unshortcut.report.quoting import shortened
 from unshortcut.results import Results, Shown, TestResult, Verdict
 
@@ -106,7 +106,7 @@ def _show_scores(console: Console, results: Results) -> None:
     for name in terms.models_of(results):
         key.add_row(name, terms.MODELS[name], style="dim")
     for metric in (metric for metric in terms.METRICS if metric in metrics):
-        key.add_row(_title(metric), terms.METRICS[metric], style="dim")
+        key.add_row(_title(metric), terms.METRICS[metric].meaning, style="dim")
     console.print()
     console.print(key)
 
@@ -124,7 +124,7 @@ def _scores(test: TestResult) -> Table:
 
 
 def _title(metric: str) -> str:
-    return METRIC_TITLES[metric].removeprefix("shortcut-")
+    return terms.METRICS[metric].title.removeprefix("shortcut-")
 
 
 def _table(headers: list[str], rows: Iterable[list[str]], words: int = 1) -> Table:

@@ -1,6 +1,9 @@
 """What our terms mean. The terminal and the page explain those that they use, in these words."""
 
+from unshortcut.metrics import table
 from unshortcut.results import Results, TestResult
+from unshortcut.shortcuts import KINDS
+from unshortcut.spec import Shortcut
 
 MODELS = {
     "baseline": "The model as plain training left it.",
@@ -8,35 +11,12 @@ MODELS = {
     "adjusted": "The baseline with the shortcut subtracted from its answers, at a strength from 0 (none) to 1 (all).",
     "debiased": "Trained not to lean on the shortcut.",
 }
-METRICS = {
-    "accuracy": "The share of rows that it gets right.",
-    "balanced_accuracy": "Accuracy with every class counting equally.",
-    "auc": "How well it ranks rows, whatever the threshold. Chance is 50.",
-    "hard_accuracy": "Accuracy on the rows that the shortcut alone gets wrong.",
-    "neutral_accuracy": "Accuracy with the rows weighted so that the shortcut is no help.",
-    "worst_group_accuracy": "The lowest accuracy among the groups.",
-    "unbiased_accuracy": "Accuracy with every combination of texture and class counting equally.",
-}
-_SEES = {
-    "only": "this input alone",
-    "overlap": "the words that the texts share",
-    "length": "the length of the text",
-    "words": "which of these words occur",
-    "column": "this column alone",
-    "order": "the row's place in the file",
-    "shallow": "what a barely trained model picks up",
-    "file": "the probabilities in this file",
-    "texture": "the picture's texture",
-    "colour": "the picture's colours",
-    "border": "the picture's border",
-    "size": "the picture's size",
-    "brightness": "the picture's brightness",
-    "combined": "all of them together",
-}
+METRICS = {name: metric for name, metric in table.METRICS.items() if metric.is_shown}
 
 
 def what_it_sees(shortcut: str) -> str:
-    return _SEES.get(shortcut.partition(":")[0].partition("+")[0].strip(), "this cue")
+    kind = KINDS.get(Shortcut.parse(shortcut).kind)
+    return kind.sees if kind else "all of them together"
 
 
 def metrics_of(test: TestResult) -> list[str]:

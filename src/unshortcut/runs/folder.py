@@ -2,26 +2,32 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
-from typing import Any, Literal
+from typing import Any, TypeVar
 
+import numpy as np
+import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from unshortcut import files, processes
-from unshortcut.data.columns import Schema
+from unshortcut.console import say
 from unshortcut.errors import InputError
-from unshortcut.results import FORMAT, Results, Shown, from_plain, to_plain
-from unshortcut.results.generation import CaptionResults, GeneratorResults
-from unshortcut.settings import GeneratorSettings, Reading, Settings
+from unshortcut.labelled.columns import Schema
+from unshortcut.labelled.examples import Examples
+from unshortcut.modalities import MODALITIES
+from unshortcut.options import DataOptions
+from unshortcut.results import FORMAT, Shown, from_plain, to_plain
+from unshortcut.settings import GeneratorSettings, Settings
+from unshortcut.targets import TARGETS
 
 _LOCK = ".lock"
-_RESULTS = {"generator": GeneratorResults, "captioner": CaptionResults, "captions": CaptionResults}
+Found = TypeVar("Found", bound=Shown)
 _PACKAGES = ("unshortcut", "torch", "transformers", "accelerate", "scikit-learn", "numpy", "pandas")
 
 
@@ -38,20 +44,37 @@ class Manifest:
     data_hash: str
     inputs: tuple[str, ...]
     label: str
-    modality: Literal["text", "image"]
+    modality: str
+    input_settings: dict[str, Any] = field(default_factory=dict)
+    task: str = "one_of"
     classes: tuple[str, ...]
-    reading: Reading
+    reading: DataOptions = field(default_factory=DataOptions)
     settings: Settings | GeneratorSettings | None = None
-    white: float | None = None
     holds_out_test: bool = False
     defaults: int = 1
     # True for every new run. One that began without a separator in its pairs must also finish without.
     separates_pairs: bool = False
     versions: dict[str, str] = field(default_factory=_versions)
 
+    @classmethod
+    def of(cls, data: Examples, kind: str, options: DataOptions, data_hash: str = "", **fields: Any) -> "Manifest":
+        schema = data.schema
+        return cls(
+            kind=kind,
+            data_hash=data_hash or data.digest,
+            inputs=schema.inputs,
+            label=schema.label,
+            modality=schema.modality.name,
+            input_settings=vars(schema.modality),
+            task=schema.target.name,
+            classes=data.classes,
+            reading=DataOptions(**options.only(DataOptions)),
+            **fields,
+        )
+
     @property
     def schema(self) -> Schema:
-        return Schema(self.inputs, self.label, self.modality, self.white)
+        return Schema(self.inputs, self.label, MODALITIES[self.modality](**self.input_settings), TARGETS[self.task])
 
 
 class RunFolder:
@@ -68,6 +91,12 @@ class RunFolder:
         self.backbone = self.path / "backbone"
         self.written_file = self.path / "written.parquet"
         self.checkpoints = self.path / "checkpoints"
+
+    @classmethod
+    def for_writing(cls, path: str | os.PathLike[str], kind: str) -> "RunFolder":
+        folder = cls(path)
+        folder._check_usable(kind)
+        return folder
 
     def model(self, name: str, seed: int, settings: Settings) -> Path:
         is_exported = name == "debiased" and seed == settings.seeds[0]
@@ -101,10 +130,35 @@ class RunFolder:
         if not self.exported_model.exists():
             raise InputError(f"{self.path} has no model yet. Repeat the command that started it to resume.")
 
-    def results(self) -> Any:
+    def results(self, kind: type[Found]) -> Found:
         if not self.results_file.is_file():
             raise InputError(f"The run in {self.path} is not finished. Repeat the command that started it to resume.")
-        return _read(self.results_file, _RESULTS.get(self.manifest().kind, Results))
+        return _read(self.results_file, kind)
+
+    def finished(self, kind: type[Found], has_these_tests: Callable[[Found], bool]) -> Found | None:
+        """The run's results, or None if there is work left to do."""
+        if not (self.results_file.exists() and has_these_tests(results := self.results(kind))):
+            return None
+        say(f"{self.path} is finished. These are its results.")
+        return results
+
+    def identities_trained_on(self) -> np.ndarray:
+        with files.reading(self.rows_file) as path:
+            rows = pd.read_parquet(path, columns=["identity", "split"], page_checksum_verification=True)
+            return rows["identity"][rows["split"] != "test"].to_numpy()
+
+    def save_once(self, path: Path, write: Callable[[Path], object]) -> None:
+        """A resumed run keeps what its earlier steps were built on."""
+        if not processes.agree(path.exists()):
+            files.write_for_all(path, write)
+
+    def save_rows(self, rows: Callable[[], pd.DataFrame]) -> None:
+        self.save_once(self.rows_file, lambda path: rows().to_parquet(path, write_page_checksum=True))
+
+    def drop_checkpoints(self) -> None:
+        if processes.is_writer():
+            files.remove(self.checkpoints)
+        processes.wait()
 
     def save_results(self, results: Shown, report: str) -> None:
         """The results come last: a run that has them is finished."""
@@ -113,7 +167,7 @@ class RunFolder:
             files.write_json(self.results_file, results.to_dict())
             files.remove(self.checkpoints)
 
-    def check_usable(self, kind: str) -> None:
+    def _check_usable(self, kind: str) -> None:
         """Refuse, before any work, a path that is neither free nor a run of this kind."""
         if self.manifest_file.is_file():
             if (found := self.manifest().kind) != kind:
@@ -136,7 +190,7 @@ class RunFolder:
             yield self.manifest()
 
     def _claim(self, manifest: Manifest, held: ExitStack) -> None:
-        self.check_usable(manifest.kind)
+        self._check_usable(manifest.kind)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             held.enter_context(FileLock(self.path / _LOCK, blocking=False))

@@ -1,34 +1,56 @@
 """Models that see only a shortcut. Each kind is one file and one line here, and is imported when it is first used."""
 
-from importlib import import_module
+from pkgutil import resolve_name
+from typing import NamedTuple
 
-from unshortcut.settings import check_choice
-from unshortcut.shortcuts.base import Context, ShortcutModel
-from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.errors import InputError
+from unshortcut.flags import check_choice
+from unshortcut.modalities import Modality, Pictures, Text
+from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
+from unshortcut.spec import Shortcut
 
-# For each kind, the values of its `model` option. The first is the default.
+
+class Kind(NamedTuple):
+    """A `modality` of None means any. `models` are the values of its `model` option. The first is the default."""
+
+    modality: type[Modality] | None
+    sees: str
+    models: dict[str, str]
+
+
 KINDS = {
-    "only": {"ngram": "only.Ngrams", "maxpool": "encoders.MaxPooled", "lstm": "encoders.Lstm"},
-    "overlap": {"bins": "overlap.Overlap", "mlp": "overlap_vectors.OverlapWithVectors"},
-    "length": {"bins": "length.Length"},
-    "words": {"list": "word_list.WordList"},
-    "column": {"bins": "metadata.Column"},
-    "order": {"bins": "metadata.RowOrder"},
-    "shallow": {"main": "shallow.Shallow"},
-    "file": {"given": "given.Given"},
-    "texture": {"early": "texture.EarlyTexture", "bagnet": "bagnet.BagNetTexture"},
-    "colour": {"histogram": "appearance.Colour"},
-    "border": {"histogram": "appearance.Border"},
-    "size": {"bins": "appearance.Size"},
-    "brightness": {"bins": "appearance.Brightness"},
+    "only": Kind(
+        Text, "this input alone", {"ngram": "only:Ngrams", "maxpool": "encoders:MaxPooled", "lstm": "encoders:Lstm"}
+    ),
+    "overlap": Kind(
+        Text, "the words that the texts share", {"bins": "overlap:Overlap", "mlp": "overlap_vectors:OverlapWithVectors"}
+    ),
+    "length": Kind(Text, "the length of the text", {"bins": "length:Length"}),
+    "words": Kind(Text, "which of these words occur", {"list": "word_list:WordList"}),
+    "column": Kind(None, "this column alone", {"bins": "metadata:Column"}),
+    "order": Kind(None, "the row's place in the file", {"bins": "metadata:RowOrder"}),
+    "shallow": Kind(None, "what a barely trained model picks up", {"main": "shallow:Shallow"}),
+    "file": Kind(None, "the probabilities in this file", {"given": "given:Given"}),
+    "texture": Kind(
+        Pictures, "the picture's texture", {"early": "texture:EarlyTexture", "bagnet": "bagnet:BagNetTexture"}
+    ),
+    "colour": Kind(Pictures, "the picture's colours", {"histogram": "appearance:Colour"}),
+    "border": Kind(Pictures, "the picture's border", {"histogram": "appearance:Border"}),
+    "size": Kind(Pictures, "the picture's size", {"bins": "appearance:Size"}),
+    "brightness": Kind(Pictures, "the picture's brightness", {"bins": "appearance:Brightness"}),
 }
 
 
-def build(spec: str | Shortcut, context: Context) -> ShortcutModel:
-    spec = Shortcut.parse(spec)
+def suits(kind: str, modality: Modality) -> bool:
+    return isinstance(modality, KINDS[kind].modality or Modality)
+
+
+def build(spec: str | Shortcut, config: ShortcutConfig) -> ShortcutModel:
+    spec, modality = Shortcut.parse(spec), config.schema.modality
     check_choice("kind of shortcut", spec.kind, list(KINDS))
-    models = KINDS[spec.kind]
-    model = spec.options.get("model", next(iter(models)))
-    check_choice(f"model for `{spec.kind}`", model, list(models))
-    module, name = models[model].split(".")
-    return getattr(import_module(f"{__name__}.{module}"), name)(spec, context)
+    kind = KINDS[spec.kind]
+    if kind.modality and not suits(spec.kind, modality):
+        raise InputError(f"The shortcut `{spec}` is for {kind.modality.name} input, and this is {modality.name}.")
+    model = spec.options.get("model", next(iter(kind.models)))
+    check_choice(f"model for `{spec.kind}`", model, list(kind.models))
+    return resolve_name(f"{__name__}.{kind.models[model]}")(spec, config)

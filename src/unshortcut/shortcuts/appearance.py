@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from unshortcut.console import progress
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators, OnMeasurements
 
@@ -19,8 +19,6 @@ _measured: WeakKeyDictionary[Examples, "_Appearance"] = WeakKeyDictionary()
 
 
 class Colour(OnMeasurements):
-    modality = "image"
-
     def measure(self, data: Examples) -> np.ndarray:
         return _appearance(data).colour
 
@@ -28,15 +26,11 @@ class Colour(OnMeasurements):
 class Border(OnMeasurements):
     """The outer eighth on each side, which is mostly background."""
 
-    modality = "image"
-
     def measure(self, data: Examples) -> np.ndarray:
         return _appearance(data).border
 
 
 class Size(OnIndicators):
-    modality = "image"
-
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         width, height = _appearance(data).size.T.astype(float)
         measures = {"width": width, "height": height, "width / height": np.round(width / height, 2)}
@@ -44,8 +38,6 @@ class Size(OnIndicators):
 
 
 class Brightness(OnIndicators):
-    modality = "image"
-
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         measures = zip(("brightness", "contrast"), _appearance(data).light.T.astype(float).round(2), strict=True)
         return Indicators.join([Indicators.ranges(name, values, self.arrays) for name, values in measures])

@@ -9,7 +9,7 @@ from scipy.stats import entropy, norm
 
 from unshortcut.calibration import TemperatureCalibrator
 from unshortcut.calibration.base import FLOOR
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.metrics import reliability_curve
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.results import Cue, ExampleRow, ReliabilityCurve, ShortcutResult
@@ -38,23 +38,24 @@ def assess(
     too_rare: list[str] | None = None,
 ) -> ShortcutResult:
     """Accuracy and bits are those of the `judged` rows. `probes` is the number of shortcuts that were tried."""
-    labels, before = data.labels, summarise(raw, data.labels)
+    labels = data.target.labels
+    before = summarise(raw, labels)
     after = before if calibrated is raw else summarise(calibrated, labels)
     top = after.top
     found, reason = False, f"only {len(judged)} rows match, too few to judge"
     accuracy = balanced_accuracy = bits = None
     if len(judged):
-        bootstrap, correct = Bootstrap(groups[judged]), (top == labels)[judged]
+        bootstrap, correct = Bootstrap(groups[judged]), data.target.is_right(top)[judged]
         accuracy = estimate(bootstrap.mean(correct), len(judged))
         balanced_accuracy = estimate(bootstrap.macro_mean(correct, labels[judged]), len(judged))
         draws = bootstrap.mean(_bits_by_row(raw, data)[judged])
         bits = estimate(draws)
         if len(judged) >= _FEWEST_ROWS:
-            found, reason = _judge(draws, entropy(data.class_shares, base=2), probes)
+            found, reason = _judge(draws, entropy(data.target.shares, base=2), probes)
     if is_task:
         found, reason = False, "it sees the whole input, so this is the task itself"
 
-    recalls = pd.Series(top == labels).groupby(labels).mean()
+    recalls = pd.Series(data.target.is_right(top)).groupby(data.target.strata).mean()
     surest, defeating = _extremes(data, after, judged)
     return ShortcutResult(
         name=name,
@@ -88,14 +89,15 @@ def _bits_by_row(raw: Probabilities, data: Examples) -> np.ndarray:
     so that one which knows nothing scores 0. It cannot be turned upside down: out-of-fold predictions of pure noise
     lean slightly against their labels, and a freer calibrator would find that.
     """
+    labels, by_chance = data.target.labels, data.target.shares[data.target.labels]
     if are_many(len(data.classes)):
-        of_label = summarise(temper([raw], data.labels, np.zeros(len(data)))[0], data.labels).of_label
+        of_label = summarise(temper([raw], labels, np.zeros(len(data)))[0], labels).of_label
         # The rounding error of float32 is the same in every row that has no cue, and would pass for significant.
-        return np.log2(of_label.clip(min=FLOOR) / data.class_shares[data.labels]).round(4)
-    raw, rows = in_full(raw), enough(np.arange(len(data)), data.labels)
+        return np.log2(of_label.clip(min=FLOOR) / by_chance).round(4)
+    raw, rows = in_full(raw), enough(np.arange(len(data)), labels)
     with warnings.catch_warnings(action="ignore"):
-        tempered = TemperatureCalibrator(intercept=True).fit(raw[rows], data.labels[rows]).predict_proba(raw)
-    return np.log2(tempered[np.arange(len(data)), data.labels].clip(min=FLOOR) / data.class_shares[data.labels])
+        tempered = TemperatureCalibrator(intercept=True).fit(raw[rows], labels[rows]).predict_proba(raw)
+    return np.log2(data.target.likelihood(tempered).clip(min=FLOOR) / by_chance)
 
 
 def _judge(bits: np.ndarray, label_bits: float, probes: int) -> tuple[bool, str]:
@@ -127,8 +129,8 @@ def _extremes(data: Examples, calibrated: Summary, judged: np.ndarray) -> list[l
     """The rows on which it is surest and right, and surest and wrong, taking the classes in turn."""
     top = calibrated.top
     by_confidence = judged[np.argsort(-calibrated.confidence[judged], kind="stable")]
-    right = top[by_confidence] == data.labels[by_confidence]
+    right = data.target.is_right(top)[by_confidence]
     return [
-        [data.show(row, {"shortcut": data.classes[top[row]]}) for row in data.across_classes(rows, _EXAMPLES)]
+        [data.show(row, {"shortcut": top}) for row in data.across_classes(rows, _EXAMPLES)]
         for rows in (by_confidence[right], by_confidence[~right])
     ]

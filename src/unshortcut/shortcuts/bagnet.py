@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.models.images import Pixels
 from unshortcut.shortcuts.neural import Neural
 
@@ -12,7 +12,6 @@ from unshortcut.shortcuts.neural import Neural
 class BagNetTexture(Neural):
     """`width=64+depth=2` is the size of a ResNet-18. The defaults are for a CPU."""
 
-    modality = "image"
     options: ClassVar[tuple[str, ...]] = (*Neural.options, "size", "width", "depth")
     default_epochs = 10
 

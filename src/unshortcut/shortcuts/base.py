@@ -2,27 +2,28 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from unshortcut.data import names
-from unshortcut.data.columns import Schema
-from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError, listed
+from unshortcut.flags import Options
+from unshortcut.labelled.columns import Schema
+from unshortcut.labelled.examples import Examples
+from unshortcut.options import DEFAULT_TEXTURE_MODEL, ModelOptions
 from unshortcut.results import Cue
 from unshortcut.runs.arrays import Arrays
-from unshortcut.settings import DEFAULT_MODELS, DEFAULT_PAIR_MODEL, DEFAULT_TEXTURE_MODEL, ModelChoice
+from unshortcut.settings import ModelChoice
 from unshortcut.shortcuts.on_demand import Probabilities
-from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.spec import Shortcut
 
 if TYPE_CHECKING:
     import torch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Context:
+class ShortcutConfig:
     """What a shortcut model may need to know about its job."""
 
     schema: Schema
@@ -33,27 +34,20 @@ class Context:
     device_name: str = "auto"
 
     @classmethod
-    def of(
-        cls,
-        data: Examples,
-        model: str | Path | None = None,
-        *,
-        texture_model: str | Path | None = DEFAULT_TEXTURE_MODEL,
-        symmetric: bool = False,
-        device: str = "auto",
-        **model_options: Any,
-    ) -> "Context":
-        is_pair = len(data.schema.inputs) == 2
-        if symmetric and not is_pair:
-            raise InputError(f"--symmetric is for pairs of texts, and the input is {listed(data.schema.inputs)} alone.")
-        name = model or (DEFAULT_PAIR_MODEL if is_pair else DEFAULT_MODELS[data.schema.modality])
+    def of(cls, data: Examples, options: Options | None = None) -> "ShortcutConfig":
+        """From whichever of these options the job has."""
+        inputs, given = data.schema.inputs, vars(options or Options())
+        if given.get("symmetric") and len(inputs) != 2:
+            raise InputError(f"--symmetric is for pairs of texts, and the input is {listed(inputs)} alone.")
+        name = given.get("model") or data.schema.modality.default_model(len(inputs))
+        texture_model = given.get("texture_model", DEFAULT_TEXTURE_MODEL)
         return cls(
             schema=data.schema,
             classes=data.classes,
-            model=ModelChoice(name=str(name), **model_options),
+            model=ModelChoice(name=str(name), **options.only(ModelOptions) if options else {}),
             texture_model=None if texture_model in (None, "none") else str(texture_model),
-            symmetric=symmetric,
-            device_name=device,
+            symmetric=given.get("symmetric", False),
+            device_name=given.get("device", "auto"),
         )
 
     @property
@@ -72,19 +66,14 @@ class OutOfFold:
 class ShortcutModel(ABC):
     """Everything that it learns or reads from elsewhere goes into `arrays`, which is all that a run stores of it."""
 
-    modality: ClassVar[str | None] = None
     usage: ClassVar[str] = ""
     argument_counts: ClassVar[range] = range(1)
     options: ClassVar[tuple[str, ...]] = ()
     reads_a_file: ClassVar[bool] = False
 
-    def __init__(self, spec: Shortcut, context: Context) -> None:
-        self.spec, self.context = spec, context
+    def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
+        self.spec, self.config = spec, config
         self.arrays: Arrays = {}
-        if self.modality not in (None, context.schema.modality):
-            raise InputError(
-                f"The shortcut `{spec}` is for {self.modality} input, and this is {context.schema.modality}."
-            )
         if len(spec.args) not in self.argument_counts:
             raise InputError(f"Write the shortcut `{spec}` as `{self.usage or spec.kind}`.")
         if unknown := spec.options.keys() - {"model", *self.options}:
@@ -97,7 +86,7 @@ class ShortcutModel(ABC):
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads."""
-        return self.context.schema.inputs
+        return self.config.schema.inputs
 
     @property
     def is_task(self) -> bool:
@@ -132,7 +121,7 @@ class ShortcutModel(ABC):
         return []
 
     def input_named(self, name: str) -> str:
-        inputs = self.context.schema.inputs
+        inputs = self.config.schema.inputs
         if (found := names.find_column(name, inputs)) is None:
             raise InputError(
                 f"`{self.spec}`: {name!r} is not an input. The inputs are {listed(inputs)}. "

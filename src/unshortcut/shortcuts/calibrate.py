@@ -11,7 +11,7 @@ from unshortcut.calibration import DirichletCalibrator, TemperatureCalibrator
 from unshortcut.calibration.base import FLOOR
 from unshortcut.calibration.dirichlet import average_of_maps
 from unshortcut.console import note
-from unshortcut.data.splits import assign_folds
+from unshortcut.labelled.splits import assign_folds
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full, log_shares
 from unshortcut.shortcuts.tempering import Tempering, temper
 

@@ -10,16 +10,16 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from unshortcut.console import progress
-from unshortcut.data.examples import Examples
-from unshortcut.data.labels import label_key
-from unshortcut.data.splits import assign_folds
+from unshortcut.data.labels import ClassNames
 from unshortcut.errors import InputError, listed
+from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.splits import assign_folds
 from unshortcut.results import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
-from unshortcut.shortcuts.base import Context, OutOfFold, ShortcutModel
+from unshortcut.shortcuts.base import OutOfFold, ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.on_demand import OnDemand, Probabilities, are_many, on_demand
-from unshortcut.shortcuts.spec import Shortcut
+from unshortcut.spec import Shortcut
 
 _MOST_THREADS = 5
 _MOST_ROWS_IN_THREADS = 2_500_000
@@ -34,16 +34,15 @@ class CrossFitted(ShortcutModel):
     options: ClassVar[tuple[str, ...]] = ("folds", "against-rest")
     folds_in_threads: ClassVar[bool] = False
 
-    def __init__(self, spec: Shortcut, context: Context) -> None:
-        super().__init__(spec, context)
+    def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
+        super().__init__(spec, config)
         self.folds = self.whole_number("folds", 5, least=2)
         self._singled_out = None
         if (name := spec.options.get("against-rest")) is not None:
-            keys = [label_key(each) for each in context.classes]
-            if label_key(name) not in keys:
-                raise InputError(f"`{spec}`: {name!r} is not one of the classes, {listed(context.classes)}.")
-            self._singled_out = keys.index(label_key(name))
-        self.n_targets = len(context.classes) if self._singled_out is None else 2
+            self._singled_out = ClassNames(config.classes).find(name)
+            if self._singled_out is None:
+                raise InputError(f"`{spec}`: {name!r} is not one of the classes, {listed(config.classes)}.")
+        self.n_targets = len(config.classes) if self._singled_out is None else 2
 
     @abstractmethod
     def features(self, data: Examples, *, fitting: bool) -> Any:
@@ -61,8 +60,9 @@ class CrossFitted(ShortcutModel):
 
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
         features = self.features(data, fitting=True)
-        targets = data.labels if self._singled_out is None else (data.labels == self._singled_out).astype(int)
-        folds, fold_of = np.unique(assign_folds(groups, data.labels, self.folds), return_inverse=True)
+        labels = data.target.labels
+        targets = labels if self._singled_out is None else (labels == self._singled_out).astype(int)
+        folds, fold_of = np.unique(assign_folds(groups, data.target.strata, self.folds), return_inverse=True)
         if len(folds) < 2:
             raise InputError(f"{data.name} has too few different rows to test `{self.spec}` on unseen ones.")
 
@@ -99,7 +99,7 @@ class CrossFitted(ShortcutModel):
     def _for_all_classes(self, probabilities: np.ndarray) -> Probabilities:
         if self._singled_out is None:
             return probabilities
-        classes = len(self.context.classes)
+        classes = len(self.config.classes)
         each, side = probabilities / [classes - 1, 1], (np.arange(classes) == self._singled_out).astype(int)
         if are_many(classes):
             return OnDemand((len(each), classes), lambda rows: on_demand(each).logits(rows).take(side, axis=1))

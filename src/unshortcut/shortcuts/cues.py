@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import rel_entr
 from scipy.stats import binom, chi2
 
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.results import Cue
 from unshortcut.shortcuts.indicators import Indicators, rows_by_class
 from unshortcut.shortcuts.on_demand import are_many
@@ -75,9 +75,9 @@ def strongest(found: Iterable[Candidate], data: Examples) -> list[Cue]:
     """A few cues for each class, without any that mostly repeats a stronger one ("is sleeping" after "sleeping")."""
     listed: dict[int, list[np.ndarray]] = defaultdict(list)
     cues: list[Cue] = []
-    shares = data.class_shares
+    shares = data.target.shares
     for name, label, rows, _ in sorted(found, key=lambda each: -each.strength):
-        agreeing = rows[data.labels[rows] == label]
+        agreeing = rows[data.target.labels[rows] == label]
         share = len(agreeing) / len(rows)
         is_faint = share < min(_LEAST_LIFT * shares[label], (1 + shares[label]) / 2, shares[label] + _LEAST_RISE)
         if is_faint or len(cues) == _MOST_CUES or len(listed[label]) == _CUES_FOR_A_CLASS:

@@ -5,7 +5,7 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.models.text import Tokens, tokenize
 from unshortcut.models.vectors import WordVectors
 from unshortcut.runs import arrays
@@ -20,7 +20,7 @@ class WithWordVectors(ShortcutModel):
     """Takes the main model's embeddings, and keeps a copy."""
 
     def prepare(self, data: Examples) -> None:
-        self.arrays |= arrays.nest("vectors", WordVectors.pack(self.context.model))
+        self.arrays |= arrays.nest("vectors", WordVectors.pack(self.config.model))
 
     @cached_property
     def vectors(self) -> WordVectors:

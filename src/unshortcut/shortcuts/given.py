@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.console import note
-from unshortcut.data import predictions
-from unshortcut.data.examples import Examples
-from unshortcut.data.splits import row_identities
 from unshortcut.data.tables import read_table
+from unshortcut.labelled import predictions
+from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts.base import OutOfFold, ShortcutModel
 
 
@@ -23,7 +22,7 @@ class Given(ShortcutModel):
         probabilities = predictions.read_probabilities(table, data.classes)
         matched = probabilities[predictions.match_rows(table, data)]
         note(f"`{self.spec}` is taken on trust: no row's probabilities may come from a model that trained on it.")
-        own_keys = predictions.input_keys_of(table, data) if data.schema.modality == "text" else None
+        own_keys = predictions.input_keys_of(table, data) if data.schema.modality.is_in_the_cell else None
         self.arrays = {
             "rows": data.frame.index.to_numpy(),
             "by_row": matched,
@@ -41,4 +40,6 @@ class Given(ShortcutModel):
 
 
 def _keys(data: Examples) -> np.ndarray:
-    return predictions.input_keys(data.inputs).to_numpy() if data.schema.modality == "text" else row_identities(data)
+    return (
+        predictions.input_keys(data.inputs).to_numpy() if data.schema.modality.is_in_the_cell else data.row_identities()
+    )

@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.words import column_words
 
 
 class Length(OnIndicators):
-    modality = "text"
     usage = "length or length:COLUMN"
     argument_counts = range(3)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(map(self.input_named, self.spec.args)) or self.context.schema.inputs
+        return tuple(map(self.input_named, self.spec.args)) or self.config.schema.inputs
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         lengths = {
@@ -23,7 +22,7 @@ class Length(OnIndicators):
         }
         if len(lengths) == 2:
             first, second = lengths.values()
-            if self.context.symmetric:
+            if self.config.symmetric:
                 lengths = {
                     "words in the shorter text": np.minimum(first, second),
                     "difference in words": abs(first - second),

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from unshortcut.console import note
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.results import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
@@ -48,7 +48,7 @@ class Linear(CrossFitted):
                 f"With over {MOST_ORDINARY_CLASSES} classes, the shortcut models use Bayes' rule in place of logistic "
                 "regression, and may understate a shortcut that is spread over many cues."
             )
-            self.arrays["log_shares"] = log_shares(data.labels, self.n_targets)
+            self.arrays["log_shares"] = log_shares(data.target.labels, self.n_targets)
         # The iteration limit is a budget. What it leaves unfitted shows in the out-of-fold figures.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -160,7 +160,7 @@ class OnIndicators(Linear):
         return bayes.evidence_of_counts(learned, features.matrix[rows], self.n_targets)
 
     def cues(self, features: Indicators, data: Examples) -> list[Cue]:
-        return cues.strongest(self.readable(cues.candidates(features, data.labels), data), data)
+        return cues.strongest(self.readable(cues.candidates(features, data.target.labels), data), data)
 
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
         """The cues as a person should see them. The features' own names are part of the run format."""

@@ -7,8 +7,8 @@ import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.data import names
-from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError, listed
+from unshortcut.labelled.examples import Examples
 from unshortcut.runs import arrays
 from unshortcut.shortcuts import dates
 from unshortcut.shortcuts.cues import Candidate
@@ -86,7 +86,7 @@ class Column(OnIndicators):
         found = [each._replace(name=f"{each.name}…") if each.name in cut else each for each in found]
         if self._reading["as"] != "code":
             return found
-        return as_phrases(found, _parts(cells), data.labels, prefix=f"{name} has ")
+        return as_phrases(found, _parts(cells), data.target.labels, prefix=f"{name} has ")
 
     def _of_dates(self, name: str, times: pd.Series) -> list[Indicators]:
         seconds = (times.dt.as_unit("s") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(dtype=float)

@@ -9,16 +9,17 @@ from scipy.special import softmax
 from torch import nn
 
 from unshortcut import processes
-from unshortcut.data.splits import hold_out
+from unshortcut.labelled.splits import hold_out
 from unshortcut.models.encoded import Encoded, Subset, predict_logits
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import Schedule
-from unshortcut.shortcuts.base import Context, ShortcutModel
+from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.crossfit import CrossFitted
-from unshortcut.shortcuts.spec import Shortcut
-from unshortcut.training.fit import Session, fit
-from unshortcut.training.objective import Objective
-from unshortcut.training.validation import Validation, set_weights, weights_of
+from unshortcut.spec import Shortcut
+from unshortcut.targets import OneOf, Target
+from unshortcut.training.fit import FitEnvironment, fit
+from unshortcut.training.objective import Plain
+from unshortcut.training.validation import ByAccuracy, Validation, set_weights, weights_of
 
 _MOST_VALIDATION_ROWS = 1000
 
@@ -27,8 +28,8 @@ class Neural(CrossFitted):
     options: ClassVar[tuple[str, ...]] = (*CrossFitted.options, "epochs")
     default_epochs: ClassVar[int] = 6
 
-    def __init__(self, spec: Shortcut, context: Context) -> None:
-        super().__init__(spec, context)
+    def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
+        super().__init__(spec, config)
         epochs = self.whole_number("epochs", self.default_epochs)
         self.schedule = Schedule(epochs=epochs, learning_rate=2e-3, batch_size=64 - 64 % processes.count(), patience=3)
 
@@ -41,34 +42,35 @@ class Neural(CrossFitted):
         network = self.network()
         train, valid = hold_out(groups, targets, min(len(rows) // 10, _MOST_VALIDATION_ROWS))
         valid = valid if len(valid) else train
-        validation = Validation(Subset(features, rows[valid]), targets[valid])
-        train_plainly(self, network, Subset(features, rows[train]), targets[train], validation, self.schedule)
+        target = OneOf.of(list(map(str, range(self.n_targets))), targets)
+        validation = ByAccuracy(Subset(features, rows[valid]), target.take(valid))
+        train_plainly(self, network, Subset(features, rows[train]), target.take(train), validation, self.schedule)
         return weights_of(network)
 
     def predict_fold(self, learned: Arrays, features: Encoded, rows: np.ndarray) -> np.ndarray:
         network = self.network()
         set_weights(network, learned)
-        return softmax(predict_logits(network, Subset(features, rows), self.context.device), axis=1)
+        return softmax(predict_logits(network, Subset(features, rows), self.config.device), axis=1)
 
 
 def train_plainly(
     owner: ShortcutModel,
     network: nn.Module,
     encoded: Encoded,
-    labels: np.ndarray,
+    target: Target,
     validation: Validation,
     schedule: Schedule,
 ) -> None:
-    session = Session(title=f"Training {owner.name}", device=owner.context.device)
+    environment = FitEnvironment(title=f"Training {owner.name}", device=owner.config.device)
     fit(
         network,
         encoded,
-        labels,
-        objective=Objective(),
+        target.labels,
+        objective=Plain(target),
         validation=validation,
         schedule=schedule,
         seed=0,
-        session=session,
+        environment=environment,
     )
 
 

@@ -47,6 +47,10 @@ def in_full(probabilities: Probabilities) -> np.ndarray:
     return whole
 
 
+def rows_of(probabilities: Probabilities, rows: np.ndarray) -> np.ndarray:
+    return probabilities[rows] if isinstance(probabilities, np.ndarray) else normalised(probabilities.logits(rows))
+
+
 def row_blocks(shape: tuple[int, ...]) -> list[np.ndarray]:
     rows, classes = shape
     return np.array_split(np.arange(rows), rows * classes // _CELLS_IN_A_BLOCK + 1)

@@ -1,22 +1,21 @@
 """`only:COLUMN`: one input without the other."""
 
-from unshortcut.data.examples import Examples
-from unshortcut.shortcuts.base import Context, ShortcutModel
+from unshortcut.labelled.examples import Examples
+from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.cues import Candidate
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.phrases import as_phrases
-from unshortcut.shortcuts.spec import Shortcut
 from unshortcut.shortcuts.words import column_words
+from unshortcut.spec import Shortcut
 
 
 class OneInput(ShortcutModel):
-    modality = "text"
     usage = "only:COLUMN"
     argument_counts = range(1, 2)
 
-    def __init__(self, spec: Shortcut, context: Context) -> None:
-        super().__init__(spec, context)
+    def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
+        super().__init__(spec, config)
         self.column = self.input_named(spec.args[0])
         self.spec = Shortcut(spec.kind, self.column, **spec.options)
 
@@ -26,7 +25,7 @@ class OneInput(ShortcutModel):
 
     @property
     def is_task(self) -> bool:
-        return len(self.context.schema.inputs) == 1
+        return len(self.config.schema.inputs) == 1
 
 
 class Ngrams(OneInput, OnIndicators):
@@ -39,4 +38,4 @@ class Ngrams(OneInput, OnIndicators):
         return Indicators.join([words.unigrams(), words.bigrams(least=2 if fitting else 1)])
 
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
-        return as_phrases(found, column_words(data, self.column), data.labels)
+        return as_phrases(found, column_words(data, self.column), data.target.labels)

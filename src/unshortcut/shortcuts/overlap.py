@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError
-from unshortcut.shortcuts.base import Context, ShortcutModel
+from unshortcut.labelled.examples import Examples
+from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
-from unshortcut.shortcuts.spec import Shortcut
 from unshortcut.shortcuts.words import Words, column_words
+from unshortcut.spec import Shortcut
 
 
 class TwoInputs(ShortcutModel):
-    modality = "text"
     usage = "overlap or overlap:COLUMN,COLUMN"
     argument_counts = range(0, 3, 2)
 
-    def __init__(self, spec: Shortcut, context: Context) -> None:
-        super().__init__(spec, context)
-        self.pair = tuple(map(self.input_named, spec.args)) or context.schema.inputs
+    def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
+        super().__init__(spec, config)
+        self.pair = tuple(map(self.input_named, spec.args)) or config.schema.inputs
         if len(set(self.pair)) != 2:
             raise InputError(f"`{spec}` compares two inputs. Name both with --input.")
 
@@ -33,7 +32,7 @@ class TwoInputs(ShortcutModel):
         shares = [np.round(shared / np.diff(each.indptr).clip(min=1), 3) for each in (first, second)]
         inside = [(shared == np.diff(each.indptr)) & (shared > 0) for each in (first, second)]
         spans = [_is_span(words[0], words[1], inside[0]), _is_span(words[1], words[0], inside[1])]
-        if self.context.symmetric:
+        if self.config.symmetric:
             return (
                 {
                     "smaller share of shared words": np.minimum(*shares),

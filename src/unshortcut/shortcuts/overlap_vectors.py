@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor, nn
 
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.models.encoded import Features
 from unshortcut.shortcuts.encoders import WithWordVectors
 from unshortcut.shortcuts.linear import standardised
@@ -28,7 +28,7 @@ class OverlapWithVectors(TwoInputs, WithWordVectors, Neural):
         for row in np.flatnonzero((first.lengths > 0) & (second.lengths > 0)).tolist():
             cosines = vectors[np.unique(first.of_row(row))] @ vectors[np.unique(second.of_row(row))].T
             nearest = cosines.max(axis=0)
-            if self.context.symmetric:
+            if self.config.symmetric:
                 nearest = np.r_[nearest, cosines.max(axis=1)]
             summaries[row] = nearest.mean(), nearest.min(), nearest.max()
         return summaries

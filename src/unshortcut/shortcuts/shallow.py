@@ -4,20 +4,18 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from unshortcut import processes
 from unshortcut.console import note
-from unshortcut.data.examples import Examples
-from unshortcut.data.splits import hold_out
 from unshortcut.errors import InputError
+from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.splits import hold_out
 from unshortcut.models import new_classifier, saved_classifier
 from unshortcut.models.classifier import Classifier
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.base import OutOfFold, ShortcutModel
 from unshortcut.shortcuts.neural import train_plainly
-from unshortcut.training.defaults import schedule_for
-from unshortcut.training.validation import Validation
+from unshortcut.training.validation import ByAccuracy
 
 _VALIDATION_ROWS = 200
 _MOST_SHARE_OF_TRAINING = 0.25
@@ -30,8 +28,8 @@ class Shallow(ShortcutModel):
 
     def prepare(self, data: Examples) -> None:
         self.rows = self.whole_number("rows", 2000, least=10)
-        choice, model = self.context.model, self._untrained()
-        schedule = schedule_for(model, data.schema.modality, epochs=self.whole_number("epochs", 3))
+        choice, model = self.config.model, self._untrained()
+        schedule = model.usual_schedule.overridden(epochs=self.whole_number("epochs", 3))
         batch_size = self.whole_number("batch-size", schedule.batch_size, least=processes.count())
         self.schedule = replace(schedule, batch_size=batch_size - batch_size % processes.count())
         self.arrays["start"] = arrays.pack_json([model.digest(), choice.freeze, choice.from_scratch])
@@ -44,8 +42,8 @@ class Shallow(ShortcutModel):
             )
 
     def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
-        others, own = hold_out(groups, data.labels, self._rows_of(data))
-        spare, twins = (others[part] for part in hold_out(groups[others], data.labels[others], len(own)))
+        others, own = hold_out(groups, data.target.strata, self._rows_of(data))
+        spare, twins = (others[part] for part in hold_out(groups[others], data.target.strata[others], len(own)))
         if not (len(own) and len(twins)):
             raise InputError(f"{data.name} has too few different rows for `{self.spec}`.")
         valid = np.random.default_rng(0).permutation(spare)[:_VALIDATION_ROWS]
@@ -59,26 +57,26 @@ class Shallow(ShortcutModel):
         return OutOfFold(probabilities)
 
     def predict(self, data: Examples) -> np.ndarray:
-        choice = self.context.model
+        choice = self.config.model
         with arrays.unpacked_folder(arrays.unnest("model", self.arrays)) as folder:
-            model = saved_classifier(folder, data.schema.modality, freeze=choice.freeze, trust=choice.trust)
+            model = saved_classifier(folder, data.schema.modality, freeze=choice.freeze)
             return self._probabilities(model, data)
 
     def _rows_of(self, data: Examples) -> int:
         return min(self.rows, len(data) * 2 // 5)
 
     def _untrained(self) -> Classifier:
-        return new_classifier(self.context.model, self.context.schema.modality, self.context.classes, seed=0)
+        return new_classifier(self.config.model, self.config.schema.modality, self.config.classes, seed=0)
 
     def _trained(self, train: Examples, valid: Examples) -> Classifier:
-        model, device = self._untrained(), self.context.device
-        validation = Validation(model.encode(valid.inputs, device), valid.labels)
+        model, device = self._untrained(), self.config.device
+        validation = ByAccuracy(model.encode(valid.inputs, device), valid.target)
         encoded = model.encode(train.inputs, device)
         model.scale_new_head(encoded, device)
-        train_plainly(self, model.trainable, encoded, train.labels, validation, self.schedule)
+        train_plainly(self, model.trainable, encoded, train.target, validation, self.schedule)
         return model
 
     def _probabilities(self, model: Classifier, data: Examples) -> np.ndarray:
-        return softmax(
-            model.logits(data.inputs, self.context.device, f"Predicting with {self.name}").astype(float), axis=1
+        return data.target.probabilities(
+            model.logits(data.inputs, self.config.device, f"Predicting with {self.name}").astype(float)
         )

@@ -2,22 +2,20 @@
 
 import numpy as np
 
-from unshortcut.data.examples import Examples
 from unshortcut.errors import InputError
+from unshortcut.labelled.examples import Examples
 from unshortcut.models.texture import EarlyLayers
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.linear import OnMeasurements
 
 
 class EarlyTexture(OnMeasurements):
-    modality = "image"
-
     def prepare(self, data: Examples) -> None:
-        if self.context.texture_model is None:
+        if self.config.texture_model is None:
             raise InputError("`texture` needs a --texture-model. `texture+model=bagnet` needs none.")
-        layers = EarlyLayers(self.context.texture_model, trust=self.context.model.trust)
+        layers = EarlyLayers(self.config.texture_model)
         self.arrays |= arrays.nest("layers", arrays.pack_folder(layers.save))
 
     def measure(self, data: Examples) -> np.ndarray:
         with arrays.unpacked_folder(arrays.unnest("layers", self.arrays)) as folder:
-            return EarlyLayers(folder).pooled(data.inputs[0], self.context.device)
+            return EarlyLayers(folder).pooled(data.inputs[0], self.config.device)

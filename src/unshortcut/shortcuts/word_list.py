@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from unshortcut.data.examples import Examples
 from unshortcut.data.formats.text import TextFile
 from unshortcut.errors import InputError, listed
+from unshortcut.labelled.examples import Examples
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
@@ -18,7 +18,6 @@ _ENOUGH_ROWS = 20
 
 
 class WordList(OnIndicators):
-    modality = "text"
     usage = "words:WORD,WORD or words:@FILE"
     argument_counts = range(1, 10**6)
     options: ClassVar[tuple[str, ...]] = (*OnIndicators.options, "column")
@@ -28,7 +27,7 @@ class WordList(OnIndicators):
     @property
     def columns(self) -> tuple[str, ...]:
         column = self.spec.options.get("column")
-        return (self.input_named(column),) if column else self.context.schema.inputs
+        return (self.input_named(column),) if column else self.config.schema.inputs
 
     def prepare(self, data: Examples) -> None:
         self.arrays["words"] = arrays.pack_json(read_words(self.spec.args))

@@ -13,7 +13,7 @@ import pandas as pd
 import regex
 
 from unshortcut.data import names
-from unshortcut.data.examples import Examples
+from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts.indicators import Indicators
 
 # Scripts without spaces count each character as a word. So does punctuation, which is often a cue.

@@ -17,10 +17,13 @@ from transformers.integrations import get_available_reporting_integrations
 from unshortcut import files, processes
 from unshortcut.console import progress, say
 from unshortcut.errors import InputError, listed
+from unshortcut.flags import several
 from unshortcut.models import hub
+from unshortcut.models.devices import choose_device
 from unshortcut.models.encoded import Encoded
 from unshortcut.models.memory import sparing
 from unshortcut.models.speed import faster
+from unshortcut.options import TrainingOptions
 from unshortcut.results import TrainingResult
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
@@ -33,13 +36,20 @@ from unshortcut.training.validation import KeepBest, Validation, set_weights, we
 
 
 @dataclass(frozen=True, kw_only=True)
-class Session:
+class FitEnvironment:
     """Where and how a fit runs, as opposed to what it learns. Without a `folder` it cannot be resumed."""
 
     device: torch.device
     title: str = "Training"
     folder: Path | None = None
     report_to: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, options: TrainingOptions, schedule: Schedule, title: str = "Training") -> "FitEnvironment":
+        """Raises now what `fit` would raise only when its turn came."""
+        environment = cls(device=choose_device(options.device), title=title, report_to=several(options.report_to))
+        _check_can_run(schedule, environment)
+        return environment
 
 
 def fit(
@@ -51,7 +61,7 @@ def fit(
     validation: Validation,
     schedule: Schedule,
     seed: int,
-    session: Session,
+    environment: FitEnvironment,
     balanced: bool = False,
 ) -> tuple[TrainingResult, np.ndarray]:
     """Leave the network with its best weights. Returns what was done, and its logits on the validation rows."""
@@ -59,25 +69,25 @@ def fit(
     if not schedule.dropout:
         _switch_off_dropout(network)
     with ExitStack() as stack:
-        folder = session.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = environment.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(hub.quiet())
         stack.enter_context(files.disk_errors())
         trainer = _EncodedTrainer(
-            network, _arguments(schedule, batches, seed, session, folder), batches, objective, schedule
+            network, _arguments(schedule, batches, seed, environment, folder), batches, objective, schedule
         )
         keep_best = KeepBest(
-            trainer, validation, batches.steps, schedule.patience, session.folder and folder / "best.safetensors"
+            trainer, validation, batches.steps, schedule.patience, environment.folder and folder / "best.safetensors"
         )
         checkpoints = Checkpoints(folder)
         first_step = step_of(checkpoints.latest) if checkpoints.latest else 0
         if first_step:
-            say(f"{session.title}: resuming from step {first_step:,}.")
+            say(f"{environment.title}: resuming from step {first_step:,}.")
 
-        advance = stack.enter_context(progress(session.title, trainer.args.max_steps, first_step))
+        advance = stack.enter_context(progress(environment.title, trainer.args.max_steps, first_step))
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Follow(batches, advance))
         trainer.add_callback(keep_best)
-        if session.folder:
+        if environment.folder:
             trainer.add_callback(checkpoints)
             stack.enter_context(checkpoints.saving_on_interrupt())
         trainer.train(resume_from_checkpoint=checkpoints.latest and str(checkpoints.latest))
@@ -100,30 +110,31 @@ def fit(
     return result, best["logits"]
 
 
-def fit_or_recall(key: tuple[object, ...], network: nn.Module, *rows: Any, session: Session, **recipe: Any) -> None:
+def fit_or_recall(
+    key: tuple[object, ...], network: nn.Module, *rows: Any, environment: FitEnvironment, **recipe: Any
+) -> None:
     """`fit`, for a model that runs share through the cache. `key` stands for its first weights and its rows."""
 
     def trained() -> Arrays:
-        say(f"{session.title}: training ({session.device.type}).")
-        fit(network, *rows, session=session, **recipe)
+        say(f"{environment.title}: training ({environment.device.type}).")
+        fit(network, *rows, environment=environment, **recipe)
         return weights_of(network)
 
     varying = [value for value in recipe.values() if isinstance(value, Schedule | int)]
-    set_weights(network, cache.cached(cache.entry("helpers", *key, *varying, session.device.type), trained))
+    set_weights(network, cache.cached(cache.entry("helpers", *key, *varying, environment.device.type), trained))
     network.eval()
 
 
-def check_can_run(schedule: Schedule, session: Session) -> None:
-    """Raise now what `fit` would raise only when its turn came."""
+def _check_can_run(schedule: Schedule, environment: FitEnvironment) -> None:
     if schedule.batch_size % (parts := schedule.accumulation * processes.count()):
         raise InputError(
             f"--batch-size {schedule.batch_size} must be a multiple of {parts}: processes × --accumulation."
         )
-    if schedule.precision == "fp16" and session.device.type == "cpu":
+    if schedule.precision == "fp16" and environment.device.type == "cpu":
         raise InputError("--precision fp16 needs a GPU. On a CPU use fp32 or bf16.")
     if schedule.optimizer == "adamp" and not find_spec("pytorch_optimizer"):
         raise InputError("Training pictures from scratch uses AdamP: pip install pytorch-optimizer")
-    if session.report_to and (missing := set(session.report_to) - set(get_available_reporting_integrations())):
+    if environment.report_to and (missing := set(environment.report_to) - set(get_available_reporting_integrations())):
         raise InputError(f"--report-to {listed(missing)}: transformers has no such logger, or it is not installed.")
 
 
@@ -143,10 +154,12 @@ def _switch_off_dropout(network: nn.Module) -> None:
                 setattr(module, name, 0.0)
 
 
-def _arguments(schedule: Schedule, batches: Batches, seed: int, session: Session, folder: Path) -> TrainingArguments:
+def _arguments(
+    schedule: Schedule, batches: Batches, seed: int, environment: FitEnvironment, folder: Path
+) -> TrainingArguments:
     arguments = TrainingArguments(
         output_dir=str(folder),
-        run_name=session.title,
+        run_name=environment.title,
         max_steps=schedule.steps(len(batches.encoded)),
         per_device_train_batch_size=schedule.batch_size // (schedule.accumulation * processes.count()),
         gradient_accumulation_steps=schedule.accumulation,
@@ -157,12 +170,12 @@ def _arguments(schedule: Schedule, batches: Batches, seed: int, session: Session
         bf16=schedule.precision == "bf16",
         fp16=schedule.precision == "fp16",
         seed=seed,
-        use_cpu=session.device.type == "cpu",
-        dataloader_pin_memory=session.device.type == "cuda",
+        use_cpu=environment.device.type == "cpu",
+        dataloader_pin_memory=environment.device.type == "cuda",
         remove_unused_columns=False,
         save_strategy="no",
         logging_steps=20,
-        report_to=list(session.report_to),
+        report_to=list(environment.report_to),
         disable_tqdm=True,
     )
     # Several GPUs are for several processes. In one, Trainer would multiply the batch size by their number.

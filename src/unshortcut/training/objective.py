@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+
+from unshortcut.targets import OneOf, Target
 
 
 class Objective(nn.Module):
@@ -51,4 +52,15 @@ class Objective(nn.Module):
         return self.loss(model(**inputs)["logits"].float(), labels, rows)
 
     def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
-        return cross_entropy(logits, labels, reduction="none")
+        return OneOf.loss(logits, labels)
+
+
+class Plain(Objective):
+    """A target's own loss, with no debiasing."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self.target = target
+
+    def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
+        return self.target.loss(logits, labels)

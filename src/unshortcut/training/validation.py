@@ -1,12 +1,12 @@
 """Choosing the epoch to keep, by the same rule for every model."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 from torch import nn
 from transformers import TrainerCallback
 
@@ -15,33 +15,45 @@ from unshortcut.errors import RunError
 from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
+from unshortcut.targets import Target
 
 
 @dataclass(frozen=True)
-class Validation:
-    """Held-out rows. With `balanced`, each class counts the same, as it will under a uniform prior.
-
-    An epoch that ends by `after_step` is not kept, unless it is the last: its loss was still being eased in.
-    """
+class Validation(ABC):
+    """Held-out rows. An epoch that ends by `after_step` is not kept, unless it is the last: its loss was easing in."""
 
     encoded: Encoded
-    labels: np.ndarray
+    after_step: int = field(default=0, kw_only=True)
+
+    @abstractmethod
+    def outputs(self, network: nn.Module, device: torch.device) -> np.ndarray: ...
+
+    @abstractmethod
+    def score(self, outputs: np.ndarray) -> tuple[float, ...]:
+        """Higher is better."""
+
+    @abstractmethod
+    def figures(self, outputs: np.ndarray) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class ByAccuracy(Validation):
+    """The log-likelihood breaks ties. With `balanced`, each class counts the same, as under a uniform prior."""
+
+    target: Target
     balanced: bool = False
-    after_step: int = 0
 
     def outputs(self, network: nn.Module, device: torch.device) -> np.ndarray:
         return predict_logits(network, self.encoded, device, "Validating")
 
-    def figures(self, logits: np.ndarray) -> dict[str, Any]:
-        accuracy, likelihood = self.score(logits)
-        return {"validation_accuracy": accuracy, "validation_loss": -likelihood}
+    def score(self, outputs: np.ndarray) -> tuple[float, ...]:
+        target, weights = self.target, self.target.balancing_weights if self.balanced else None
+        accuracy = np.average(target.is_right(target.decisions(outputs)), weights=weights)
+        return round(float(accuracy), 9), float(np.average(target.log_likelihood(outputs), weights=weights))
 
-    def score(self, logits: np.ndarray) -> tuple[float, ...]:
-        """Accuracy, and the log-likelihood to break ties."""
-        weights = 1 / np.bincount(self.labels)[self.labels] if self.balanced else None
-        likelihood = log_softmax(logits, axis=1)[np.arange(len(logits)), self.labels]
-        correct = logits.argmax(axis=1) == self.labels
-        return round(float(np.average(correct, weights=weights)), 9), float(np.average(likelihood, weights=weights))
+    def figures(self, outputs: np.ndarray) -> dict[str, Any]:
+        accuracy, likelihood = self.score(outputs)
+        return {"validation_accuracy": accuracy, "validation_loss": -likelihood}
 
 
 class KeepBest(TrainerCallback):

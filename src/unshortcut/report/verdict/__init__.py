@@ -1,18 +1,11 @@
 """The results in plain words, for someone who has read nothing else."""
 
 from unshortcut.report.caveats import caveats
-from unshortcut.report.generation import SENTENCES
 from unshortcut.report.verdict import audit, debiasing, outside
-from unshortcut.results import Caveat, Results, Shown, Verdict
+from unshortcut.results import Results, Verdict
 
 
-def verdict_on(results: Shown) -> Verdict:
-    if not isinstance(results, Results):
-        said = list(SENTENCES[type(results)](results))
-        return Verdict(
-            summary=[each for each in said if isinstance(each, str)],
-            warnings=[each for each in said if isinstance(each, Caveat)],
-        )
+def verdict_on(results: Results) -> Verdict:
     warnings = list(caveats(results))
     if results.kind == "audit":
         return audit.verdict(results, warnings)

@@ -1,0 +1,38 @@
+"""`predict` with a captioner."""
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.console import note
+from unshortcut.data.captioned import IMAGE_ID, image_ids, picture_column
+from unshortcut.data.tables import Table
+from unshortcut.data.writing import with_columns
+from unshortcut.errors import InputError
+from unshortcut.generation.captions.model import FAITHFUL, Captioner
+from unshortcut.generation.decoding import write
+from unshortcut.generation.predictor import WritingPredictor
+from unshortcut.models.encoded import Features
+from unshortcut.models.patches import Backbone
+from unshortcut.options import PredictOptions
+from unshortcut.runs.folder import RunFolder
+
+
+class CaptionPredictor(WritingPredictor):
+    def __init__(self, folder: RunFolder, options: PredictOptions) -> None:
+        super().__init__(folder, options)
+        if self.treatment and not self.settings.negatives:
+            raise InputError(f"{folder.path} was trained with --no-negatives, so it writes only faithful captions.")
+        self.captioner = Captioner.load(folder.exported_model)
+        self.backbone = Backbone(folder.backbone, self.settings.model.image_size)
+
+    def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+        pictures = self.manifest.schema.modality.read(table, picture_column(table))
+        features = Features(self.backbone.features(pictures, self.device, keep=False))
+        asked = np.full(len(frame), self.treatment or FAITHFUL)
+        captions = write(self.captioner, features, asked, self.decoding, self.device)
+        if "caption" in frame.columns:
+            # Left under this name, the references would later be scored as if the model had written them.
+            note("The data's own column 'caption' is kept as 'original_caption'.")
+            frame = with_columns(frame.drop(columns="caption"), {"original_caption": frame["caption"]})
+        ids = {} if IMAGE_ID in frame.columns else {IMAGE_ID: image_ids(table)}
+        return with_columns(frame, {**ids, "caption": captions})

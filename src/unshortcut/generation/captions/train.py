@@ -1,0 +1,224 @@
+"""`captioner train`: from captioned pictures to a captioner that has learned what a hallucination is."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from unshortcut import files, processes
+from unshortcut.console import note
+from unshortcut.data.captioned import Captioned, load_captioned
+from unshortcut.data.objects import Objects
+from unshortcut.data.picture_files import white_for
+from unshortcut.data.tables import Source
+from unshortcut.errors import InputError
+from unshortcut.generation import TEMPLATES, training
+from unshortcut.generation.captions.comparison import compare
+from unshortcut.generation.captions.matcher import ImageCritic, Matcher
+from unshortcut.generation.captions.model import TREATMENTS, Captioner
+from unshortcut.generation.captions.rows import CaptionRows, caption
+from unshortcut.generation.captions.score import manifest_for
+from unshortcut.generation.captions.swaps import Swapper
+from unshortcut.generation.decoding import Decoding
+from unshortcut.generation.options import CaptionerOptions
+from unshortcut.generation.results import CaptionResults
+from unshortcut.generation.verdict import of_captions
+from unshortcut.job import job
+from unshortcut.labelled.splits import hold_out
+from unshortcut.metrics.bootstrap import Bootstrap, estimate
+from unshortcut.models.patches import Backbone
+from unshortcut.options import ScheduleOptions
+from unshortcut.report.publishing import publish
+from unshortcut.results import Estimate, from_plain, to_plain
+from unshortcut.runs import cache
+from unshortcut.runs.folder import RunFolder
+from unshortcut.runs.saved import saved_result
+from unshortcut.settings import GeneratorSettings, ModelChoice, Schedule
+from unshortcut.targets import OneOf
+from unshortcut.training.fit import FitEnvironment, fit_or_recall
+from unshortcut.training.objective import Objective
+from unshortcut.training.validation import ByAccuracy
+
+_SCHEDULE = Schedule(epochs=8, learning_rate=1e-3, batch_size=64, weight_decay=0.1, patience=8)
+_SWAPS_FOR_THE_CRITIC = 4
+_VALIDATION_SHARE, _MOST_VALIDATION_PICTURES = 0.05, 1000
+_NOTES = "training-rows.json"
+
+
+@job(CaptionerOptions)
+def train(options: CaptionerOptions) -> CaptionResults:
+    folder, negatives = RunFolder.for_writing(options.out, "captioner"), options.negatives
+    everything = _load(options.data, "train", options)
+    white = white_for(everything.pictures, everything.name)
+    everything = everything.on_one_scale(white)
+    given, tested = (
+        None if source is None else _load(source, split, options).on_one_scale(white)
+        for source, split in ((options.valid, "validation"), (options.test, "test"))
+    )
+    pictures, held_out = _split(everything, given, options.max_rows)
+    tested, vocabulary = tested or held_out, everything.vocabulary(options.objects)
+    if negatives and not (vocabulary and any(map(vocabulary.named_in, pictures.captions))):
+        raise InputError(
+            f"No caption in {pictures.name} names a known object, so no hallucinated ones can be made. "
+            "Add a column `objects`, or pass --objects FILE with one object a line, or --method mle --no-negatives."
+        )
+
+    schedule = _SCHEDULE.overridden(**options.given(ScheduleOptions))
+    environment = FitEnvironment.of(options, schedule, "Captioner")
+    backbone, real_rows = Backbone(options.model, options.image_size), sum(map(len, pictures.captions))
+    settings = GeneratorSettings(
+        objective=training.resolve_objective(options, schedule, real_rows, balanced=bool(negatives)),
+        model=ModelChoice(name=str(options.model), image_size=backbone.side, freeze=True),
+        schedule=schedule,
+        seed=options.seed,
+        max_rows=options.max_rows,
+        input="image",
+        target="caption",
+        negatives=negatives,
+        width=options.width,
+        layers=options.layers,
+    )
+
+    known = vocabulary and vocabulary.digest
+    data_hash = cache.digest(everything.digest, given and given.digest, negatives and known)
+    tests_hash = cache.digest(tested.digest, known, options.beams)
+    manifest = manifest_for("captioner", data_hash, TREATMENTS, settings=settings, input_settings={"white": white})
+    with folder.claimed(manifest):
+        if finished := folder.finished(CaptionResults, lambda old: old.tests_hash == tests_hash):
+            return finished
+        if not processes.agree(folder.exported_model.exists()):
+            real, real_held_out = [
+                CaptionRows.real(each, backbone.features(each.pictures, environment.device))
+                for each in (pictures, held_out)
+            ]
+            _Training(real, real_held_out, vocabulary, settings, folder, environment).run(backbone)
+        if options.test is None:
+            note("With no --test, the scores are for the validation pictures, which also chose the epoch.")
+        features = backbone.features(tested.pictures, environment.device)
+        captions = caption(Captioner.load(folder.exported_model), features, Decoding(options.beams), environment.device)
+        with files.reading(folder.path / _NOTES) as path:
+            made = files.read_json(path)
+            counts, critics = made["captions"], from_plain(dict[str, Estimate], made["critics"])
+        results = CaptionResults(
+            kind="captioner",
+            data=everything.name,
+            rows=len(everything),
+            rows_skipped=everything.rows_skipped,
+            **compare({options.method: captions}, tested, vocabulary),
+            settings=to_plain(settings),
+            training={"captioner": saved_result(folder.exported_model)},
+            captions=counts,
+            critics=critics,
+            tests_hash=tests_hash,
+        )
+        return publish(results, of_captions, folder, TEMPLATES / "captions.html")
+
+
+@dataclass(frozen=True)
+class _Training:
+    real: CaptionRows
+    valid: CaptionRows
+    vocabulary: Objects | None
+    settings: GeneratorSettings
+    folder: RunFolder
+    environment: FitEnvironment
+
+    def run(self, backbone: Backbone) -> None:
+        rows, critic, accuracies = self.real, None, {}
+        captioner = self._untrained()
+        if self.settings.negatives:
+            rows = self._with_negatives(self.real)
+            if not rows.treatments.any():
+                raise InputError(
+                    f"--negatives {self.settings.negatives} made no hallucinated caption: no absent object was at "
+                    "hand. Give more pictures or more objects, and another --out."
+                )
+        if self.settings.objective.method == "explicit":
+            held_out, is_swapped = self._with_negatives(self.valid), self.settings.negatives == "swap"
+            for_critic = self.real.with_swaps(self._swapper, _SWAPS_FOR_THE_CRITIC) if is_swapped else rows
+            matcher, accuracies["image_and_text"] = self._critic(captioner, for_critic, held_out, sees=True)
+            _, accuracies["text_only"] = self._critic(captioner, for_critic, held_out, sees=False)
+            critic = ImageCritic(matcher, rows.features, rows.pictures)
+
+        if processes.is_writer():
+            counts = dict(zip(TREATMENTS, np.bincount(rows.treatments, minlength=2).tolist(), strict=True))
+            critics = {name: to_plain(each) for name, each in accuracies.items()}
+            files.write_json(self.folder.path / _NOTES, {"captions": counts, "critics": critics})
+        if not processes.agree(self.folder.backbone.exists()):
+            files.write_for_all(self.folder.backbone, backbone.save)
+        train = rows.triples(captioner)
+        recipe = training.recipe(train, self.valid.triples(captioner), self.settings, critic)
+        training.train_and_export(captioner, train, recipe, self.folder, self.environment)
+
+    def _untrained(self) -> Captioner:
+        settings = self.settings
+        assert settings.width
+        assert settings.layers
+        sizes = {"patch_width": self.real.features.shape[-1], "width": settings.width, "layers": settings.layers}
+        return Captioner.new(self.real.texts, **sizes, seed=settings.seed)
+
+    def _with_negatives(self, rows: CaptionRows) -> CaptionRows:
+        assert self.vocabulary is not None
+        if self.settings.negatives == "swap":
+            return rows.with_swaps(self._swapper)
+        return rows.with_mistakes(self._plain_captioner, self.vocabulary, self.environment.device)
+
+    @cached_property
+    def _swapper(self) -> Swapper:
+        assert self.vocabulary is not None
+        return Swapper(self.real.texts, self.vocabulary)
+
+    @cached_property
+    def _plain_captioner(self) -> Captioner:
+        plain = self._untrained()
+        settings = replace(self.settings, objective=replace(self.settings.objective, method="mle", balanced=False))
+        train = self.real.triples(plain)
+        fit_or_recall(
+            ("plain captioner", self.real.digest, self.valid.digest, settings.width, settings.layers),
+            plain,
+            train,
+            train.treatments,
+            **training.recipe(train, self.valid.triples(plain), settings, None),
+            environment=training.helper_environment(self.environment, "Plain captioner", self.folder),
+        )
+        return plain
+
+    def _critic(
+        self, captioner: Captioner, rows: CaptionRows, held_out: CaptionRows, *, sees: bool
+    ) -> tuple[Matcher, Estimate]:
+        """A trained matcher, and its balanced accuracy on the validation pictures."""
+        matcher = Matcher(len(captioner.tokenizer), rows.features.shape[-1], sees=sees)
+        validation = ByAccuracy(held_out.triples(captioner), OneOf.of(TREATMENTS, held_out.treatments), balanced=True)
+        fit_or_recall(
+            ("matcher", sees, rows.digest, held_out.digest),
+            matcher,
+            rows.triples(captioner),
+            rows.treatments,
+            objective=Objective(),
+            validation=validation,
+            schedule=Schedule(
+                epochs=3, learning_rate=3e-3, batch_size=2 * self.settings.schedule.batch_size, weight_decay=0.1
+            ),
+            seed=0,
+            balanced=True,
+            environment=training.helper_environment(
+                self.environment, "Critic" if sees else "Text-only critic", self.folder
+            ),
+        )
+        right = validation.outputs(matcher, self.environment.device).argmax(axis=1) == held_out.treatments
+        return matcher, estimate(Bootstrap(held_out.pictures).macro_mean(right, held_out.treatments), len(right))
+
+
+def _load(source: Source, split: str, options: CaptionerOptions) -> Captioned:
+    return load_captioned(source, images=options.images, rename=options.rename or {}, split=split, needs_pictures=True)
+
+
+def _split(data: Captioned, valid: Captioned | None, max_rows: int | None) -> tuple[Captioned, Captioned]:
+    rows = np.arange(len(data))
+    if valid is None:
+        most = min(max(round(_VALIDATION_SHARE * len(data)), 1), _MOST_VALIDATION_PICTURES)
+        rows, held = hold_out(np.array([picture.digest for picture in data.pictures]), np.zeros_like(rows), most)
+        if not len(held):
+            raise InputError(f"{data.name} has too few different pictures to hold any out. Add some, or give --valid.")
+        valid = replace(data.take(held), name="the validation pictures")
+    return data.take(np.sort(np.random.default_rng(0).permutation(rows)[:max_rows])), valid

@@ -1,0 +1,73 @@
+"""What to run next, ready to paste: a command or, for data that is only in memory, a call in Python."""
+
+import inspect
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from unshortcut.data.tables import Source, paths_of
+from unshortcut.flags import Argument, Flag, Options, flags_of, several
+from unshortcut.jobs.options import PredictToFileOptions, TrainOptions
+from unshortcut.labelled.examples import Examples
+from unshortcut.options import DataOptions, PredictOptions
+from unshortcut.runs.folder import RunFolder
+
+
+def train_command(source: Source, data: Examples, options: Options, tests: Mapping[str, Source], spec: str) -> str:
+    columns = {"inputs": list(data.schema.inputs), "label": data.schema.label}
+    kept = {**columns, "tests": tests, **options.given(DataOptions), **columns}
+    last = {"symmetric": getattr(options, "symmetric", False), "shortcuts": spec, "out": "runs/debiased"}
+    return _spelled("train", "train", TrainOptions, {"data": source, **kept, **last})
+
+
+def predict_command(folder: RunFolder, source: Source, options: Options) -> str:
+    kept = {name: value for name, value in options.given(PredictOptions).items() if name != "data"}
+    arguments = {"run": folder.path, "data": source, **kept, "out": "predictions.csv"}
+    return _spelled("predict", "predict_to_file", PredictToFileOptions, arguments)
+
+
+def _spelled(command: str, function: str, options: type[Options], arguments: Mapping[str, Any]) -> str:
+    flags = flags_of(options)
+    given = {name: value for name, value in arguments.items() if name == "data" or value}
+    if paths_of(given["data"]) and all(len(paths_of(each) or ()) == 1 for each in given.get("tests", {}).values()):
+        words = [word for name, value in given.items() for word in _words(flags[name], value)]
+        return shlex.join(["unshortcut", command, *words])
+    written = [
+        f"{'' if isinstance(flags[name], Argument) else f'{name}='}{_python(each)}" for name, each in given.items()
+    ]
+    return f"unshortcut.{function}({', '.join(written)})"
+
+
+def _words(flag: Flag, value: Any) -> Iterator[str]:
+    if isinstance(flag, Argument):
+        yield from paths_of(value) or ()
+    elif flag.metavar is None:
+        yield flag.name
+    elif isinstance(value, Mapping):
+        for name, each in value.items():
+            yield from (flag.name, f"{name}={'+'.join(map(str, several(each)))}")
+    else:
+        for each in several(value):
+            yield from (flag.name, str(each))
+
+
+def _python(value: Any) -> str:
+    if isinstance(value, str | bool | PurePath):
+        return repr(str(value) if isinstance(value, PurePath) else value)
+    if paths_of(value):
+        return repr(paths_of(value))
+    if variable := _callers_name_for(value):
+        return variable
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{name!r}: {_python(each)}" for name, each in value.items()) + "}"
+    return "data"
+
+
+def _callers_name_for(value: Any) -> str | None:
+    """The variable that holds it in the user's own code."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("unshortcut."):
+        frame = frame.f_back
+    variables = {**frame.f_globals, **frame.f_locals} if frame else {}
+    return next((name for name, each in variables.items() if each is value and not name.startswith("_")), None)

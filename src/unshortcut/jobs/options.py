@@ -1,0 +1,105 @@
+"""The options of `audit`, `train` and `evaluate`. A class's docstring is its command's help."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from unshortcut.flags import Argument, Flag, Options
+from unshortcut.options import (
+    DEFAULT_TEXTURE_MODEL,
+    PRIOR,
+    Calibrator,
+    Data,
+    DataOptions,
+    DebiasingOptions,
+    DeviceOptions,
+    Model,
+    ModelOptions,
+    OptionalOut,
+    Out,
+    OutFile,
+    PredictOptions,
+    Specs,
+    Symmetric,
+    TrainingOptions,
+)
+
+Shortcuts = Annotated[
+    Specs,
+    Flag(
+        "SPEC",
+        "only:COL, overlap, length, words:A,B, words:@FILE, column:COL, order, shallow, file:PATH; for pictures "
+        "texture, colour, border, size, brightness. One or several.",
+        "--shortcut",
+        "values",
+    ),
+]
+Tests = Annotated[Any, Flag("NAME=FILE", "Test sets, each with its name.", "--test", "files", may_be_left_out=True)]
+Groups = Annotated[
+    Specs, Flag("COL_OR_SPEC", "Also score by this column, or by words:A,B. Several are crossed.", "--group", "values")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ShortcutModels(Options):
+    panel = "Model"
+    model: Model = None
+    texture_model: Annotated[
+        str | Path | None, Flag("NAME|none", "The ResNet whose first layers read the texture of pictures.")
+    ] = DEFAULT_TEXTURE_MODEL
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(DeviceOptions, _ShortcutModels, DataOptions):
+    """Name the shortcuts in a data set, and say how strong they are.
+
+    With no shortcut named, it tries all those that need no training of a neural network.
+    """
+
+    data: Data = field(kw_only=False)
+    shortcuts: Shortcuts = None
+    tests: Tests = None
+    symmetric: Symmetric = False
+    calibrator: Calibrator = "dirichlet"
+    export: Annotated[str | Path | None, Flag("FILE", "Write the rows with their shortcut probabilities.")] = None
+    out: OptionalOut = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOptions, DataOptions):
+    """Train a baseline and a debiased model, and report the gain and the cost.
+
+    With no shortcut named, it audits and lists the suspects; the shortcut "auto" takes the strongest. Repeat it with
+    the same data and settings to resume the run, or to get its results.
+    """
+
+    data: Data = field(kw_only=False)
+    out: Out
+    shortcuts: Shortcuts = None
+    tests: Tests = None
+    groups: Groups = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(DeviceOptions, DataOptions):
+    """Score a run on more test sets, or see whether a model of your own leans on shortcuts.
+
+    A model of your own is called `baseline` in the results.
+    """
+
+    model: Annotated[Any, Argument("RUN", "A run, any Hugging Face classifier, or a table of predictions.")] = field(
+        kw_only=False
+    )
+    tests: Tests = field(kw_only=False)
+    groups: Groups = None
+    train: Annotated[Any, Flag("DATA", "For your own model: its training data, to find the shortcuts in.")] = None
+    shortcuts: Shortcuts = None
+    prior: Annotated[str | None, PRIOR] = None
+    out: OptionalOut = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictToFileOptions(PredictOptions):
+    """Give new rows a label, a text or a caption, and write them to a file. Every row and column is kept, in order."""
+
+    out: OutFile = field(kw_only=False)

@@ -1,0 +1,1 @@
+"""A table as labelled rows: which columns are which, the rows as checked, and dividing them."""

@@ -1,0 +1,98 @@
+"""Labelled rows that have been checked: what every job works on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.data import names
+from unshortcut.data.digests import digest_of_cells
+from unshortcut.labelled.columns import Schema
+from unshortcut.results import ExampleRow
+from unshortcut.targets import Target
+
+_SHOWN_CHARACTERS = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The frame's inputs are as the modality read them, and its index is each row's position in its file, from 0."""
+
+    name: str
+    schema: Schema
+    frame: pd.DataFrame
+    target: Target
+    rows_skipped: int = 0
+    is_by_class: bool = False
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.target.classes
+
+    @property
+    def inputs(self) -> list[list[Any]]:
+        return [self.frame[column].tolist() for column in self.schema.inputs]
+
+    @property
+    def metadata_columns(self) -> list[str]:
+        return [column for column in self.frame.columns if column not in (*self.schema.inputs, self.schema.label)]
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the inputs and the labels."""
+        return digest_of_cells([*self.inputs, self.classes, self.target.labels.tolist()])
+
+    def take(self, positions: np.ndarray) -> "Examples":
+        return replace(self, frame=self.frame.iloc[positions], target=self.target.take(positions))
+
+    def texts(self, column: str) -> list[str]:
+        return [names.as_text(cell) for cell in self.frame[column].tolist()]
+
+    @cached_property
+    def identities(self) -> dict[str, np.ndarray]:
+        """For each input column, a number for each row that is the same wherever the input counts as the same."""
+        keys = (np.array(list(map(self.schema.modality.identity, cells)), dtype=object) for cells in self.inputs)
+        return dict(zip(self.schema.inputs, (pd.util.hash_array(each, categorize=False) for each in keys), strict=True))
+
+    def row_identities(self, *, symmetric: bool = False) -> np.ndarray:
+        """A number that is the same for rows with the same inputs, in any file."""
+        values = np.column_stack(list(self.identities.values()))
+        frame = pd.DataFrame(np.sort(values) if symmetric else values)
+        return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+    def across_classes(self, positions: np.ndarray, most: int) -> list[int]:
+        """The first few of these rows, taking the classes in turn."""
+        turn = pd.Series(positions).groupby(self.target.strata[positions]).cumcount()
+        return positions[np.argsort(turn.to_numpy(), kind="stable")[:most]].tolist()
+
+    def show(self, position: int, decisions: Mapping[str, np.ndarray] | None = None) -> ExampleRow:
+        """`decisions` has each model's for all rows."""
+        cells, spelled = {name: self.frame[name].iloc[position] for name in self.schema.inputs}, self.target.spelled
+        return ExampleRow(
+            row=int(self.frame.index[position]),
+            inputs={column: _shortened(str(cell)) for column, cell in cells.items()},
+            label=str(spelled(self.target.labels[position])),
+            predictions={model: str(spelled(each[position])) for model, each in (decisions or {}).items()},
+            thumbnail=self.schema.modality.thumbnail(cells[self.schema.inputs[0]]),
+        )
+
+    def described(self) -> dict[str, Any]:
+        """The fields of `Results` that describe the data."""
+        return {
+            "data": self.name,
+            "rows": len(self),
+            "rows_skipped": self.rows_skipped,
+            "inputs": list(self.schema.inputs),
+            "label": self.schema.label,
+            "classes": dict(zip(self.classes, self.target.counts.tolist(), strict=True)),
+        }
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"

@@ -1,0 +1,85 @@
+"""Dividing rows so that none can give away the label of a row on the other side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from unshortcut.labelled.examples import Examples
+
+_LARGEST_GROUP_SHARE = 0.05
+_LARGEST_GROUP_IN_SMALL_DATA = 12
+
+
+def link_rows(data: Examples, probed: Sequence[str] = (), *, symmetric: bool = False) -> tuple[np.ndarray, str | None]:
+    """A group number for each row, the same for rows that share an input value, directly or through other rows.
+
+    If that links more than 5 % of the data into one group, rows are grouped by one column alone (the first of the
+    `probed` inputs, or else the first input), and that column is returned too.
+    """
+    most = max(_LARGEST_GROUP_SHARE * len(data), _LARGEST_GROUP_IN_SMALL_DATA)
+    inputs = data.schema.inputs
+    values = list(data.identities.values())
+    # Unless the inputs can be swapped, the same text in the other column is a different value.
+    groups = _components([value + np.uint64(0 if symmetric else at) for at, value in enumerate(values)])
+    if np.bincount(groups).max() <= most:
+        return groups, None
+
+    column = next((column for column in probed if column in inputs), inputs[0])
+    groups = pd.factorize(data.identities[column])[0]
+    # A value that fills much of the column is a category, which new rows will have too. It links only exact repeats.
+    repeats = pd.factorize(data.row_identities(symmetric=symmetric))[0]
+    repeats = len(data) + np.where(np.bincount(repeats)[repeats] > most, len(data) + np.arange(len(data)), repeats)
+    groups = _components([np.where(np.bincount(groups)[groups] > most, repeats, groups), repeats])
+    # Swapped copies of the pairs can chain the groups up again. Then a pair stays with its swap, and no more.
+    return groups if np.bincount(groups).max() <= most else pd.factorize(repeats)[0], column
+
+
+def assign_folds(groups: np.ndarray, labels: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
+    """A fold for each row. Groups stay whole, and folds get nearly the same class shares."""
+    group, rarest_class, size = _group_table(groups, labels)
+    order = np.lexsort((np.random.default_rng(seed).random(len(size)), -size, rarest_class))
+    # Dealing to and fro keeps the first fold from always getting the largest group.
+    turn = np.argsort(order) % (2 * folds)
+    return np.minimum(turn, 2 * folds - 1 - turn)[group] if len(size) > 2 * folds else (turn % folds)[group]
+
+
+def hold_out(groups: np.ndarray, labels: np.ndarray, rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The positions that stay, and about `rows` that are held out: whole groups, and never the last of a class."""
+    group, rarest_class, size = _group_table(groups, labels)
+    order = _stratified_order(rarest_class, seed)
+    spare = order[pd.Series(rarest_class[order]).duplicated(keep="last").to_numpy()]
+    held = np.isin(group, spare[: np.searchsorted(size[spare].cumsum(), rows) + 1])
+    if len(lost := np.setdiff1d(labels[held], labels[~held])):
+        held &= ~np.isin(group, group[np.isin(labels, lost)])
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def sample_rows(labels: np.ndarray, rows: int, seed: int = 0) -> np.ndarray:
+    """The positions of `rows` rows with the class shares of the whole, and at least one of each class."""
+    order = _stratified_order(labels, seed)
+    repeated = pd.Series(labels[order]).duplicated().to_numpy()
+    return np.sort(order[np.argsort(repeated, kind="stable")][:rows])
+
+
+def _stratified_order(strata: np.ndarray, seed: int) -> np.ndarray:
+    """A random order in which every prefix has about the same shares of the strata."""
+    rng = np.random.default_rng(seed)
+    rank = pd.Series(rng.random(len(strata))).groupby(strata).rank(method="first").to_numpy()
+    return np.argsort((rank - rng.random(len(strata))) / np.bincount(strata)[strata], kind="stable")
+
+
+def _group_table(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's group from 0; and for each group the rarity rank of its rarest class, and its size."""
+    group = pd.factorize(groups)[0]
+    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))[labels]
+    return group, pd.Series(rarity).groupby(group).min().to_numpy(), np.bincount(group)
+
+
+def _components(columns: list[np.ndarray]) -> np.ndarray:
+    nodes, distinct = pd.factorize(np.concatenate(columns))
+    first, last = nodes[: len(columns[0])], nodes[-len(columns[0]) :]
+    edges = sparse.coo_array((np.ones(len(first)), (first, last)), shape=(len(distinct), len(distinct)))
+    return connected_components(edges, directed=False)[1][first]

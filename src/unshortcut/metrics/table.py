@@ -1,0 +1,116 @@
+"""Every score of a classifier, defined once: for the results, their groups, the report and the public functions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unshortcut.metrics.bootstrap import Bootstrap
+
+_FLOOR_AS_SHARE_OF_CHANCE = 0.02
+_SMALLEST_CELL = 11
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What one model did on some rows. A score that needs a missing part does not apply."""
+
+    is_right: np.ndarray
+    strata: np.ndarray
+    ranking: np.ndarray | None = None
+    is_hard: np.ndarray | None = None
+    neutral_weights: np.ndarray | None = None
+    clusterings: Sequence[np.ndarray] = ()
+    groups: Sequence[np.ndarray] = ()
+    weights: np.ndarray | None = None
+
+    def among(self, weights: np.ndarray) -> "Answers":
+        return replace(self, weights=weights)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`rows` is how many the score rests on, which bounds its interval when they all agree."""
+
+    title: str
+    meaning: str
+    draws: Callable[[Answers, Bootstrap], np.ndarray | None]
+    rows: Callable[[Answers], int] = lambda answers: len(answers.is_right)
+    is_shown: bool = True
+
+    def value(self, answers: Answers) -> float:
+        draws = self.draws(answers, Bootstrap(np.zeros(len(answers.is_right))))
+        return float("nan") if draws is None else float(draws[0])
+
+
+def neutral_weights(likelihood: np.ndarray, classes: int) -> np.ndarray:
+    """1 / b_y, from the shortcut model's probability of each row's label."""
+    return 1 / likelihood.clip(min=_FLOOR_AS_SHARE_OF_CHANCE / classes)
+
+
+def _accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray:
+    return bootstrap.mean(answers.is_right, answers.weights)
+
+
+def _weighted_accuracy(title: str, meaning: str, weights: Callable, *, is_shown: bool = True) -> Metric:
+    def draws(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
+        return None if weights(answers) is None else _accuracy(answers.among(weights(answers)), bootstrap)
+
+    return Metric(title, meaning, draws, lambda answers: int(np.count_nonzero(weights(answers))), is_shown)
+
+
+def _balanced_accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray:
+    return bootstrap.macro_mean(answers.is_right, answers.strata)
+
+
+def _auc(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
+    return None if answers.ranking is None else bootstrap.auc(answers.ranking, answers.strata)
+
+
+def _rows_of_rarest_class(answers: Answers) -> int:
+    return int(np.unique(answers.strata, return_counts=True)[1].min())
+
+
+def _worst_group_accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
+    by_group = [_accuracy(answers.among(members), bootstrap) for members in answers.groups]
+    return np.fmin.reduce(by_group) if by_group else None
+
+
+def _rows_of_worst_group(answers: Answers) -> int:
+    return int(min((answers.is_right[members].mean(), members.sum()) for members in answers.groups)[1])
+
+
+def _unbiased_accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
+    by_clustering = []
+    for clusters in answers.clusterings:
+        _, cells, rows = np.unique(np.c_[clusters, answers.strata], axis=0, return_inverse=True, return_counts=True)
+        large = rows >= _SMALLEST_CELL
+        by_clustering.append(bootstrap.macro_mean(answers.is_right, np.where(large, large.cumsum() - 1, -1)[cells]))
+    return np.mean(by_clustering, axis=0) if by_clustering else None
+
+
+METRICS = {
+    "accuracy": Metric("accuracy", "The share of rows that it gets right.", _accuracy),
+    "balanced_accuracy": Metric("balanced", "Accuracy with every class counting equally.", _balanced_accuracy),
+    "auc": Metric("AUC", "How well it ranks rows, whatever the threshold. Chance is 50.", _auc, _rows_of_rarest_class),
+    "hard_accuracy": _weighted_accuracy(
+        "hard rows", "Accuracy on the rows that the shortcut alone gets wrong.", lambda each: each.is_hard
+    ),
+    "easy_accuracy": _weighted_accuracy(
+        "easy rows",
+        "Accuracy on the rows that the shortcut alone gets right.",
+        lambda each: None if each.is_hard is None else ~each.is_hard,
+        is_shown=False,
+    ),
+    "neutral_accuracy": _weighted_accuracy(
+        "shortcut-neutral",
+        "Accuracy with the rows weighted so that the shortcut is no help.",
+        lambda each: each.neutral_weights,
+    ),
+    "worst_group_accuracy": Metric(
+        "worst group", "The lowest accuracy among the groups.", _worst_group_accuracy, _rows_of_worst_group
+    ),
+    "unbiased_accuracy": Metric(
+        "unbiased", "Accuracy with every combination of texture and class counting equally.", _unbiased_accuracy
+    ),
+}

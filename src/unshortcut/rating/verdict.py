@@ -1,0 +1,107 @@
+"""The verdict on human studies, in plain words."""
+
+from collections.abc import Iterator, Mapping
+
+from unshortcut.errors import listed
+from unshortcut.rating.results import Study, Tally
+from unshortcut.report.numbers import counted, gain_with_interval, percent, with_interval
+from unshortcut.report.quoting import code
+from unshortcut.results import Caveat
+
+_LOW_AGREEMENT = 0.4
+_MANY_FAILED_CHECKS = 0.25
+_MOST_RATERS = 20
+
+
+def of_study(results: Study) -> Iterator[str | Caveat]:
+    yield (
+        f"Study {results.study} has {counted(results.items, 'item')} on {counted(results.screens, 'screen')}, "
+        f"from the {results.eligible:,} on which all systems differ."
+    )
+    if results.labels:
+        yield f"Raters choose among {listed(results.labels)}. If the task has more labels, add them with --define."
+    yield f"Send raters {results.files['page']} alone. Keep {results.files['key']} to yourself."
+    if large := results.too_large_for_mturk:
+        yield Caveat(
+            code="too_large_for_mturk",
+            text=f"Mechanical Turk allows a task 64 kB, which is too little for {counted(len(large), 'screen')} "
+            f"({listed(large, 3)}). Shorten the texts or the instructions, or use the page, which has no limit.",
+        )
+
+
+def of_tally(results: Tally) -> Iterator[str | Caveat]:
+    yield (
+        f"Counted {counted(results.answers, 'answer')} from {counted(results.raters, 'rater')} on "
+        f"{counted(results.items, 'item')}{_dropped(results.dropped)}."
+    )
+    yield from _accuracies(results)
+    yield from _winners(results)
+    yield from _agreement(results.agreement)
+    yield from _raters(results)
+
+
+def _accuracies(results: Tally) -> Iterator[str]:
+    first = next(iter(results.systems))
+    for name, scores in results.systems.items():
+        if (accuracy := scores["accuracy"]) is None:
+            yield f"{code(name)} has no answers."
+            continue
+        judged = "Raters chose the label asked of {}" if results.of == "labels" else "Raters called {} accurate"
+        if accuracy.gain:
+            share = f"{percent(accuracy)} % of the time: {gain_with_interval(accuracy.gain)} against {code(first)}"
+        else:
+            share = f"{with_interval(accuracy)} of the time"
+        yield f"{judged.format(code(name))} {share}."
+
+
+def _winners(results: Tally) -> Iterator[str]:
+    for question, winner in results.winners.items():
+        sentence = f"{question.capitalize()}: {'no clear winner' if winner is None else f'{code(winner)} wins'}."
+        if question in results.ties:
+            shares = {f"{code(name)}": scores[question] for name, scores in results.systems.items()}
+            pictures = [
+                f"{name} {round(share.value * results.items):,}"
+                for name, share in (shares | {"tied": results.ties[question]}).items()
+                if share
+            ]
+            sentence += f" Pictures won: {', '.join(pictures)}."
+        yield sentence
+
+
+def _agreement(agreement: Mapping[str, float | None]) -> Iterator[str | Caveat]:
+    alphas = {name: alpha for name, alpha in agreement.items() if alpha is not None}
+    if not alphas:
+        yield "The raters' agreement is unknown: it needs screens with several raters, and answers that vary."
+        return
+    figures = ", ".join(f"{name} {alpha:z.2f}" for name, alpha in alphas.items())
+    yield f"Agreement (Krippendorff's α, from 0 for chance to 1): {figures}."
+    if low := [name for name, alpha in alphas.items() if alpha < _LOW_AGREEMENT]:
+        yield Caveat(code="low_agreement", text=f"Raters agree little on {', '.join(low)}.")
+
+
+def _raters(results: Tally) -> Iterator[str | Caveat]:
+    raters = sorted(results.by_rater.items(), key=lambda each: -each[1]["failed_check"])
+    for name, counts in raters[:_MOST_RATERS]:
+        figures = [f"{counted(counts['answers'], 'answer')} counted"]
+        if results.of == "labels":
+            figures.append(counted(counts["failed_check"], "failed check"))
+        figures += [f"{counts[reason]:,} {reason}" for reason in ("repeated", "rejected") if counts[reason]]
+        yield f"Rater {listed([name])}: {', '.join(figures)}."
+    if len(raters) > _MOST_RATERS:
+        yield f"--json lists all {len(raters):,} raters."
+    if careless := [name for name, counts in raters if _fails_often(counts)]:
+        yield Caveat(
+            code="failed_checks",
+            text=f"{listed(careless)} failed over {100 * _MANY_FAILED_CHECKS:.0f} % of their checks. A guess passes "
+            "some, and those answers count: consider leaving out their files, or rejecting their work.",
+        )
+
+
+def _fails_often(counts: Mapping[str, int]) -> bool:
+    passed, failed = counts["answers"], counts["failed_check"]
+    return passed > 0 and failed > _MANY_FAILED_CHECKS * (passed + failed)
+
+
+def _dropped(dropped: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in dropped.items() if count)
+    return f" (dropped: {reasons})" if reasons else ""

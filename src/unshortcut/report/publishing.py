@@ -1,0 +1,29 @@
+"""The last step of every job."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from unshortcut.console import notes_so_far
+from unshortcut.results import Caveat, Shown, Verdict
+from unshortcut.runs.folder import RunFolder
+
+Found = TypeVar("Found", bound=Shown)
+
+
+def publish(
+    results: Found,
+    judge: Callable[[Any], Verdict | Iterable[str | Caveat]],
+    folder: RunFolder | None = None,
+    template: Path | None = None,
+) -> Found:
+    """Add the notes and the verdict, and write the results and the report if there is a folder for them."""
+    noted = replace(results, notes=notes_so_far())  # type: ignore[type-var]
+    said = judge(noted)
+    results = replace(noted, verdict=said if isinstance(said, Verdict) else Verdict.listing(said))  # type: ignore[type-var]
+    if folder:
+        from unshortcut.report.page import render
+
+        folder.save_results(results, render(results, template))
+    return results
