@@ -33,15 +33,23 @@ def holds_numbers(table: Table, column: str) -> bool:
 
 
 def holds_flags(table: Table, column: str) -> bool:
+    """Both zeros and ones, of which one may be too rare for the sample."""
     cells = {cell.lower() for cell in sample_texts(table, column)}
-    return bool(cells) and cells <= {"0", "1", "0.0", "1.0", "true", "false"}
+    are_flags = bool(cells) and cells <= {"0", "1", "0.0", "1.0", "true", "false"}
+    return are_flags and len(set(map(names.as_text, table.frame[column].tolist()))) > 1
+
+
+def holds_phrases(table: Table, column: str) -> bool:
+    """Several words, or a script without spaces."""
+    cells = sample_texts(table, column)
+    wordy = [(len(cell.split()) >= 3 or not cell.isascii()) and any(map(str.isalpha, cell)) for cell in cells]
+    return _mostly(wordy) and not _are_dates(cells)
 
 
 def holds_prose(table: Table, column: str) -> bool:
-    """Several words (or a script without spaces), and varied enough not to be a category."""
+    """Phrases that are varied enough not to be a category."""
     cells = sample_texts(table, column)
-    wordy = [(len(cell.split()) >= 3 or not cell.isascii()) and any(map(str.isalpha, cell)) for cell in cells]
-    return _mostly(wordy) and len(set(cells)) > min(len(cells) / 5, 50) and not _are_dates(cells)
+    return len(set(cells)) > min(len(cells) / 5, 50) and holds_phrases(table, column)
 
 
 def holds_pictures(table: Table, column: str) -> bool:

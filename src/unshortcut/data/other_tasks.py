@@ -11,6 +11,8 @@ from unshortcut.errors import InputError, listed
 _CHOICE = r"choice|option|ending|answer|alternative|candidate|distractor|warrant|sol|solution|op"
 _ANSWER = r"response|completion|output|conversation|chat|summary|human_ref"
 _LONGEST_NAME = 5
+# In the scripts of East Asia, each character counts as a word.
+_WORD = re.compile(r"[\u2e80-\uffff]|[^\s\u2e80-\uffff]+")
 
 
 def refuse(table: Table, *, has_label: bool, has_inputs: bool) -> None:
@@ -32,7 +34,7 @@ def refuse(table: Table, *, has_label: bool, has_inputs: bool) -> None:
 
 def _preferences(table: Table) -> list[str]:
     sides = [_matching(table, rf"(\w+_)?{side}(_\w+)?") for side in ("(chosen|preferred)", "(rejected|dispreferred)")]
-    texts = [[column for column in side if not contents.holds_few_values(table, column)] for side in sides]
+    texts = [[column for column in side if _holds_answers(table, column)] for side in sides]
     return [*texts[0], *texts[1]] if all(texts) else _numbered(table, _ANSWER)
 
 
@@ -40,7 +42,7 @@ def _choices(table: Table) -> list[str]:
     """A list that is the same in every row only names the classes."""
     lists = [
         column
-        for column in _matching(table, rf"(\w+_)?(({_CHOICE})s|targets)")
+        for column in _matching(table, rf"(\w+_)?({_CHOICE})s|(mc\d|multiple_choice)_targets")
         if len(set(cells := contents.sample_texts(table, column))) > len(cells) / 2
         and all(cell.startswith(("[", "{")) for cell in cells)
     ]
@@ -58,9 +60,15 @@ def _numbered(table: Table, stems: str) -> list[str]:
     by_stem = defaultdict(list)
     for column in table.columns:
         match = re.fullmatch(rf"({stems})_?(\d|[a-ejk])", names.column_key(column))
-        if match and not (contents.holds_numbers(table, column) or contents.holds_few_values(table, column)):
+        if match and _holds_answers(table, column):
             by_stem[match[1]].append(column)
     return next((columns for columns in by_stem.values() if len(columns) > 1), [])
+
+
+def _holds_answers(table: Table, column: str) -> bool:
+    """Not scores or categories. Long answers may repeat, since each is compared with many others."""
+    is_plain = contents.holds_numbers(table, column) or contents.holds_few_values(table, column)
+    return not is_plain or contents.holds_phrases(table, column)
 
 
 def _label_columns(table: Table) -> list[str]:
@@ -73,19 +81,17 @@ def _measurements(table: Table) -> list[str]:
     numbers = [column for column in table.columns if contents.holds_numbers(table, column)]
     if len(numbers) < max(4, len(table.columns) / 2):
         return []
-    for column in table.columns:
-        is_long = (
-            contents.holds_prose(table, column)
-            and median(
-                len(re.findall(r"[\u2e80-\uffff]|[^\s\u2e80-\uffff]+", cell))
-                for cell in contents.sample_texts(table, column)
-            )
-            > _LONGEST_NAME
-        )
-        is_usual = names.column_key(column) in names.KNOWN.difference(names.ANY_LABEL)
-        if is_long or is_usual or contents.holds_pictures(table, column) or contents.names_pictures(table, column):
-            return []
-    return numbers
+    return [] if any(_could_be_input(table, column) for column in table.columns) else numbers
+
+
+def _could_be_input(table: Table, column: str) -> bool:
+    words = [len(_WORD.findall(cell)) for cell in contents.sample_texts(table, column)]
+    return (
+        names.column_key(column) in names.KNOWN.difference(names.ANY_LABEL)
+        or (contents.holds_prose(table, column) and median(words) > _LONGEST_NAME)
+        or contents.holds_pictures(table, column)
+        or contents.names_pictures(table, column)
+    )
 
 
 def _matching(table: Table, pattern: str) -> list[str]:
