@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from unshortcut.errors import InputError, listed
 UNLABELLED = -1
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?(e[-+]?\d+)?")
 _TRUTH_VALUES = {"false": "0", "true": "1"}
-_NEVER_A_CLASS = {"<na>", *names.SPREADSHEET_ERRORS}
+_NEVER_A_CLASS = {"", "<na>", *names.SPREADSHEET_ERRORS}
 _PERHAPS_MISSING = {"na", "n/a", "nan", "null", "none"}
 
 
@@ -61,19 +61,12 @@ def find_labels(
     """
     cells = _cells(table, column)
     rows = Counter(cells)
-    key_of = {cell: (_spelling if exact else label_key)(cell) for cell in rows}
-    if not exact and {each for each in key_of.values() if each not in _PERHAPS_MISSING} <= {
-        "",
-        *_TRUTH_VALUES,
-        "0",
-        "1",
-    }:
-        key_of = {cell: _TRUTH_VALUES.get(key, key) for cell, key in key_of.items()}
+    key_of = {cell: _spelling(cell) for cell in rows} if exact else _merging_keys(rows)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for cell, key in key_of.items():
         spellings[key][_spelling(cell)] += rows[cell]
     counts = {key: spelling.total() for key, spelling in spellings.items()}
-    skipped = {"", *map(label_key, _usual_unlabelled(table, counts) if unlabelled is None else unlabelled)}
+    skipped = {*_NEVER_A_CLASS, *map(label_key, _usual_unlabelled(table, counts) if unlabelled is None else unlabelled)}
     kept = {key_of[cell] for cell in rows if label_key(cell) not in skipped}
     declared = [key_of.get(names.as_text(each)) for each in getattr(table.frame[column].dtype, "categories", [])]
     keys = _in_order(kept, declared)
@@ -102,7 +95,7 @@ def match_labels(
     """The labels of a test file, each of which stands for one or several of the model's classes."""
     cells, known = _cells(table, column), ClassNames(model_classes)
     usual = ("-", "-1", *_missing_beside(model_classes))
-    skipped = {"", *map(label_key, usual if unlabelled is None else unlabelled)}
+    skipped = {*_NEVER_A_CLASS, *map(label_key, usual if unlabelled is None else unlabelled)}
     meaning = {cell: _meaning(cell, model_classes, known, label_map) for cell in dict.fromkeys(cells)}
     if unknown := [cell for cell, found in meaning.items() if not found and label_key(cell) not in skipped]:
         raise InputError(
@@ -155,10 +148,19 @@ def _cells(table: Table, column: str) -> list[str]:
     return cells
 
 
+def _merging_keys(cells: Iterable[str]) -> dict[str, str]:
+    """One key for all the spellings of a class. Beside 0 and 1 alone, `true` is a spelling of 1."""
+    key_of = {cell: label_key(cell) for cell in cells}
+    keys = set(key_of.values()) - {"-", "-1", *_NEVER_A_CLASS, *_PERHAPS_MISSING}
+    if keys & {"0", "1"} and keys <= {"0", "1", *_TRUTH_VALUES}:
+        return {cell: _TRUTH_VALUES.get(key, key) for cell, key in key_of.items()}
+    return key_of
+
+
 def _usual_unlabelled(table: Table, counts: Mapping[str, int]) -> list[str]:
     """SNLI marks an unlabelled row "-" and the Hub marks it −1, but each is also the name of a negative class."""
     marks = [*_missing_beside(list(counts)), *([] if "+" in counts else ["-"])]
-    others = {key for key in counts if key not in ("-1", "-", "") and label_key(key) not in marks}
+    others = {key for key in counts if label_key(key) not in ("-1", "-", *_NEVER_A_CLASS, *marks)}
     if doubtful := sorted(others & (_PERHAPS_MISSING - {"none"})):
         note(f"{table.name}: {listed(doubtful)} was read as a class. If it marks unlabelled rows, pass --unlabelled.")
     if "-1" not in counts:
@@ -172,11 +174,11 @@ def _usual_unlabelled(table: Table, counts: Mapping[str, int]) -> list[str]:
 
 def _missing_beside(labels: Sequence[str]) -> set[str]:
     """Among numbers or truth values, NA is what R writes for a missing one. Beside EU it is North America."""
-    others = set(map(label_key, labels)) - {"", "-", *_NEVER_A_CLASS, *_PERHAPS_MISSING}
+    others = set(map(label_key, labels)) - {"-", *_NEVER_A_CLASS, *_PERHAPS_MISSING}
     are_values = len(others) > 1 and all(
         re.fullmatch(r"[-+]?(0|[1-9]\d*)([.,]\d+)?|true|false", each) for each in others
     )
-    return _NEVER_A_CLASS | _PERHAPS_MISSING if are_values else _NEVER_A_CLASS
+    return _PERHAPS_MISSING if are_values else set()
 
 
 def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging: str, *, exact: bool) -> None:
@@ -185,7 +187,7 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging
         has = f"only one class, {listed(counts)}" if counts else "no labelled rows"
         raise InputError(f"{place} has {has}. {merging or 'A classifier needs at least two classes.'}")
     mostly_distinct = len(counts) > max(sum(counts.values()) / 2, 10)
-    if all(map(_NUMBER.fullmatch, counts)) and (mostly_distinct or (not exact and _are_measurements(list(counts)))):
+    if all(map(_NUMBER.fullmatch, counts)) and (mostly_distinct or (not exact and _are_measurements(counts))):
         remedy = "bin it." if mostly_distinct else "bin it or, if these are names of classes, pass --exact-labels."
         raise InputError(
             f"{place} holds {len(counts):,} different numbers. Continuous targets are not supported: {remedy}"
@@ -206,10 +208,10 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging
         )
 
 
-def _are_measurements(keys: Sequence[str]) -> bool:
+def _are_measurements(keys: Collection[str]) -> bool:
     """Many numbers with fractions. But 1.1 beside 1.10 shows that they are codes, such as those of sections."""
-    numbers = set(map(_number, keys))
-    return len(numbers) == len(keys) > 10 and not all(map(float.is_integer, numbers))
+    fractions = [key for key in keys if not _number(key).is_integer()]
+    return len(keys) > 10 and bool(fractions) and not any(f"{key}0" in keys for key in fractions)
 
 
 def _in_order(keys: set[str], declared: Sequence[str | None]) -> list[str]:
