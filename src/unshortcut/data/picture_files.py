@@ -68,6 +68,11 @@ class PictureFinder:
             cell = buffer.getvalue()
         return Picture("", self.spool, self.spool.add(cell if isinstance(cell, bytes) else b""))
 
+    def whole_path(self, cell: Any) -> Any:
+        """The path of the cell's file, or the cell itself if there is none."""
+        files = self._files(cell.strip(), self.folders) if isinstance(cell, str) else []
+        return str(files[0].absolute()) if len(files) == 1 else cell
+
     def _files(self, name: str, folders: Sequence[Path]) -> list[Path]:
         for path in (folder / each for folder in folders for each in dict.fromkeys([name, name.replace("\\", "/")])):
             try:

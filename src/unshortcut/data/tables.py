@@ -85,12 +85,13 @@ def read_table(
         if not (chunks or chunk.may_gain_columns):
             check(chunk)
         chunks.append(_with_pictures_on_disk(chunk, spool))
-    frame = pd.concat([chunk.frame for chunk in chunks])
-    if len({chunk.name for chunk in chunks}) == 1:
-        return replace(chunks[0], frame=frame)
-    note(f"Read {len({chunk.name for chunk in chunks})} files as one table.")
-    folders = tuple(dict.fromkeys(folder for chunk in chunks for folder in chunk.folders))
-    return Table(describe(source), frame.set_axis(range(1, len(frame) + 1)), folders=folders)
+    if (files := len({chunk.name for chunk in chunks})) == 1:
+        return replace(chunks[0], frame=pd.concat([chunk.frame for chunk in chunks]))
+    note(f"Read {files} files as one table.")
+    starts = tuple(dict.fromkeys(folder for chunk in chunks for folder in chunk.folders))
+    frame = pd.concat([_with_whole_paths(chunk) if len(starts) > 1 else chunk.frame for chunk in chunks])
+    frame = frame.set_axis(range(1, len(frame) + 1))
+    return Table(describe(source), frame, folders=starts, is_by_class=all(chunk.is_by_class for chunk in chunks))
 
 
 def read_chunks(source: Source, *, split: str | None = "train") -> Iterator[Table]:
@@ -171,8 +172,8 @@ def _path_chunks(path: Path) -> Iterator[Table]:
 
 def _folder_chunks(folder: Path) -> Iterator[Table]:
     files = folders.visible_files(folder)
-    if (frame := folders.read(folder, files, lambda file: read_table(file).frame)) is not None:
-        yield from _in_chunks(Table(str(folder), frame, "file", (folder,), is_by_class=not folders.has_metadata(files)))
+    if listing := folders.read(folder, files, lambda file: read_table(file).frame):
+        yield from _in_chunks(Table(str(folder), listing.frame, "file", (folder,), is_by_class=listing.is_by_class))
         return
     shards = [path for path in files if TABLE_SUFFIXES & set(path.suffixes)]
     if files and not shards:
@@ -213,6 +214,13 @@ def _as_shard_of(chunk: Table, first: Table) -> Table:
         odd = sorted(set(chunk.columns) ^ set(first.columns))
         raise InputError(f"{first.name} and {chunk.name} cannot be one table: only one has the columns {listed(odd)}.")
     return chunk
+
+
+def _with_whole_paths(chunk: Table) -> pd.DataFrame:
+    """Each of several folders may have a `cat/1.png` of its own."""
+    finder = PictureFinder(chunk.folders)
+    columns = [each for each in chunk.columns if any(map(pictures.is_picture, chunk.frame[each].dropna().head(5)))]
+    return chunk.frame.assign(**{each: list(map(finder.whole_path, chunk.frame[each])) for each in columns})
 
 
 def _with_pictures_on_disk(chunk: Table, spool: pictures.Spool) -> Table:

@@ -19,7 +19,8 @@ from unshortcut.data import limits
 from unshortcut.errors import InputError, listed
 
 # Windows-1252 stands for every legacy encoding: a short file does not tell them apart, so the user names any other.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "windows-1252")
+_LEGACY = "Windows-1252"
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _LEGACY)
 _BLOCK = 2**20
 
 
@@ -28,13 +29,12 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        guess = chardet.detect(self._sample(), include_encodings=_ENCODINGS, max_bytes=_BLOCK)["encoding"] or "utf-8"
-        self.encoding = (ambient.encoding.get() or guess) if guess == "Windows-1252" else guess
-        if self.encoding == guess == "Windows-1252":
-            note(
-                f"{path} is not UTF-8, and was read as windows-1252. If letters look wrong, name its encoding, as in "
-                "--encoding cp1250."
-            )
+        guess = chardet.detect(self._sample(), include_encodings=_ENCODINGS, max_bytes=_BLOCK)["encoding"]
+        named = ambient.encoding.get() if guess in (_LEGACY, None) else None
+        self.encoding = named or guess or "utf-8"
+        self.is_guessed = guess == _LEGACY and not named
+        if self.is_guessed:
+            note_guessed_encoding(str(path))
 
     def lines(self) -> Iterator[str]:
         with self._text() as text:
@@ -80,6 +80,13 @@ class TextFile:
                 yield raw
         except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path} is a damaged or incomplete archive ({error}). Fetch it again.") from error
+
+
+def note_guessed_encoding(what: str) -> None:
+    note(
+        f"{what} is not UTF-8, and was read as windows-1252. If letters look wrong, name its encoding, as in "
+        "--encoding cp1250."
+    )
 
 
 def is_hidden(path: Path) -> bool:
