@@ -83,7 +83,7 @@ def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
     found = {}
     for column, feature in metadata.get("info", {}).get("features", {}).items():
         item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-        if column in schema.names and item.get("_type") == "ClassLabel":
+        if column in schema.names and isinstance(item, dict) and item.get("_type") == "ClassLabel":
             kind = schema.field(column).type
             if pa.types.is_integer(getattr(kind, "value_type", kind)):
                 found[column] = item["names"]

@@ -15,7 +15,7 @@ from unshortcut.errors import InputError, listed
 
 _KARPATHY_SPLITS = {"train": ("train", "restval"), "validation": ("val",), "test": ("test",)}
 # An object that is not followed by another on the next line, as in JSON Lines.
-_ONE_OBJECT = re.compile(r"\s*\{(?![^\n]*\n\s*\{)")
+_ONE_OBJECT = re.compile(r"\s*\{(?![^\n]*\}[ \t]*\n\s*\{)")
 
 Rows = dict[Any, dict[str, Any]]
 

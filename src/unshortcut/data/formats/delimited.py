@@ -83,12 +83,12 @@ class _Rows:
     def _swallowed_rows(self, cells: Sequence[str]) -> int:
         """Between two stray quotes lie whole rows, with values that their columns have elsewhere too."""
         for at, cell in enumerate(cells):
-            lines = [line.split(self.delimiter) for line in re.split("[\r\n]+", cell)]
-            if len(lines) > 1:
+            if self.delimiter in cell and ("\n" in cell or "\r" in cell):
+                lines = [line.split(self.delimiter) for line in cell.replace("\r", "\n").split("\n") if line]
                 lines[0], lines[-1] = [*cells[:at], *lines[0]], [*lines[-1], *cells[at + 1 :]]
                 whole = [line for line in lines if len(line) == len(cells)]
                 least = _NEARLY_ALL * len(lines)
-                if len(whole) >= least and any(
+                if len(whole) >= max(least, 2) and any(
                     sum(line[column] in values for line in whole) >= least
                     for column, values in self._values_by_column.items()
                     if column != at and column < len(cells)

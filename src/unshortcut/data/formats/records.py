@@ -37,7 +37,7 @@ def has_one_row_a_line(file: TextFile) -> bool:
     first = [line.strip() for line in islice(filter(str.strip, file.lines()), 2)]
     if len(first) == 1:
         return _wrapped_rows(_parse(file, first[0], 1)) is None
-    return not first or first[0] != "{"
+    return not first or not first[0].endswith(("{", "[", ","))
 
 
 def _lines(file: TextFile) -> Iterator[tuple[int, Any]]:

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -35,7 +36,7 @@ def read(path: Path) -> Iterator[pd.DataFrame]:
                 note(f"{path}: the hidden sheets {listed(hidden)} were not read.")
             sheets = {name: book.get_sheet_by_name(name).to_python() for name in shown}
             first_row = {name: (book.get_sheet_by_name(name).start or (0, 0))[0] + 1 for name in sheets}
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a spreadsheet that can be read ({error}). Save it as xlsx or CSV.") from error
 
     filled = [name for name, rows in sheets.items() if not all(map(grid.is_blank, rows))]
