@@ -35,22 +35,22 @@ def visible_files(folder: Path) -> list[Path]:
 
 def read(folder: Path, files: list[Path], read_file: Callable[[Path], pd.DataFrame]) -> Listing | None:
     """None if the folder holds neither pictures nor texts."""
-    images, texts = [path for path in files if pictures.is_picture_file(folder / path)], _documents(folder, files)
+    images = [path for path in files if pictures.is_picture_file(folder / path)]
     # Pictures often come with a text file each, and texts with a stray picture.
-    holds_texts = len(texts) > 2 * len(images)
-    if not (found := texts if holds_texts else images):
+    texts = _documents(folder, sorted(set(files) - set(images))) if len(images) < len(files) / 5 else []
+    if not (found := texts or images):
         return None
-    metadata = {} if holds_texts else _metadata(folder, files, read_file)
+    metadata = {} if texts else _metadata(folder, files, read_file)
     if all(map(_top, metadata)):
         _refuse_splits(folder, _tops(found))
     if strays := sorted(set(files) - {*found, *metadata}):
-        what = "the texts of a class" if holds_texts else "pictures"
+        what = "the texts of a class" if texts else "pictures"
         note(f"{folder}: ignored {len(strays):,} files that are not {what}: {listed(strays, 3)}.")
     if metadata:
         return Listing(_described(folder, found, metadata), is_by_class=False)
 
     paths = [path.as_posix() for path in found]
-    columns: dict[str, list] = {"file": paths, "text": _contents(folder, found)} if holds_texts else {"image": paths}
+    columns: dict[str, list] = {"file": paths, "text": _contents(folder, found)} if texts else {"image": paths}
     if _tops(found):
         columns["label"] = list(map(_top, found))
     return Listing(pd.DataFrame(columns, index=range(1, len(found) + 1), dtype=object), is_by_class=True)

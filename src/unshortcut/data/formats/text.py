@@ -22,6 +22,7 @@ from unshortcut.errors import InputError, listed
 _LEGACY = "Windows-1252"
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _LEGACY)
 _BLOCK = 2**20
+_CHARACTER = 4
 
 
 class TextFile:
@@ -29,7 +30,7 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        guess = chardet.detect(self._sample(), include_encodings=_ENCODINGS, max_bytes=_BLOCK)["encoding"]
+        guess = chardet.detect(self._sample(), include_encodings=_ENCODINGS, max_bytes=_BLOCK + _CHARACTER)["encoding"]
         named = ambient.encoding.get() if guess in (_LEGACY, None) else None
         self.encoding = named or guess or "utf-8"
         self.is_guessed = guess == _LEGACY and not named
@@ -55,7 +56,8 @@ class TextFile:
                 if raw.tell() > most:
                     raise InputError(f"{self.path} unpacks to over the limit of {most:,} bytes. Unpack it yourself.")
                 if not sample or (sample.isascii() and not block.isascii()):
-                    sample = block
+                    # The block's last byte may be half of a character.
+                    sample = block if block.isascii() else block + raw.read(_CHARACTER)
         return sample
 
     @contextmanager
