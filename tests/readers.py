@@ -2,13 +2,13 @@
 
 from unshortcut import ambient
 from unshortcut.console import collecting_notes
-from unshortcut.data.examples import load_examples
-from unshortcut.settings import Reading
+from unshortcut.labelled.loading import load_examples
+from unshortcut.options import DataOptions
 
 
 def load(source, encoding=None, **reading):
     with ambient.holding(ambient.encoding, encoding):
-        return load_examples(source, Reading(**reading))
+        return load_examples(source, DataOptions(**reading))
 
 
 def notes_on(source, **options):
@@ -18,4 +18,4 @@ def notes_on(source, **options):
 
 
 def labels_of(data):
-    return [data.classes[number] for number in data.labels]
+    return [data.classes[number] for number in data.target.labels]

@@ -27,7 +27,7 @@ assert not {{"torch", "transformers"}} & sys.modules.keys()
     [
         (None, [], "does not exist"),
         ("", [], "is empty"),
-        ("text,label\na,x\nb,y\n", [], "has no column 'message'"),
+        ("text,label\na,x\nb,y\n", [], "has no columns 'message', 'footer'"),
         ("message,footer,label\na,b,x\nc,d,x\n", [], "only one class"),
         ("real", ["--model", "nobody/nothing"], "'nobody/nothing' cannot be loaded"),
         ("real", ["--test", "odd=odd.csv"], "line 2: the label 'spam'"),

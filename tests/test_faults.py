@@ -141,7 +141,9 @@ def test_a_captioner_trains_in_two_processes_under_accelerate_launch(start, imag
     words = ["captioner", "train", tmp_path / "pictures.parquet", *quick, "--device", "cpu", "--out", tmp_path / "run"]
     output, errors = start(*words, "--accumulation", 2, "--json", launcher=launcher).communicate(timeout=240)
     assert output, errors
-    assert json.loads(output)["training"]["captioner"]["losses"][-1]["critic_loss"] > 0
+    training = json.loads(output)["training"]["captioner"]
+    assert (training["steps"], set(training["losses"][-1])) == (3, {"step", "nll", "critic_loss"})
+    assert set(unshortcut.predict(tmp_path / "run", toys.pictures(3), beams=1)["image_id"]) == {0, 1, 2}
 
 
 def test_a_full_disk_is_named_and_the_run_goes_on_later(cli, start, command, tmp_path):

@@ -123,7 +123,7 @@ def test_a_pickled_texture_model_is_loaded_only_when_trusted(digits, image_model
         "max_steps": 1,
         "baseline": False,
     }
-    with pytest.raises(unshortcut.InputError, match="--trust-model"):
+    with pytest.raises(unshortcut.InputError, match="trust_model=True"):
         unshortcut.train(digits[:300], tests=digits[300:], out=tmp_path / "refused", **options)
     results = unshortcut.train(digits[:300], tests=digits[300:], out=tmp_path / "run", trust_model=True, **options)
     assert results.tests["test"].models["debiased"].unbiased_accuracy is not None

@@ -91,7 +91,7 @@ def test_saved_shortcuts_predict_new_rows(tmp_path, calibrator):
 
 def test_a_stored_logistic_regression_of_many_classes_predicts_as_it_did(tmp_path, monkeypatch):
     data = examples(catalogue(204, 612))
-    with monkeypatch.config() as patch:
+    with monkeypatch.context() as patch:
         patch.setattr(on_demand, "MOST_ORDINARY_CLASSES", 10_000)
         ensemble = probing.combine(probed(data, ["column:department"]), data, "dirichlet")[0]
         ensemble.save(tmp_path / "shortcuts")

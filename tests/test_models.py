@@ -18,6 +18,7 @@ from transformers.integrations import hub_kernels
 from transformers.models.vit.image_processing_pil_vit import ViTImageProcessorPil
 
 import unshortcut
+from unshortcut import ambient
 from unshortcut.generation.critic import TextCritic
 from unshortcut.generation.rows import row_losses
 from unshortcut.generation.texts.model import TextGenerator
@@ -104,8 +105,8 @@ def test_a_config_that_asks_for_kernels_needs_trust(tmp_path, on_cuda, kind, ask
     with pytest.raises(unshortcut.InputError, match=r"fetch code .* --trust-model"):
         fresh(tmp_path, from_scratch=from_scratch)
     if "attn_implementation" in asked:
-        with pytest.raises(KernelFetchedError):
-            fresh(tmp_path, from_scratch=from_scratch, trust=True)
+        with pytest.raises(KernelFetchedError), ambient.holding(ambient.trusts_models, True):
+            fresh(tmp_path, from_scratch=from_scratch)
 
 
 @pytest.mark.parametrize("use_kernels", [False, True])

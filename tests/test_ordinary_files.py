@@ -196,7 +196,7 @@ def test_what_counts_as_a_class(labels, classes, skipped):
 
 def test_true_is_one_in_json(saved):
     lines = [json.dumps({"text": "x", "label": label}) for label in (1, 0, True, False, "true", 0.0)]
-    assert load(saved("\n".join(lines), "data.jsonl")).labels.tolist() == [1, 0] * 3
+    assert load(saved("\n".join(lines), "data.jsonl")).target.labels.tolist() == [1, 0] * 3
 
 
 def test_na_beside_names_is_a_class_until_the_user_says_otherwise():
@@ -272,7 +272,7 @@ def test_other_tasks_are_refused_when_the_columns_are_guessed(task, columns):
 def test_named_columns_are_taken_at_their_word():
     rows = {"response_a": TEXTS, "response_b": OTHERS, "label": LABELS}
     assert len(load(rows, inputs=("response_a", "response_b"), label="label")) == 40
-    assert load({"text": TEXTS, "toxic": LABELS, "insult": FLAGS}, label="insult").labels.tolist() == FLAGS
+    assert load({"text": TEXTS, "toxic": LABELS, "insult": FLAGS}, label="insult").target.labels.tolist() == FLAGS
 
 
 @pytest.mark.parametrize(

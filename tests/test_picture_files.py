@@ -36,7 +36,7 @@ def table(path, /, **columns):
 
 
 def greys_of(data):
-    assert data.schema.modality == "image"
+    assert data.schema.modality.name == "image"
     return [picture.open().getpixel((0, 0))[0] for picture in data.inputs[0]]
 
 
@@ -170,7 +170,7 @@ def test_an_id_that_fits_two_files_is_refused(tmp_path):
 def test_short_texts_are_not_pictures(tmp_path):
     save(tmp_path / "plots", FILES)
     path = table(tmp_path / "names.csv", surname=["Li", "Roy", "Kim", "Diaz"], label=ANIMALS)
-    assert load(path, inputs=("surname",)).schema.modality == "text"
+    assert load(path, inputs=("surname",)).schema.modality.name == "text"
 
 
 @pytest.mark.parametrize(
@@ -182,13 +182,13 @@ def test_pictures_of_over_8_bits_share_one_scale(tmp_path, values, kind, white):
         (tmp_path / name).mkdir()
         Image.fromarray(np.full((8, 8), value, kind)).save(tmp_path / name / ("0.tif" if white == 1 else "0.png"))
     data = load(tmp_path)
-    assert (greys_of(data), data.schema.white) == ([51, 255], white)
+    assert (greys_of(data), data.schema.modality.white) == ([51, 255], white)
     assert f"scaled to make {white:,} white" in notes_on(tmp_path)
 
 
 def test_dark_pictures_of_8_bits_stay_dark(tmp_path):
     by_class(tmp_path, greys=[0, 1, 2, 3])
-    assert (greys_of(load(tmp_path)), load(tmp_path).schema.white) == ([0, 1, 2, 3], None)
+    assert (greys_of(load(tmp_path)), load(tmp_path).schema.modality.white) == ([0, 1, 2, 3], None)
 
 
 def coco(folder, objects):

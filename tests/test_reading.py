@@ -282,7 +282,7 @@ def as_test():
 
 
 def test_test_files_match_by_name_never_by_position(as_test):
-    assert as_test(["OFFENSIVE", "Hate"], ["sentence1", "sentence2", "gold_label"]).labels.tolist() == [2, 0]
+    assert as_test(["OFFENSIVE", "Hate"], ["sentence1", "sentence2", "gold_label"]).target.labels.tolist() == [2, 0]
     assert as_test(["hate"], ["b", "a", "label"], rename={"a": "premise", "b": "hypothesis"}).inputs == [["h"], ["p"]]
     with pytest.raises(InputError, match="--rename OLD=premise"):
         as_test(["hate"], ["a", "b", "label"])
@@ -293,7 +293,7 @@ def test_test_files_match_by_name_never_by_position(as_test):
 def test_coarser_labels(as_test):
     mapped = as_test(["hateful", "neither"], label_map={"hateful": ["hate", "offensive"]})
     assert (mapped.classes, mapped.target.from_model.tolist()) == (("hateful", "neither"), [0, 1, 0])
-    assert as_test(["non-hate", "hate", "not_hate"]).labels.tolist() == [1, 0, 1]
+    assert as_test(["non-hate", "hate", "not_hate"]).target.labels.tolist() == [1, 0, 1]
     with pytest.raises(InputError, match="overlap"):
         as_test(["non-hate", "neither"])
 

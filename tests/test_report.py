@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import unshortcut
+from unshortcut.generation import TEMPLATES
 from unshortcut.report.page import render
 
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
@@ -72,7 +73,8 @@ def test_a_report_is_offline_fits_a_phone_and_shows_markup_as_text(browser, repo
 
 @pytest.mark.parametrize("kind", ["audit", "pictures", "generator", "captions"])
 def test_no_table_is_cut_off_at_any_width_in_the_report_of_an_earlier_run(show, kind):
-    page = show(render(unshortcut.load(FORMAT_1 / kind).results))
+    own = TEMPLATES / f"{kind}.html"
+    page = show(render(unshortcut.load(FORMAT_1 / kind).results, own if own.exists() else None))
     assert page.locator("td").count() > 5
     for width in (320, 710, 1100):
         page.set_viewport_size({"width": width, "height": 740})

@@ -41,7 +41,7 @@ def planted(shares, seed, *, rows=2000, agreement=0.7):
 
 def leanings(data, shortcut, *models):
     test = scores.TestSet(data, shortcut=shortcut)
-    return [test.result([test.draws(logits, ranked=False)], None).leaning for logits in models]
+    return [test.result([test.measure(logits, ranked=False)], None).leaning for logits in models]
 
 
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.85, 0.15), (0.97, 0.03), (0.8, 0.15, 0.05)], ids=str)

@@ -36,3 +36,12 @@ def test_the_other_linear_kernel_gives_the_same_values_and_gradients(monkeypatch
     assert "OneDnn" in repr(ours.grad_fn.next_functions)
     both = [[each, *torch.autograd.grad(each, parts, direction)] for each in (ours, plain)]
     torch.testing.assert_close(*both, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("switch", "is_plain"), [("1", True), ("0", False)])
+def test_the_private_operator_can_be_switched_off(monkeypatch, switch, is_plain):
+    monkeypatch.setenv("UNSHORTCUT_PLAIN_KERNELS", switch)
+    monkeypatch.setattr(speed, "_onednn_is_faster", lambda: True)
+    monkeypatch.setattr(speed, "_times_transposed", lambda left, right, bias: torch.zeros(len(left), len(right)))
+    with speed.faster(CPU):
+        assert functional.linear(torch.ones(256, 256), torch.ones(300, 256)).eq(256).all() == is_plain

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from functools import cache
 from typing import Any, ClassVar, Literal, get_type_hints
 
@@ -55,8 +55,8 @@ class Options:
 
     def given(self, group: type["Options"]) -> dict[str, Any]:
         """Of those, the ones that were changed from their defaults."""
-        defaults = {field.name: field.default for field in fields(self)}
-        return {keyword: value for keyword, value in self.only(group).items() if value != defaults[keyword]}
+        defaults = {field.name: field.default for field in fields(self) if field.default is not MISSING}
+        return {name: value for name, value in self.only(group).items() if name in defaults and value != defaults[name]}
 
 
 def _flags_of(options: type[Options]) -> dict[str, Flag]:

@@ -22,8 +22,7 @@ def train_command(source: Source, data: Examples, options: Options, tests: Mappi
 
 
 def predict_command(folder: RunFolder, source: Source, options: Options) -> str:
-    kept = {name: value for name, value in options.given(PredictOptions).items() if name != "data"}
-    arguments = {"run": folder.path, "data": source, **kept, "out": "predictions.csv"}
+    arguments = {"run": folder.path, "data": source, **options.given(PredictOptions), "out": "predictions.csv"}
     return _spelled("predict", "predict_to_file", PredictToFileOptions, arguments)
 
 

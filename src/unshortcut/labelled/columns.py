@@ -135,7 +135,7 @@ def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
     if not 1 <= len(candidates) <= most:
         raise _UnclearColumnsError(
             f"Cannot tell which columns of {table.name} are the input. Its columns are {listed(table.columns, 30)}. "
-            "Choose one, or two for a pair, with --input COLUMN."
+            "Choose with --input COLUMN (one, or two for a pair)."
         )
     return candidates
 

@@ -40,7 +40,10 @@ class Text(Modality):
         if empty := sum(not text.strip() for text in texts):
             note(f"{table.name}: {column!r} is empty in {empty:,} row{'s' * (empty > 1)}, kept as empty text.")
         if errors := [text for text in texts if text[:1] == "#" and text.lower() in names.SPREADSHEET_ERRORS]:
-            note(f"{table.name}: {column!r} is a spreadsheet's error, as {errors[0]}, in {len(errors):,} of the rows.")
+            note(
+                f"{table.name}: {column!r} is a spreadsheet's error, such as {errors[0]}, "
+                f"in {len(errors):,} of the rows."
+            )
         return texts
 
     def identity(self, cell: str) -> str:
