@@ -1,6 +1,7 @@
 """A job's options as the flags of a command."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import MISSING, fields
 from pathlib import Path
@@ -25,7 +26,7 @@ def add_command(app: typer.Typer, name: str, options: type[Options], handle: Cal
     own = dict(list(inspect.signature(handle).parameters.items())[1:])
     parameters = [*_parameters(options), *(each.replace(kind=each.KEYWORD_ONLY) for each in own.values())]
     vars(command)["__signature__"] = inspect.Signature(parameters)
-    app.command(name, help=inspect.getdoc(options))(command)
+    app.command(name, help=re.sub(r"(?<!\n)\n(?!\n)", " ", inspect.getdoc(options) or ""))(command)
 
 
 def _parameters(options: type[Options]) -> Iterator[inspect.Parameter]:
