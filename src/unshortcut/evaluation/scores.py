@@ -107,12 +107,13 @@ class TestSet:
         target, found = self.data.target, Measures()
         true, called = (target.members(each)[:, : self._rates].toarray() > 0 for each in (target.labels, decisions))
         for name, members in self.groups.items():
-            draws = METRICS["accuracy"].draws(answers.among(members), self.bootstrap)
-            found["accuracy", name] = Measure(np.asarray(draws), members.sum())
+            found["accuracy", name] = self._share(answers.is_right, members)
             for k in range(self._rates):
-                others = members & ~true[:, k]
-                found["false_positive_rate", name, k] = Measure(self.bootstrap.mean(called[:, k], others), others.sum())
+                found["false_positive_rate", name, k] = self._share(called[:, k], members & ~true[:, k])
         return found
+
+    def _share(self, holds: np.ndarray, among: np.ndarray) -> Measure:
+        return Measure(self.bootstrap.mean(holds, among), among.sum())
 
     @property
     def _rates(self) -> int:

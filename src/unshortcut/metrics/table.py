@@ -1,7 +1,7 @@
-"""Every score of a classifier, defined once: for the results, their groups, the report and the public functions."""
+"""Every score of a classifier, defined once: for the results, the report and the public functions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,10 +22,6 @@ class Answers:
     neutral_weights: np.ndarray | None = None
     clusterings: Sequence[np.ndarray] = ()
     groups: Sequence[np.ndarray] = ()
-    weights: np.ndarray | None = None
-
-    def among(self, weights: np.ndarray) -> "Answers":
-        return replace(self, weights=weights)
 
 
 @dataclass(frozen=True)
@@ -49,12 +45,12 @@ def neutral_weights(likelihood: np.ndarray, classes: int) -> np.ndarray:
 
 
 def _accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray:
-    return bootstrap.mean(answers.is_right, answers.weights)
+    return bootstrap.mean(answers.is_right)
 
 
 def _weighted_accuracy(title: str, meaning: str, weights: Callable, *, is_shown: bool = True) -> Metric:
     def draws(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
-        return None if weights(answers) is None else _accuracy(answers.among(weights(answers)), bootstrap)
+        return None if weights(answers) is None else bootstrap.mean(answers.is_right, weights(answers))
 
     return Metric(title, meaning, draws, lambda answers: int(np.count_nonzero(weights(answers))), is_shown)
 
@@ -72,7 +68,7 @@ def _rows_of_rarest_class(answers: Answers) -> int:
 
 
 def _worst_group_accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
-    by_group = [_accuracy(answers.among(members), bootstrap) for members in answers.groups]
+    by_group = [bootstrap.mean(answers.is_right, members) for members in answers.groups]
     return np.fmin.reduce(by_group) if by_group else None
 
 

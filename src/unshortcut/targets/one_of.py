@@ -10,6 +10,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 from unshortcut.data.labels import UNLABELLED, find_labels, match_labels
 from unshortcut.data.tables import Table
 from unshortcut.flags import several
+from unshortcut.metrics.table import METRICS
 from unshortcut.options import DataOptions
 from unshortcut.targets.base import Target
 
@@ -19,16 +20,7 @@ if TYPE_CHECKING:
 
 class OneOf(Target):
     name = "one_of"
-    metrics = (
-        "accuracy",
-        "balanced_accuracy",
-        "auc",
-        "hard_accuracy",
-        "easy_accuracy",
-        "neutral_accuracy",
-        "worst_group_accuracy",
-        "unbiased_accuracy",
-    )
+    metrics = tuple(METRICS)
 
     @classmethod
     def read(
