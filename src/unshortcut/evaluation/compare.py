@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from unshortcut.evaluation.corrections import STRENGTHS, Corrections
-from unshortcut.evaluation.scores import Measures, TestSet, by_blocks, score
+from unshortcut.evaluation.scores import Measures, TestSet
 from unshortcut.labelled.examples import Examples
-from unshortcut.metrics.bootstrap import Bootstrap
+from unshortcut.metrics.bootstrap import Bootstrap, estimate, score
 from unshortcut.results import CurvePoint, Estimate, ExampleRow, RandomPairs, ShortcutResult, TestResult
-from unshortcut.shortcuts.assess import estimate, lead_over_chance
+from unshortcut.shortcuts.assess import lead_over_chance
+from unshortcut.shortcuts.on_demand import by_blocks
 from unshortcut.targets import Target
 
 _EXAMPLES = 8

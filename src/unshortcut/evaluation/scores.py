@@ -1,6 +1,6 @@
 """One model's scores on one test set, each with its interval and its paired gain."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,12 +11,12 @@ from unshortcut.evaluation.groups import Groups
 from unshortcut.evaluation.leaning import Sides
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import link_rows
-from unshortcut.metrics.bootstrap import Bootstrap, interval
+from unshortcut.metrics.bootstrap import Bootstrap, score
 from unshortcut.metrics.table import METRICS, Answers, neutral_weights
-from unshortcut.results import SMALLEST_GROUP, ClassResult, GroupResult, Leaning, ModelResult, Score
+from unshortcut.results import SMALLEST_GROUP, ClassResult, GroupResult, Leaning, ModelResult
+from unshortcut.shortcuts.on_demand import by_blocks
 
 _MOST_CLASSES_WITH_GROUP_RATES = 20
-_CELLS_IN_A_BLOCK = 2**20
 
 
 class Measure(NamedTuple):
@@ -162,36 +162,3 @@ class TestSet:
             groups=groups,
             leaning=leaning,
         )
-
-
-def by_blocks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
-    """A function of rows, applied a few rows at a time, so that thousands of classes leave its temporaries small."""
-    step = max(_CELLS_IN_A_BLOCK // arrays[0].shape[1], 1)
-    starts = range(0, len(arrays[0]), step)
-    return np.concatenate([function(*(array[start : start + step] for array in arrays)) for start in starts])
-
-
-def against_first(
-    draws: Mapping[str, Mapping[str, np.ndarray]], rows: Mapping[str, int] | None = None
-) -> dict[str, dict[str, Score | None]]:
-    """Each system's scores, with the others' gains over the first. `rows` is for the metrics that are shares."""
-    first, rows = next(iter(draws.values())), rows or {}
-    return {
-        name: {
-            metric: score([each], None if own is first else [first[metric]], rows.get(metric))
-            for metric, each in own.items()
-        }
-        for name, own in draws.items()
-    }
-
-
-def score(
-    by_seed: Sequence[np.ndarray], plain: Sequence[np.ndarray] | None = None, rows: int | None = None, least: float = 0
-) -> Score | None:
-    """The mean over seeds of these draws. None if some seed has no value, as for the precision of an unused class."""
-    draws = np.array(by_seed)
-    if np.isnan(draws[:, 0]).any():
-        return None
-    gain = score(list(draws - np.array(plain)), rows=rows, least=least - 1) if plain else None
-    mean = draws.mean(axis=0)
-    return Score(float(mean[0]), interval(mean, rows, least=least), draws[:, 0].tolist(), gain)

@@ -4,12 +4,13 @@ A metric comes back as *draws*: an array whose first entry is its value on the r
 its values on the resamples. One `Bootstrap` uses the same resamples for every call, so differences of draws are paired.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
-from unshortcut.results import Estimate
+from unshortcut.results import Estimate, Score
 
 _RESAMPLES = 1000
 _MOST_UNITS = 4096
@@ -107,3 +108,15 @@ def interval(draws: np.ndarray, rows: int | None = None, *, least: float = 0) ->
 
 def estimate(draws: np.ndarray, rows: int | None = None) -> Estimate:
     return Estimate(float(draws[0]), interval(draws, rows))
+
+
+def score(
+    by_seed: Sequence[np.ndarray], plain: Sequence[np.ndarray] | None = None, rows: int | None = None, least: float = 0
+) -> Score | None:
+    """The mean over seeds of these draws. None if some seed has no value, as for the precision of an unused class."""
+    draws = np.array(by_seed)
+    if np.isnan(draws[:, 0]).any():
+        return None
+    gain = score(list(draws - np.array(plain)), rows=rows, least=least - 1) if plain else None
+    mean = draws.mean(axis=0)
+    return Score(float(mean[0]), interval(mean, rows, least=least), draws[:, 0].tolist(), gain)

@@ -56,6 +56,11 @@ def row_blocks(shape: tuple[int, ...]) -> list[np.ndarray]:
     return np.array_split(np.arange(rows), rows * classes // _CELLS_IN_A_BLOCK + 1)
 
 
+def by_blocks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """A function of rows, applied a block at a time, so that its temporaries stay small."""
+    return np.concatenate([function(*(array[rows] for array in arrays)) for rows in row_blocks(arrays[0].shape)])
+
+
 def normalised(logits: np.ndarray) -> np.ndarray:
     """The softmax, in place. Logits are floored, since arithmetic on denormal numbers is many times slower."""
     logits -= logits.max(axis=1, keepdims=True)

@@ -7,9 +7,8 @@ import numpy as np
 
 from unshortcut.data.captioned import Captioned
 from unshortcut.data.objects import Objects
-from unshortcut.evaluation.scores import against_first
 from unshortcut.generation.results import CaptionExample
-from unshortcut.metrics.bootstrap import Bootstrap
+from unshortcut.metrics.bootstrap import Bootstrap, score
 from unshortcut.metrics.captions import bleu4, bleu_counts, caption_words, cider_d, rouge_l
 
 _EXAMPLES = 24
@@ -26,7 +25,14 @@ def compare(systems: Mapping[str, Sequence[str]], data: Captioned, vocabulary: O
         for name, captions in systems.items()
     }
     shares = dict.fromkeys(("bleu4", "rouge_l", *_OBJECT_SCORES), len(data))
-    first, scores = next(iter(systems)), against_first(draws, shares)
+    first = next(iter(systems))
+    scores = {
+        name: {
+            metric: score([each], None if name == first else [draws[first][metric]], shares.get(metric))
+            for metric, each in own.items()
+        }
+        for name, own in draws.items()
+    }
     examples = [
         CaptionExample(
             image_id=data.frame.index[at],
