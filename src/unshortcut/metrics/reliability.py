@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+BINS = 15
 
-def classwise_ece(probabilities: ArrayLike, labels: ArrayLike, *, bins: int = 15) -> float:
+
+def classwise_ece(probabilities: ArrayLike, labels: ArrayLike, *, bins: int = BINS) -> float:
     """Expected calibration error of each class's probability, in equal-width bins, averaged over the classes.
 
     `probabilities` is (rows, classes) and `labels` holds column numbers.
@@ -14,24 +16,28 @@ def classwise_ece(probabilities: ArrayLike, labels: ArrayLike, *, bins: int = 15
     """
     probabilities, labels = _checked(probabilities, labels)
     gaps = [
-        np.abs(np.bincount(_bin(column, bins), weights=column - (labels == k))).sum()
+        np.abs(np.bincount(bin_of(column, bins), weights=column - (labels == k))).sum()
         for k, column in enumerate(probabilities.T)
     ]
     return float(np.mean(gaps) / len(labels))
 
 
 def reliability_curve(
-    probabilities: ArrayLike, labels: ArrayLike, *, bins: int = 15
+    probabilities: ArrayLike, labels: ArrayLike, *, bins: int = BINS
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean top-class confidence, the accuracy and the number of rows of each bin that has rows."""
     probabilities, labels = _checked(probabilities, labels)
-    confidence = probabilities.max(axis=1)
-    _, index, rows = np.unique(_bin(confidence, bins), return_inverse=True, return_counts=True)
-    correct = probabilities.argmax(axis=1) == labels
+    return curve_of(probabilities.max(axis=1), probabilities.argmax(axis=1) == labels, bins)
+
+
+def curve_of(
+    confidence: np.ndarray, correct: np.ndarray, bins: int = BINS
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    _, index, rows = np.unique(bin_of(confidence, bins), return_inverse=True, return_counts=True)
     return np.bincount(index, confidence) / rows, np.bincount(index, correct) / rows, rows
 
 
-def _bin(probabilities: np.ndarray, bins: int) -> np.ndarray:
+def bin_of(probabilities: np.ndarray, bins: int = BINS) -> np.ndarray:
     return np.minimum((probabilities * bins).astype(int), bins - 1)
 
 

@@ -10,8 +10,8 @@ from scipy.stats import entropy, norm
 from unshortcut.calibration import TemperatureCalibrator
 from unshortcut.calibration.base import FLOOR
 from unshortcut.labelled.examples import Examples
-from unshortcut.metrics import reliability_curve
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
+from unshortcut.metrics.reliability import curve_of
 from unshortcut.results import Cue, ExampleRow, ReliabilityCurve, ShortcutResult
 from unshortcut.shortcuts.calibrate import enough
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full
@@ -41,11 +41,11 @@ def assess(
     labels = data.target.labels
     before = summarise(raw, labels)
     after = before if calibrated is raw else summarise(calibrated, labels)
-    top = after.top
+    is_right = data.target.is_right(after.top)
     found, reason = False, f"only {len(judged)} rows match, too few to judge"
     accuracy = balanced_accuracy = bits = None
     if len(judged):
-        bootstrap, correct = Bootstrap(groups[judged]), data.target.is_right(top)[judged]
+        bootstrap, correct = Bootstrap(groups[judged]), is_right[judged]
         accuracy = estimate(bootstrap.mean(correct), len(judged))
         balanced_accuracy = estimate(bootstrap.macro_mean(correct, labels[judged]), len(judged))
         draws = bootstrap.mean(_bits_by_row(raw, data)[judged])
@@ -55,7 +55,7 @@ def assess(
     if is_task:
         found, reason = False, "it sees the whole input, so this is the task itself"
 
-    recalls = pd.Series(data.target.is_right(top)).groupby(data.target.strata).mean()
+    recalls = pd.Series(is_right).groupby(data.target.strata).mean()
     surest, defeating = _extremes(data, after, judged)
     return ShortcutResult(
         name=name,
@@ -117,9 +117,7 @@ def _confidence(summary: Summary, labels: np.ndarray) -> Any:
 
 
 def _curve(summary: Summary, labels: np.ndarray) -> ReliabilityCurve:
-    # The curve is about the top class alone, so that is column 0, and every other label counts as 1.
-    top_first = np.c_[summary.confidence, np.zeros(len(labels))]
-    confidence, accuracy, rows = reliability_curve(top_first, (summary.top != labels).astype(int))
+    confidence, accuracy, rows = curve_of(summary.confidence, summary.top == labels)
     return ReliabilityCurve(
         confidence=confidence.round(4).tolist(), accuracy=accuracy.round(4).tolist(), rows=rows.tolist()
     )

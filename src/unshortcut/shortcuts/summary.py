@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unshortcut.metrics import classwise_ece
+from unshortcut.metrics.reliability import BINS, bin_of, classwise_ece
 from unshortcut.shortcuts.on_demand import OnDemand, Probabilities
-
-_BINS = 15
 
 
 class Summary(NamedTuple):
@@ -20,7 +18,7 @@ class Summary(NamedTuple):
 def summarise(probabilities: Probabilities, labels: np.ndarray) -> Summary:
     if isinstance(probabilities, OnDemand):
         return _in_one_pass(probabilities, labels)
-    return Summary(*_by_row(probabilities, labels), classwise_ece(probabilities, labels, bins=_BINS))
+    return Summary(*_by_row(probabilities, labels), classwise_ece(probabilities, labels))
 
 
 def _by_row(probabilities: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -30,19 +28,15 @@ def _by_row(probabilities: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, 
 
 def _in_one_pass(probabilities: OnDemand, labels: np.ndarray) -> Summary:
     classes = probabilities.shape[1]
-    by_row, gaps = [], np.zeros((classes, _BINS))
+    by_row, gaps = [], np.zeros((classes, BINS))
     for rows, block in probabilities.blocks():
         by_row.append(_by_row(block, labels[rows]))
         # Nearly all probabilities are in the lowest bin, so all are counted there and the few others moved.
         gaps[:, 0] += block.sum(axis=0)
-        high = np.flatnonzero(block >= 1 / _BINS)
+        high = np.flatnonzero(block >= 1 / BINS)
         values = block.take(high).astype(float)
         np.subtract.at(gaps[:, 0], high % classes, values)
-        np.add.at(gaps, (high % classes, _bin(values)), values)
+        np.add.at(gaps, (high % classes, bin_of(values)), values)
     top, confidence, of_label = map(np.concatenate, zip(*by_row, strict=True))
-    np.subtract.at(gaps, (labels, _bin(of_label)), 1)
+    np.subtract.at(gaps, (labels, bin_of(of_label)), 1)
     return Summary(top, confidence, of_label, float(abs(gaps).sum() / classes / len(labels)))
-
-
-def _bin(probabilities: np.ndarray) -> np.ndarray:
-    return (probabilities * _BINS).astype(int).clip(max=_BINS - 1)
