@@ -15,7 +15,6 @@ from unshortcut.shortcuts.assess import lead_over_chance
 from unshortcut.shortcuts.on_demand import by_blocks
 from unshortcut.targets import Target
 
-_EXAMPLES = 8
 _MOST_RANDOM_PAIRS = 1000
 
 Logits = Mapping[str, Sequence[np.ndarray]]
@@ -54,7 +53,7 @@ def compare(
         flipped = score(
             [test.bootstrap.mean(old != new) for old, new in zip(before, after, strict=True)], rows=len(data)
         )
-        fixed, broke = _changed_rows(test, {plain: before[0], "debiased": after[0]})
+        fixed, broke = _changed_rows(data, {plain: before[0], "debiased": after[0]})
 
     chance = 1 / int(np.count_nonzero(data.target.counts))
     shortcut_accuracy = (
@@ -144,15 +143,11 @@ def _curve(test: TestSet, baseline: Sequence[np.ndarray], corrections: Correctio
     return points
 
 
-def _changed_rows(test: TestSet, predictions: Mapping[str, np.ndarray]) -> list[list[ExampleRow]]:
+def _changed_rows(data: Examples, predictions: Mapping[str, np.ndarray]) -> list[list[ExampleRow]]:
     """A random few of the rows that went from wrong to right, and from right to wrong."""
-    data = test.data
     was_right, is_right = map(data.target.is_right, predictions.values())
     rng = np.random.default_rng(0)
     return [
-        [
-            data.show(row, predictions)
-            for row in data.across_classes(rng.permutation(np.flatnonzero(changed)), _EXAMPLES)
-        ]
+        data.show_some(rng.permutation(np.flatnonzero(changed)), predictions)
         for changed in (is_right & ~was_right, was_right & ~is_right)
     ]

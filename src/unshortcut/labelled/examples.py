@@ -14,6 +14,7 @@ from unshortcut.labelled.columns import Schema
 from unshortcut.results import ExampleRow
 from unshortcut.targets import Target
 
+_SHOWN_ROWS = 8
 _SHOWN_CHARACTERS = 600
 
 
@@ -66,10 +67,11 @@ class Examples:
         frame = pd.DataFrame(np.sort(values) if symmetric else values)
         return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
-    def across_classes(self, positions: np.ndarray, most: int) -> list[int]:
+    def show_some(self, positions: np.ndarray, decisions: Mapping[str, np.ndarray]) -> list[ExampleRow]:
         """The first few of these rows, taking the classes in turn."""
         turn = pd.Series(positions).groupby(self.target.strata[positions]).cumcount()
-        return positions[np.argsort(turn.to_numpy(), kind="stable")[:most]].tolist()
+        first = np.argsort(turn.to_numpy(), kind="stable")[:_SHOWN_ROWS]
+        return [self.show(position, decisions) for position in positions[first]]
 
     def show(self, position: int, decisions: Mapping[str, np.ndarray] | None = None) -> ExampleRow:
         """`decisions` has each model's for all rows."""

@@ -12,7 +12,7 @@ from unshortcut.calibration.base import FLOOR
 from unshortcut.labelled.examples import Examples
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.metrics.reliability import curve_of
-from unshortcut.results import Cue, ExampleRow, ReliabilityCurve, ShortcutResult
+from unshortcut.results import Cue, ReliabilityCurve, ShortcutResult
 from unshortcut.shortcuts.calibrate import enough
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full
 from unshortcut.shortcuts.summary import Summary, summarise
@@ -21,7 +21,6 @@ from unshortcut.shortcuts.tempering import temper
 FALSE_ALARMS = 0.05
 _BITS_THAT_MATTER = 0.02
 _FEWEST_ROWS = 20
-_EXAMPLES = 8
 
 
 def assess(
@@ -56,7 +55,7 @@ def assess(
         found, reason = False, "it sees the whole input, so this is the task itself"
 
     recalls = pd.Series(is_right).groupby(data.target.strata).mean()
-    surest, defeating = _extremes(data, after, judged)
+    surest_first = judged[np.argsort(-after.confidence[judged], kind="stable")]
     return ShortcutResult(
         name=name,
         found=found,
@@ -73,8 +72,8 @@ def assess(
         reliability={"raw": _curve(before, labels), "calibrated": _curve(after, labels)},
         cues=cues or [],
         too_rare=too_rare or [],
-        surest=surest,
-        defeating=defeating,
+        surest=data.show_some(surest_first[is_right[surest_first]], {"shortcut": after.top}),
+        defeating=data.show_some(surest_first[~is_right[surest_first]], {"shortcut": after.top}),
     )
 
 
@@ -121,14 +120,3 @@ def _curve(summary: Summary, labels: np.ndarray) -> ReliabilityCurve:
     return ReliabilityCurve(
         confidence=confidence.round(4).tolist(), accuracy=accuracy.round(4).tolist(), rows=rows.tolist()
     )
-
-
-def _extremes(data: Examples, calibrated: Summary, judged: np.ndarray) -> list[list[ExampleRow]]:
-    """The rows on which it is surest and right, and surest and wrong, taking the classes in turn."""
-    top = calibrated.top
-    by_confidence = judged[np.argsort(-calibrated.confidence[judged], kind="stable")]
-    right = data.target.is_right(top)[by_confidence]
-    return [
-        [data.show(row, {"shortcut": top}) for row in data.across_classes(rows, _EXAMPLES)]
-        for rows in (by_confidence[right], by_confidence[~right])
-    ]
