@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -97,8 +97,9 @@ def read_table(
 def read_chunks(source: Source, *, split: str | None = "train") -> Iterator[Table]:
     """The table a few thousand rows at a time. There is at least one row."""
     first: Table | None = None
-    for chunk in _chunks(source, split):
-        if len(chunk.frame):
+    for part in _parts(source, split):
+        for start in range(0, len(part.frame), grid.CHUNK_ROWS):
+            chunk = replace(part, frame=part.frame.iloc[start : start + grid.CHUNK_ROWS])
             first = first or chunk
             yield chunk if chunk.name == first.name else _as_shard_of(chunk, first)
     if first is None:
@@ -117,28 +118,28 @@ def describe(source: Source) -> str:
     return f"the {type(source).__name__}"
 
 
-def _chunks(source: Source, split: str | None) -> Iterator[Table]:
+def _parts(source: Source, split: str | None) -> Iterator[Table]:
     name, paths = describe(source), [Path(each).expanduser() for each in paths_of(source) or []]
     try:
         if (annotated := coco.read(paths, split)) is not None:
-            yield from _in_chunks(Table(name, annotated, "picture", (paths[0].parent,)))
+            yield Table(name, annotated, "picture", (paths[0].parent,))
         elif isinstance(source, str) and source.startswith("hf:"):
             dataset = arrow.load_hub_dataset(source[3:], split or "train")
             yield from (Table(name, frame) for frame in arrow.read_dataset(name, dataset))
         elif isinstance(source, str | os.PathLike):
-            yield from _path_chunks(paths[0])
+            yield from _path_parts(paths[0])
         elif isinstance(source, list | tuple) and not any(isinstance(row, list | tuple | dict) for row in source[:1]):
             for part in source:
-                yield from _chunks(part, split)
+                yield from _parts(part, split)
         else:
             yield from (Table(name, frame) for frame in _object_frames(name, source))
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from error
 
 
-def _object_frames(name: str, source: Any) -> Iterator[pd.DataFrame]:
+def _object_frames(name: str, source: Any) -> Iterable[pd.DataFrame]:
     if isinstance(source, pd.DataFrame):
-        return arrow.read_pandas(name, source)
+        return [arrow.read_pandas(name, source)]
     if hasattr(source, "features") and hasattr(source, "with_format"):
         return arrow.read_dataset(name, source)
     if hasattr(source, "to_arrow"):
@@ -151,29 +152,30 @@ def _object_frames(name: str, source: Any) -> Iterator[pd.DataFrame]:
     if isinstance(rows, list) and not all(isinstance(row, dict) for row in rows):
         raise InputError(f"The rows of {name} must all be dictionaries, or all be tuples of one length.")
     try:
-        return arrow.read_pandas(name, pd.DataFrame(rows, dtype=object))
+        frame = pd.DataFrame(rows, dtype=object)
     except ValueError as error:
         raise InputError(f"The columns of {name} must be lists of one length.") from error
+    return [arrow.read_pandas(name, frame)]
 
 
-def _path_chunks(path: Path) -> Iterator[Table]:
+def _path_parts(path: Path) -> Iterator[Table]:
     if path.is_dir():
-        yield from _folder_chunks(path)
+        yield from _folder_parts(path)
     elif path.is_file():
-        yield from _file_chunks(path)
+        yield from _file_parts(path)
     elif path.exists():
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save the data to a file.")
     elif matches := sorted(glob.glob(str(path))):  # noqa: PTH207 (Path.glob takes no absolute pattern)
         for match in matches:
-            yield from _path_chunks(Path(match))
+            yield from _path_parts(Path(match))
     else:
         raise InputError(f"{path} does not exist. Check the path.")
 
 
-def _folder_chunks(folder: Path) -> Iterator[Table]:
+def _folder_parts(folder: Path) -> Iterator[Table]:
     files = folders.visible_files(folder)
     if listing := folders.read(folder, files, lambda file: read_table(file).frame):
-        yield from _in_chunks(Table(str(folder), listing.frame, "file", (folder,), is_by_class=listing.is_by_class))
+        yield Table(str(folder), listing.frame, "file", (folder,), is_by_class=listing.is_by_class)
         return
     shards = [path for path in files if TABLE_SUFFIXES & set(path.suffixes)]
     if files and not shards:
@@ -181,10 +183,10 @@ def _folder_chunks(folder: Path) -> Iterator[Table]:
     if len({re.sub(r"\d+", "", path.as_posix()) for path in shards}) > 1:
         raise InputError(f"{folder} holds {listed(shards, 5)}, which are not shards of one table. Name the file.")
     for shard in shards:
-        yield from _path_chunks(folder / shard)
+        yield from _path_parts(folder / shard)
 
 
-def _file_chunks(path: Path) -> Iterator[Table]:
+def _file_parts(path: Path) -> Iterator[Table]:
     with path.open("rb") as raw:
         magic = raw.read(4)
     suffixes, unit, is_json = {suffix.lower() for suffix in path.suffixes}, "row", False
@@ -201,11 +203,6 @@ def _file_chunks(path: Path) -> Iterator[Table]:
         usual_delimiter = "\t" if suffixes & {".tsv", ".tab", ".txt"} else ","
         frames = records.read(file) if is_json else delimited.read(file, usual_delimiter)
     return (Table(str(path), frame, unit, (path.parent,), may_gain_columns=is_json) for frame in frames)
-
-
-def _in_chunks(table: Table) -> Iterator[Table]:
-    for start in range(0, len(table.frame), grid.CHUNK_ROWS):
-        yield replace(table, frame=table.frame.iloc[start : start + grid.CHUNK_ROWS])
 
 
 def _as_shard_of(chunk: Table, first: Table) -> Table:

@@ -1,1 +1,1 @@
-"""One reader for each file format. Each yields the table in chunks, indexed by line or row number."""
+"""One reader for each file format. Each gives the table, whole or in parts, indexed by line or row number."""

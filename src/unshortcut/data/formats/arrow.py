@@ -34,11 +34,9 @@ def read_polars(name: str, frame: Any) -> Iterator[pd.DataFrame]:
     return _frames(name, table.to_batches(_chunk_rows(table.schema)), table.schema)
 
 
-def read_pandas(name: str, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+def read_pandas(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.set_axis(grid.column_names(name, list(frame.columns)), axis="columns")
-    frame = frame.set_axis(range(1, len(frame) + 1))
-    for start in range(0, len(frame), grid.CHUNK_ROWS):
-        yield frame.iloc[start : start + grid.CHUNK_ROWS]
+    return frame.set_axis(range(1, len(frame) + 1))
 
 
 def load_hub_dataset(address: str, usual_split: str) -> Any:
