@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from unshortcut.errors import counted
 from unshortcut.generation.results import Augmentation, CaptionResults, GeneratorResults
-from unshortcut.report.numbers import counted, gain_with_interval, percent, with_interval
+from unshortcut.report.numbers import gain_with_interval, percent, with_interval
 from unshortcut.report.quoting import code
 from unshortcut.results import Caveat, Score
 

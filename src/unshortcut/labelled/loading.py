@@ -11,7 +11,7 @@ import pandas as pd
 from unshortcut.console import muted_notes, note
 from unshortcut.data import names
 from unshortcut.data.tables import Source, Table, read_chunks, read_table
-from unshortcut.errors import InputError, listed
+from unshortcut.errors import InputError, counted, listed
 from unshortcut.flags import several
 from unshortcut.labelled import augmented
 from unshortcut.labelled.columns import Schema, choose_columns, choose_roles, match_columns
@@ -117,7 +117,7 @@ def _labelled(
     if skipped := np.setdiff1d(np.arange(len(table.frame)), kept).tolist():
         marks = dict.fromkeys(map(names.as_text, table.frame[schema.label].iloc[skipped]))
         note(
-            f"{table.name}: skipped {len(skipped):,} unlabelled row{'s' * (len(skipped) > 1)} (label {listed(marks)}; "
+            f"{table.name}: skipped {counted(len(skipped), 'unlabelled row')} (label {listed(marks)}; "
             f"the first is {table.unit} {table.frame.index[skipped[0]]})."
         )
     table = replace(table, frame=table.frame.iloc[kept])

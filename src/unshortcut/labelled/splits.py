@@ -46,10 +46,10 @@ def assign_folds(groups: np.ndarray, labels: np.ndarray, folds: int, seed: int =
     return np.minimum(turn, 2 * folds - 1 - turn)[group] if len(size) > 2 * folds else (turn % folds)[group]
 
 
-def hold_out(groups: np.ndarray, labels: np.ndarray, rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def hold_out(groups: np.ndarray, labels: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The positions that stay, and about `rows` that are held out: whole groups, and never the last of a class."""
     group, rarest_class, size = _group_table(groups, labels)
-    order = _stratified_order(rarest_class, seed)
+    order = _stratified_order(rarest_class)
     spare = order[pd.Series(rarest_class[order]).duplicated(keep="last").to_numpy()]
     held = np.isin(group, spare[: np.searchsorted(size[spare].cumsum(), rows) + 1])
     if len(lost := np.setdiff1d(labels[held], labels[~held])):
@@ -57,16 +57,16 @@ def hold_out(groups: np.ndarray, labels: np.ndarray, rows: int, seed: int = 0) -
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def sample_rows(labels: np.ndarray, rows: int, seed: int = 0) -> np.ndarray:
+def sample_rows(labels: np.ndarray, rows: int) -> np.ndarray:
     """The positions of `rows` rows with the class shares of the whole, and at least one of each class."""
-    order = _stratified_order(labels, seed)
+    order = _stratified_order(labels)
     repeated = pd.Series(labels[order]).duplicated().to_numpy()
     return np.sort(order[np.argsort(repeated, kind="stable")][:rows])
 
 
-def _stratified_order(strata: np.ndarray, seed: int) -> np.ndarray:
+def _stratified_order(strata: np.ndarray) -> np.ndarray:
     """A random order in which every prefix has about the same shares of the strata."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     rank = pd.Series(rng.random(len(strata))).groupby(strata).rank(method="first").to_numpy()
     return np.argsort((rank - rng.random(len(strata))) / np.bincount(strata)[strata], kind="stable")
 

@@ -1,8 +1,8 @@
 """Choosing the items on which the systems differ, and hiding who wrote what."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,7 @@ Item = TypeVar("Item", bound=Hashable)
 _PICTURE_SIDE = 384
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     input: str
     treatment: str
     target: str
@@ -143,8 +142,8 @@ def _generated(table: Table) -> pd.DataFrame:
 def _written(table: Table, roles: Roles) -> dict[tuple[str, str], tuple[str, str]]:
     """Each text, and its label as spelled, under its input and its label's key."""
     table = Table(table.name, _generated(table), table.unit)
-    found = match_columns(table, list(vars(roles).values()))
-    inputs, labels, texts = (Text().read(table, found[name]) for name in vars(roles).values())
+    found = match_columns(table, roles)
+    inputs, labels, texts = (Text().read(table, found[name]) for name in roles)
     return {
         (given, label_key(label)): (text, label.strip())
         for given, label, text in zip(inputs, labels, texts, strict=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
 from unshortcut import files
 from unshortcut.console import note, say
@@ -109,7 +108,7 @@ def _key(folder: Path) -> Key:
     path = folder / _FILES["key"]
     try:
         key = from_plain(Key, files.read_json(path))
-    except (OSError, ValueError, ValidationError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"{path} is missing or damaged. Give the folder that `study build` wrote.") from error
     if key.format > FORMAT:
         raise InputError(f"{path} is in format {key.format}; this version reads up to {FORMAT}. Upgrade unshortcut.")

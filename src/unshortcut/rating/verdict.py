@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from unshortcut.errors import listed
+from unshortcut.errors import counted, listed
 from unshortcut.rating.results import Study, Tally
-from unshortcut.report.numbers import counted, gain_with_interval, percent, with_interval
+from unshortcut.report.numbers import gain_with_interval, percent, with_interval
 from unshortcut.report.quoting import code
 from unshortcut.results import Caveat
 

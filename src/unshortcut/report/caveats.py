@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from unshortcut.report.numbers import counted, gain_with_interval, percent, signed
+from unshortcut.errors import counted
+from unshortcut.report.numbers import gain_with_interval, percent, signed
 from unshortcut.report.quoting import code, codes, joined
 from unshortcut.results import SMALLEST_GROUP, Caveat, Results, TestResult
 

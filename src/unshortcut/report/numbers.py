@@ -61,7 +61,3 @@ def bits(amount: float | Estimate | None) -> str:
     if amount is None:
         return "–"
     return f"{amount.value if isinstance(amount, Estimate) else amount:z.3f}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -14,11 +14,11 @@ from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.metrics.reliability import curve_of
 from unshortcut.results import Cue, ReliabilityCurve, ShortcutResult
 from unshortcut.shortcuts.calibrate import enough
+from unshortcut.shortcuts.cues import FALSE_ALARMS
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full
 from unshortcut.shortcuts.summary import Summary, summarise
 from unshortcut.shortcuts.tempering import temper
 
-FALSE_ALARMS = 0.05
 _BITS_THAT_MATTER = 0.02
 _FEWEST_ROWS = 20
 

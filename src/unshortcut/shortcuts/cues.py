@@ -15,7 +15,7 @@ from unshortcut.results import Cue
 from unshortcut.shortcuts.indicators import Indicators, rows_by_class
 from unshortcut.shortcuts.on_demand import are_many
 
-_FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.05
 _CUES_FOR_A_CLASS = 8
 _MOST_CUES = 60
 _CANDIDATES = 600
@@ -46,11 +46,11 @@ def significant(matrix: sparse.csr_array, labels: np.ndarray) -> Associations:
     label, feature, both = together.row, together.col, together.data.astype(float)
     rows, in_class = np.bincount(feature, both)[feature], np.bincount(labels)[label]
     g = g_statistic(both, rows, in_class, len(labels))
-    passed = np.flatnonzero(g > chi2.isf(_FALSE_ALARMS / max(len(both), 1), df=1))
+    passed = np.flatnonzero(g > chi2.isf(FALSE_ALARMS / max(len(both), 1), df=1))
     if are_many(together.shape[0]):
         # Two or three rows pass a G-test too easily, and the few pairs that occur were picked by chance from them all.
         by_chance = binom.sf(both[passed] - 1, rows[passed], in_class[passed] / len(labels))
-        passed = passed[by_chance < _FALSE_ALARMS / together.shape[0] / max(together.shape[1], 1)]
+        passed = passed[by_chance < FALSE_ALARMS / together.shape[0] / max(together.shape[1], 1)]
     passed = passed[np.argsort(-g[passed], kind="stable")]
     return Associations(feature[passed], label[passed], g[passed])
 

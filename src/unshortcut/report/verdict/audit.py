@@ -1,6 +1,6 @@
 """The verdict on a data set."""
 
-from unshortcut.report.numbers import counted
+from unshortcut.errors import counted
 from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
 from unshortcut.results import Caveat, Results, Verdict
