@@ -9,9 +9,10 @@ import numpy as np
 
 from unshortcut.console import muted_notes, note
 from unshortcut.data import names
-from unshortcut.data.labels import find_labels, label_key
+from unshortcut.data.labels import label_key
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
+from unshortcut.targets.reading import find_labels
 
 INFERENCE = {
     "entailment": "If the first text is true, the second must be true.",
@@ -58,7 +59,7 @@ def _classes_beside(asked: Mapping[str, str], table: Table) -> list[str]:
         if names.column_key(column) in names.LABELS + names.OTHER_LABELS:
             # A column that is refused as classes says nothing about the task's.
             with suppress(InputError), muted_notes():
-                classes = find_labels(table, column, is_test=True).classes
+                classes, _ = find_labels(table, column, is_test=True)
                 if asked.keys() & set(map(label_key, classes)):
                     found += classes
     return found

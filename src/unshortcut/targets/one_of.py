@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax, logsumexp, softmax
 
-from unshortcut.data.labels import UNLABELLED, find_labels, match_labels
+from unshortcut.data.labels import UNLABELLED
 from unshortcut.data.tables import Table
 from unshortcut.flags import several
 from unshortcut.metrics.table import METRICS
 from unshortcut.options import DataOptions
 from unshortcut.targets.base import Target
+from unshortcut.targets.reading import find_labels, match_labels
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -35,11 +36,12 @@ class OneOf(Target):
         unlabelled = None if options.unlabelled is None else several(options.unlabelled)
         if model_classes:
             label_map = {label: several(classes) for label, classes in (options.label_map or {}).items()}
-            found = match_labels(table, column, model_classes, label_map, unlabelled)
+            classes, numbers, from_model = match_labels(table, column, model_classes, label_map, unlabelled)
+            found = cls(classes, numbers, tuple(model_classes), from_model)
         else:
-            found = find_labels(table, column, unlabelled, is_test=is_test, exact=options.exact_labels)
-        rows = np.flatnonzero(found.numbers != UNLABELLED)
-        return cls(found.classes, found.numbers[rows], found.model_classes, found.from_model), rows
+            found = cls.of(*find_labels(table, column, unlabelled, is_test=is_test, exact=options.exact_labels))
+        rows = np.flatnonzero(found.labels != UNLABELLED)
+        return found.take(rows), rows
 
     @property
     def strata(self) -> np.ndarray:
