@@ -226,14 +226,18 @@ class Verdict:
         return cls(summary=[each for each in said if isinstance(each, str)], warnings=warnings)
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Shown(ABC):
     """What a job returns: it gives JSON and a frame, and shows itself in a terminal or a notebook."""
 
-    verdict: Verdict
+    verdict: Verdict = field(default_factory=Verdict)
+    notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        return to_plain(self)
+        plain = to_plain(self)
+        last = {name: plain.pop(name) for name in ("verdict", "notes")}
+        return plain | last
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
@@ -274,8 +278,6 @@ class Results(Shown):
     tests: dict[str, TestResult] = field(default_factory=dict)
     tests_hash: str | None = None
     random_pairs: RandomPairs | None = None
-    verdict: Verdict = field(default_factory=Verdict)
-    notes: list[str] = field(default_factory=list)
 
     def share_of(self, label: str) -> float:
         """The share of all rows that have this label."""

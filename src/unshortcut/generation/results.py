@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from unshortcut.results import FORMAT, Estimate, Score, Shown, TrainingResult, Verdict, estimates_frame
+from unshortcut.results import FORMAT, Estimate, Score, Shown, TrainingResult, estimates_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,8 +86,6 @@ class GeneratorResults(Shown):
     settings: dict[str, Any]
     training: dict[str, TrainingResult]
     judged: Judgement
-    verdict: Verdict = field(default_factory=Verdict)
-    notes: list[str] = field(default_factory=list)
 
     def to_frame(self) -> pd.DataFrame:
         """The judge's agreement, for each treatment."""
@@ -106,8 +104,6 @@ class Augmentation(Shown):
     kept: int
     dropped: dict[str, int]
     by_label: dict[str, dict[str, int]]
-    verdict: Verdict = field(default_factory=Verdict)
-    notes: list[str] = field(default_factory=list)
 
     def to_frame(self) -> pd.DataFrame:
         """What became of the texts, for each label asked for."""
@@ -145,8 +141,6 @@ class CaptionResults(Shown):
     captions: dict[str, int] = field(default_factory=dict)
     critics: dict[str, Estimate] = field(default_factory=dict)
     tests_hash: str | None = None
-    verdict: Verdict = field(default_factory=Verdict)
-    notes: list[str] = field(default_factory=list)
 
     def to_frame(self) -> pd.DataFrame:
         """The scores, for each system."""

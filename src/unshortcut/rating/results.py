@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from unshortcut.results import FORMAT, Estimate, Score, Shown, Verdict, estimates_frame
+from unshortcut.results import FORMAT, Estimate, Score, Shown, estimates_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,8 +25,6 @@ class Study(Shown):
     screens: int
     too_large_for_mturk: list[str] = field(default_factory=list)
     files: dict[str, str]
-    verdict: Verdict = field(default_factory=Verdict)
-    notes: list[str] = field(default_factory=list)
 
     def to_frame(self) -> pd.DataFrame:
         """The files that were written."""
@@ -55,8 +53,6 @@ class Tally(Shown):
     winners: dict[str, str | None] = field(default_factory=dict)
     ties: dict[str, Estimate]
     agreement: dict[str, float | None]
-    verdict: Verdict = field(default_factory=Verdict)
-    notes: list[str] = field(default_factory=list)
 
     def to_frame(self) -> pd.DataFrame:
         """The scores, for each system."""

@@ -19,9 +19,9 @@ def publish(
     template: Path | None = None,
 ) -> Found:
     """Add the notes and the verdict, and write the results and the report if there is a folder for them."""
-    noted = replace(results, notes=notes_so_far())  # type: ignore[type-var]
+    noted = replace(results, notes=notes_so_far())
     said = judge(noted)
-    results = replace(noted, verdict=said if isinstance(said, Verdict) else Verdict.listing(said))  # type: ignore[type-var]
+    results = replace(noted, verdict=said if isinstance(said, Verdict) else Verdict.listing(said))
     if folder:
         from unshortcut.report.page import render
 
