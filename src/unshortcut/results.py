@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
@@ -226,9 +226,19 @@ class Verdict:
         return cls(summary=[each for each in said if isinstance(each, str)], warnings=warnings)
 
 
+class Column(NamedTuple):
+    """How a score is written in a table: as a percentage, unless this says otherwise."""
+
+    title: str
+    scale: int = 100
+    digits: int = 1
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Shown(ABC):
     """What a job returns: it gives JSON and a frame, and shows itself in a terminal or a notebook."""
+
+    columns: ClassVar[dict[str, Column]] = {}
 
     verdict: Verdict = field(default_factory=Verdict)
     notes: list[str] = field(default_factory=list)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from unshortcut.results import FORMAT, Estimate, Score, Shown, TrainingResult, estimates_frame
+from unshortcut.results import FORMAT, Column, Estimate, Score, Shown, TrainingResult, estimates_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,6 +125,16 @@ class CaptionExample:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CaptionResults(Shown):
     """What `captioner.train` and `captioner.score` return. `scores` is the first system's; gains are against it."""
+
+    columns: ClassVar[dict[str, Column]] = {
+        "cider": Column("CIDEr-D", scale=1, digits=3),
+        "bleu4": Column("BLEU-4", scale=1, digits=3),
+        "rouge_l": Column("ROUGE-L", scale=1, digits=3),
+        "chair_s": Column("CHAIRs, %"),
+        "chair_i": Column("CHAIRi, %"),
+        "object_recall": Column("object recall, %"),
+        "length": Column("words", scale=1),
+    }
 
     format: int = FORMAT
     kind: Literal["captioner", "captions"]

@@ -3,30 +3,13 @@
 import math
 import re
 
-from unshortcut.results import Estimate
-
-CAPTION_TITLES = {
-    "cider": "CIDEr-D",
-    "bleu4": "BLEU-4",
-    "rouge_l": "ROUGE-L",
-    "chair_s": "CHAIRs, %",
-    "chair_i": "CHAIRi, %",
-    "object_recall": "object recall, %",
-    "length": "words",
-}
-LOSS_TITLES = {
-    "nll": "Negative log-likelihood of a real text",
-    "imbalance": "Imbalance of the encoder's states",
-    "critic_loss": "The critic's loss on counterfactual texts",
-}
+from unshortcut.results import Column, Estimate
 
 
-def figure(value: float | None, metric: str, sign: str = "") -> str:
-    """A score of captions or of a study. All but the first three of `CAPTION_TITLES` and the length are shares."""
+def figure(value: float | None, column: Column, sign: str = "") -> str:
     if value is None or math.isnan(value):
         return "–"
-    scale, digits = (1, 3) if metric in ("cider", "bleu4", "rouge_l") else (1, 1) if metric == "length" else (100, 1)
-    return f"{scale * value:{sign}z.{digits}f}".replace("-", "−")
+    return f"{column.scale * value:{sign}z.{column.digits}f}".replace("-", "−")
 
 
 def with_interval(share: Estimate) -> str:

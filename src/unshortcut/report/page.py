@@ -38,13 +38,7 @@ def render(results: Any, template: Path | None = None) -> str:
         "with_code": _with_code,
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     }
-    environment.globals |= {
-        "plots": plots,
-        "terms": terms,
-        "most_rows": _MOST_ROWS_IN_A_TABLE,
-        "caption_titles": numbers.CAPTION_TITLES,
-        "loss_titles": numbers.LOSS_TITLES,
-    }
+    environment.globals |= {"plots": plots, "terms": terms, "most_rows": _MOST_ROWS_IN_A_TABLE}
     return environment.get_template(template.name).render(results=results)
 
 

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from unshortcut.console import plain_console, printable
 from unshortcut.report import terms
-from unshortcut.report.numbers import CAPTION_TITLES, figure, percent, unbroken
+from unshortcut.report.numbers import figure, percent, unbroken
 from unshortcut.report.quoting import shortened
-from unshortcut.results import Results, Shown, TestResult, Verdict
+from unshortcut.results import Column, Results, Shown, TestResult, Verdict
 
 _CUES = 8
 
@@ -60,13 +60,12 @@ def _wrapped(text: str, width: int) -> str:
 
 def _main_table(results: Shown) -> Table:
     frame = results.to_frame()
+    columns = {key: results.columns.get(key, Column(key.replace("_", " "))) for key in frame.columns}
     rows = [
-        [str(name), *(figure(cell, column) if isinstance(cell, float) else str(cell) for column, cell in row.items())]
+        [name, *(figure(cell, columns[key]) if isinstance(cell, float) else cell for key, cell in row.items())]
         for name, row in frame.to_dict("index").items()
     ]
-    return _table(
-        [frame.index.name, *(CAPTION_TITLES.get(name, name.replace("_", " ")) for name in frame.columns)], rows
-    )
+    return _table([frame.index.name, *(column.title for column in columns.values())], rows)
 
 
 def _show_shortcuts(console: Console, results: Results) -> None:
@@ -127,13 +126,13 @@ def _title(metric: str) -> str:
     return terms.METRICS[metric].title.removeprefix("shortcut-")
 
 
-def _table(headers: list[str], rows: Iterable[list[str]], words: int = 1) -> Table:
+def _table(headers: list[str], rows: Iterable[Iterable[object]], words: int = 1) -> Table:
     """The first `words` columns hold words, and the others figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for position, header in enumerate(headers):
         table.add_column(header, justify="left" if position < words else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(_text, row))
+        table.add_row(*(_text(str(cell)) for cell in row))
     return table
 
 
