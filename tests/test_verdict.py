@@ -167,8 +167,8 @@ def test_an_audit_gives_classes_and_base_rates_and_no_accuracy_that_contradicts_
 def test_the_terminal_explains_each_term_and_ends_with_the_verdict(run, capsys):
     terminal.show(run.results)
     tables, verdict = capsys.readouterr().out.split("Verdict: ")
-    lines = [line.strip() for line in tables.splitlines()]
-    measures = re.split(r"\s{2,}", next(line for line in lines if line.startswith("model")))[1:]
+    lines = tables.splitlines()
+    measures = re.split(r"\s{2,}", next(line.strip() for line in lines if line.lstrip().startswith("model")))[1:]
     assert len(measures) == 6
     for term in [*measures, *run.results.tests["shifted"].models]:
         assert any(re.fullmatch(rf"{term}\s+[A-Z].*\.", line) for line in lines), term

@@ -52,9 +52,9 @@ def _show_verdict(console: Console, verdict: Verdict) -> None:
         say("Next:", verdict.next_step)
 
 
-def _wrapped(text: str, width: int) -> str:
+def _wrapped(text: str, width: int, indent: int = 2) -> str:
     """Rich would break a line at a no-break space."""
-    lines = textwrap.fill(unbroken(printable(text)), width, subsequent_indent="  ", break_on_hyphens=False)
+    lines = textwrap.fill(unbroken(printable(text)), width, subsequent_indent=" " * indent, break_on_hyphens=False)
     return lines.replace("\N{NO-BREAK SPACE}%", " %")
 
 
@@ -101,13 +101,12 @@ def _show_scores(console: Console, results: Results) -> None:
         console.print(_text(f"\n{shortened(name)}: {test.rows:,} rows{fails}. Scores are percentages.", "bold"))
         console.print(_scores(test))
     metrics = {metric for test in results.tests.values() for metric in terms.metrics_of(test)}
-    key = Table.grid(padding=(0, 2))
-    for name in terms.models_of(results):
-        key.add_row(name, terms.MODELS[name], style="dim")
-    for metric in (metric for metric in terms.METRICS if metric in metrics):
-        key.add_row(_title(metric), terms.METRICS[metric].meaning, style="dim")
+    legend = {name: terms.MODELS[name] for name in terms.models_of(results)}
+    legend |= {_title(name): metric.meaning for name, metric in terms.METRICS.items() if name in metrics}
+    indent = max(map(len, legend)) + 2
     console.print()
-    console.print(key)
+    for term, meaning in legend.items():
+        console.print(_text(_wrapped(term.ljust(indent) + meaning, console.width, indent), "dim"))
 
 
 def _scores(test: TestResult) -> Table:
