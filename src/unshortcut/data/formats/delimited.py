@@ -15,7 +15,7 @@ from unshortcut.console import note
 from unshortcut.data import formulas, limits
 from unshortcut.data.formats import grid
 from unshortcut.data.formats.text import TextFile
-from unshortcut.errors import InputError
+from unshortcut.errors import InputError, counted
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _QUOTE_REMEDY = 'Close it, and write a quote inside a field as "".'
@@ -71,8 +71,8 @@ class _Rows:
             joined = "\0" + "\0".join(cells)
             if ("\n" in joined or "\r" in joined) and (lost := self._swallowed_rows(cells)):
                 raise InputError(
-                    f"{self.file.path}, line {line}: a quote opens a field that swallows the next {lost:,} "
-                    f"row{'s' * (lost > 1)}. {_QUOTE_REMEDY}"
+                    f"{self.file.path}, line {line}: a quote opens a field that swallows the next "
+                    f"{counted(lost, 'row')}. {_QUOTE_REMEDY}"
                 )
             if "\0'" in joined and any(map(formulas.is_guarded, cells)) and self._is_guarded_throughout:
                 note(f"{self.file.path}: the ' that keeps a spreadsheet from running text as a formula was taken off.")
