@@ -58,7 +58,8 @@ def row_blocks(shape: tuple[int, ...]) -> list[np.ndarray]:
 
 def by_blocks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
     """A function of rows, applied a block at a time, so that its temporaries stay small."""
-    return np.concatenate([function(*(array[rows] for array in arrays)) for rows in row_blocks(arrays[0].shape)])
+    count = len(row_blocks(arrays[0].shape))
+    return np.concatenate(list(map(function, *(np.array_split(array, count) for array in arrays))))
 
 
 def normalised(logits: np.ndarray) -> np.ndarray:
