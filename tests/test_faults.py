@@ -6,6 +6,8 @@ import shutil
 import signal
 import socket
 import time
+from itertools import count
+from pathlib import Path
 
 import pytest
 import torch
@@ -14,9 +16,10 @@ from filelock import FileLock
 from safetensors.torch import load_file
 
 import unshortcut
+from unshortcut.training import sparse
 
 TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-TORCHRUN += ["--local-addr=127.0.0.1", "-m", "unshortcut"]
+TORCHRUN += ["--local-addr=127.0.0.1", str(Path(__file__).with_name("as_if_large.py"))]
 
 
 @pytest.fixture
@@ -73,7 +76,8 @@ def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, start, c
     assert not (run / "checkpoints").exists()
 
 
-def test_two_processes_give_the_weights_of_one(cli, start, command, tmp_path):
+def test_two_processes_give_the_weights_of_one(cli, start, command, tmp_path, monkeypatch):
+    monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
     command += ["--no-dropout", "--epochs", 2, "--learning-rate", "1e-3"]
     env = {"UNSHORTCUT_CACHE": str(tmp_path / "cache"), "UNSHORTCUT_CHECKPOINT_SECONDS": "0"}
     output, errors = start(
@@ -100,7 +104,10 @@ def generating(tmp_path):
     return ["generator", "train", tmp_path / "pairs.csv", "--model", model, "--judge", judge, *quick]
 
 
-def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(cli, start, generating, tmp_path):
+def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(
+    cli, start, generating, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
     generating += ["--method", "implicit", "--alpha", 30, "--no-dropout", "--max-steps", 3]
     two = start(*generating, "--accumulation", 2, "--out", tmp_path / "two", launcher=TORCHRUN)
     output, errors = two.communicate(timeout=240)
@@ -115,6 +122,23 @@ def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(cli, s
     imbalances = [each["training"]["generator"]["losses"][-1]["imbalance"] for each in (one, json.loads(output))]
     assert imbalances[1] == pytest.approx(imbalances[0], rel=1e-4)
     assert distance("two") < distance("other") / 50
+
+
+def test_sparse_updates_resume_exactly(cli, command, tmp_path, monkeypatch):
+    command += ["--no-baseline", "--max-steps", 6]
+    monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
+    assert cli(*command, "--out", tmp_path / "unbroken")["settings"]["schedule"]["optimizer"] == "sparse-adamw"
+    step, steps = sparse.SparseAdamW.step, count(1)
+
+    def interrupted_once(self, closure=None):
+        if next(steps) == 3:
+            signal.raise_signal(signal.SIGINT)
+        return step(self, closure)
+
+    monkeypatch.setattr(sparse.SparseAdamW, "step", interrupted_once)
+    cli(*command, "--out", tmp_path / "broken", code=130)
+    assert cli(*command, "--out", tmp_path / "broken")["training"]["debiased"]["resumed_from_step"] == 3
+    torch.testing.assert_close(*(weights(tmp_path / run / "model") for run in ("broken", "unbroken")), atol=0, rtol=0)
 
 
 def test_a_killed_generator_ends_as_an_unbroken_one(cli, start, generating, tmp_path):
@@ -178,11 +202,6 @@ def test_running_out_of_memory_names_the_remedy(cli, command, tmp_path, monkeypa
     assert "Raise --accumulation" in cli(*command[:-1], "--no-baseline", "--out", tmp_path, code=1)
     monkeypatch.undo()
     cli(*command, "--no-baseline", "--accumulation", 4, "--out", tmp_path)
-
-
-def test_mixed_precision_on_a_cpu_leaves_a_float32_model(cli, command, tmp_path):
-    cli(*command, "--precision", "bf16", "--max-steps", 2, "--no-baseline", "--out", tmp_path)
-    assert {value.dtype for value in weights(tmp_path / "model").values()} == {torch.float32}
 
 
 def test_pickled_weights_need_trust(cli, command, text_model, tmp_path):

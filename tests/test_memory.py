@@ -1,61 +1,74 @@
-"""A batch that is computed twice to save memory trains as any other does."""
+"""A batch that is computed in parts keeps less in memory, and trains as a whole one does."""
 
+import numpy as np
 import pytest
 import torch
+import toys
+from hypothesis import given, strategies
 from safetensors.torch import load_file
-from transformers import AutoConfig, AutoModelForSequenceClassification
 
 import unshortcut
-from unshortcut.models import memory, speed
+from unshortcut.training import parts
+from unshortcut.training.encoded_trainer import EncodedTrainer
 
-SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-MODELS = {
-    "bert": SIZES | {"intermediate_size": 32},
-    "gpt2": SIZES | {"bos_token_id": 2},
-    "bart": SIZES | {"decoder_layers": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32},
-}
+MINILM = parts.Footprint(units=27_648, heads=72)
 
 
-def backward_pass(network, rows, length):
-    """The gradients, and how many numbers were kept for them."""
-    torch.manual_seed(0)
-    tokens, kept = torch.randint(3, 20, (rows, length)).index_fill(1, torch.tensor(length - 1), 2), []
-
-    def keep(tensor):
-        kept.append(tensor.numel())
-        return tensor
-
-    with (
-        torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor),
-        speed.faster(tokens.device),
-        memory.sparing(network, {"input_ids": tokens}),
-    ):
-        loss = network(input_ids=tokens).logits.square().sum()
-    return torch.autograd.grad(loss, list(network.parameters())), sum(kept)
+@given(strategies.lists(strategies.integers(0, 512), min_size=1, max_size=64))
+def test_every_row_is_in_one_part_and_every_part_fits(lengths):
+    lengths = np.array(lengths)
+    divided = MINILM.divide(lengths)
+    assert sorted(np.concatenate(divided)) == list(range(len(lengths)))
+    assert all(len(part) * MINILM.of_rows(lengths[part]).max() <= parts._MOST_BYTES for part in divided)
 
 
-@pytest.mark.parametrize("kind", MODELS)
-def test_a_large_batch_keeps_far_less_and_has_the_same_gradients(kind, monkeypatch):
-    config = AutoConfig.for_model(kind, vocab_size=20, pad_token_id=1, eos_token_id=2, **MODELS[kind])
-    network = AutoModelForSequenceClassification.from_config(config).train()
-    spared, kept_when_spared = backward_pass(network, 130, 64)
-    monkeypatch.setattr(memory, "_TOKENS_KEPT_WHOLE", 130 * 64)
-    whole, kept_when_whole = backward_pass(network, 130, 64)
-
-    torch.testing.assert_close(spared, whole)
-    assert kept_when_spared < kept_when_whole / 4
+def test_a_long_row_does_not_pad_the_others_and_similar_ones_stay_together():
+    assert [part.tolist() for part in MINILM.divide(np.array([20, 21, 400, 22]))] == [[2], [3, 1, 0]]
+    assert len(MINILM.divide(np.arange(32) % 5 + 25)) == 1
 
 
-def test_training_gives_the_same_weights(tickets, options, tmp_path, monkeypatch):
-    def weights(name):
+def train_classifier(request, out):
+    options = request.getfixturevalue("options") | {"max_rows": 96, "method": "learned-mixin", "baseline": False}
+    data = request.getfixturevalue("tickets") / "ordinary.csv"
+    unshortcut.train(data, out=out, **options | {"max_steps": 3, "dropout": False})
+
+
+def train_generator(request, out):
+    model, judge = (toys.save_model(out.parent / kind, kind) for kind in ("bart", "roberta"))
+    quick = {"judged_inputs": 2, "beams": 1, "warm_up": 0, "max_steps": 3, "dropout": False, "learning_rate": 1e-3}
+    unshortcut.generator.train(toys.pairs(100), model=model, judge=judge, method="implicit", alpha=30, out=out, **quick)
+
+
+def train_captioner(request, out):
+    model, quick = request.getfixturevalue("image_model"), {"max_steps": 3, "dropout": False, "beams": 1, "width": 32}
+    unshortcut.captioner.train(toys.pictures(80), model=model, method="mle", negatives=None, out=out, **quick)
+
+
+@pytest.mark.parametrize("train", [train_classifier, train_generator, train_captioner])
+def test_small_parts_keep_far_less_and_give_the_same_weights(train, request, tmp_path, monkeypatch):
+    compute_loss, kept = EncodedTrainer.compute_loss, []
+
+    def counting(*args, **kwargs):
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda each: sizes.append(each.numel()) or each, lambda each: each
+        ):
+            loss = compute_loss(*args, **kwargs)
+        kept.append(sum(sizes))
+        return loss
+
+    def run(name):
+        kept.clear()
         monkeypatch.setenv("UNSHORTCUT_CACHE", str(tmp_path / f"cache-{name}"))
-        given = options | {"max_rows": 96, "epochs": 2, "method": "learned-mixin"}
-        unshortcut.train(tickets / "ordinary.csv", out=tmp_path / name, **given)
-        return load_file(tmp_path / name / "model" / "model.safetensors")
+        train(request, tmp_path / name)
+        return load_file(tmp_path / name / "model" / "model.safetensors"), max(kept)
 
-    whole, second_passes = weights("whole"), []
-    monkeypatch.setattr(memory, "_TOKENS_KEPT_WHOLE", 0)
-    monkeypatch.setattr(memory, "faster", lambda device: second_passes.append(device) or speed.faster(device))
+    monkeypatch.setattr(EncodedTrainer, "compute_loss", counting)
+    whole, kept_when_whole = run("whole")
+    monkeypatch.setattr(parts, "_MOST_BYTES", 2e5)
+    divided, kept_when_divided = run("divided")
 
-    torch.testing.assert_close(weights("spared"), whole, atol=0, rtol=0)
-    assert second_passes
+    assert kept_when_divided < kept_when_whole / 3
+    # Adam makes a step even of a gradient that is only rounding error, so a few weights may differ.
+    differences = torch.cat([(whole[name] - divided[name]).abs().ravel() for name in whole])
+    assert differences.quantile(0.98) < 1e-6

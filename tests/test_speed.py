@@ -1,10 +1,19 @@
-"""Each faster kernel computes what the plain one does."""
+"""Each faster kernel computes what the plain one does, and no core waits for nothing."""
 
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
 from unshortcut.models import speed
+from unshortcut.models.encoded import Features, map_rows
+from unshortcut.models.images import Pixels
+from unshortcut.training.batching import Batches
 
 CPU = torch.device("cpu")
 
@@ -45,3 +54,43 @@ def test_the_private_operator_can_be_switched_off(monkeypatch, switch, is_plain)
     monkeypatch.setattr(speed, "_times_transposed", lambda left, right, bias: torch.zeros(len(left), len(right)))
     with speed.faster(CPU):
         assert functional.linear(torch.ones(256, 256), torch.ones(300, 256)).eq(256).all() == is_plain
+
+
+def test_the_next_pictures_are_decoded_while_the_network_works():
+    decoded = threading.Semaphore(0)
+
+    class Picture:
+        def __init__(self, shade):
+            self.shade = shade
+
+        def open(self):
+            decoded.release()
+            return self.shade
+
+    def network(batch):
+        # Each batch is one picture, and waits here for the one after it.
+        assert batch["pixel_values"].item() == 4 or decoded.acquire(timeout=30)
+        return batch["pixel_values"]
+
+    pixels = Pixels(list(map(Picture, range(5))), torch.tensor, side=1000, augment=False)
+    pixels.expect(np.array([0]))
+    decoded.acquire()
+    assert map_rows(torch.nn.Identity(), pixels, CPU, network, "").tolist() == [0, 1, 2, 3, 4]
+    assert not decoded.acquire(blocking=False)
+
+
+def test_training_announces_each_batch_before_it_asks_for_it():
+    encoded, announced = Features(np.zeros((12, 1))), []
+    encoded.expect = lambda rows, draws: announced.append(rows.tolist())
+    batches = Batches(encoded, np.zeros(12), 4, seed=0)
+    order = np.reshape(list(batches), (3, 4)).tolist()
+    for rows in order:
+        batches.collate(rows)
+    assert announced == order[1:]
+
+
+@pytest.mark.parametrize(("given", "spins"), [({}, "2000"), ({"OMP_WAIT_POLICY": "active"}, "None")])
+def test_idle_threads_give_way_unless_the_user_has_chosen(given, spins):
+    env = {name: value for name, value in os.environ.items() if "OMP_" not in name} | given
+    script = "import os, unshortcut; print(os.environ.get('GOMP_SPINCOUNT'))"
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).strip() == spins

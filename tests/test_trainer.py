@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from unshortcut.methods import find_method
 from unshortcut.modalities import Text
 from unshortcut.models import new_classifier
 from unshortcut.models.encoded import Features
+from unshortcut.models.first_token import first_token_only_in_last_layer
 from unshortcut.models.heads import HeadAlone
 from unshortcut.models.speed import faster
 from unshortcut.settings import ModelChoice, Schedule
@@ -120,16 +123,21 @@ def test_symmetric_pairs_are_swapped_in_training_only(text_model):
     assert shown(None) == ["refund parcel"] * 2
 
 
-def test_the_trimmed_last_layer_gives_the_plain_models_gradients(text_model, tmp_path):
-    classifier = new_classifier(ModelChoice(name=str(text_model)), Text(), ["a", "b"], seed=0)
-    classifier.save(tmp_path)
-    batch = classifier.encode([["my refund is wrong", "hello"]], CPU).batch(np.arange(2))
-    gradients = []
-    for network in (classifier.network.eval(), AutoModelForSequenceClassification.from_pretrained(tmp_path)):
-        network(**batch, labels=torch.tensor([0, 1])).loss.backward()
-        gradients.append([parameter.grad for parameter in network.parameters()])
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_the_trimmed_last_layer_gives_the_plain_models_gradients(text_model, attention):
+    plain = AutoModelForSequenceClassification.from_pretrained(text_model, attn_implementation=attention).double()
+    torch.manual_seed(0)
+    for parameter in plain.parameters():
+        parameter.data.normal_(std=0.3)
+    first_token_only_in_last_layer(trimmed := copy.deepcopy(plain))
+    batch = {"input_ids": torch.arange(10).view(2, 5), "attention_mask": torch.tensor([[1] * 5, [1, 1, 0, 0, 0]])}
+    losses = [network(**batch, labels=torch.tensor([0, 1])).loss for network in (trimmed, plain)]
+    gradients = [
+        torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
+        for loss, network in zip(losses, (trimmed, plain), strict=True)
+    ]
     torch.testing.assert_close(*gradients)
-    assert classifier.network.bert(**batch).last_hidden_state.shape[1] == 1
+    assert trimmed.bert(**batch).last_hidden_state.shape[1] == 1
 
 
 def test_cheap_dropout_is_dropout():

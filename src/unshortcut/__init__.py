@@ -1,5 +1,6 @@
 """Find the shortcuts in labelled data, train a model that does not lean on them, and see what that gained and cost."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ if TYPE_CHECKING:
     from unshortcut.errors import InputError, RunError
     from unshortcut.jobs.audit import audit
     from unshortcut.jobs.evaluate import evaluate
+    from unshortcut.jobs.export import export
     from unshortcut.jobs.load import Run, load
     from unshortcut.jobs.own_loop import objective, shortcut_probabilities
     from unshortcut.jobs.predict import predict, predict_to_file
@@ -15,6 +17,12 @@ if TYPE_CHECKING:
     from unshortcut.spec import Shortcut
     from unshortcut.training.objective import Objective
     from unshortcut.training.trainer import Trainer
+
+# OpenMP's idle threads spin for milliseconds, which starves the threads that they wait for once another job shares the
+# cores. These are read when torch is imported: the first by GNU's runtime, the second by LLVM's and Intel's.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 __all__ = [
     "InputError",
@@ -26,6 +34,7 @@ __all__ = [
     "Trainer",
     "audit",
     "evaluate",
+    "export",
     "load",
     "objective",
     "predict",
@@ -39,6 +48,7 @@ _HOMES = {
     "errors": ("InputError", "RunError"),
     "jobs.audit": ("audit",),
     "jobs.evaluate": ("evaluate",),
+    "jobs.export": ("export",),
     "jobs.load": ("Run", "load"),
     "jobs.own_loop": ("objective", "shortcut_probabilities"),
     "jobs.predict": ("predict", "predict_to_file"),

@@ -63,6 +63,7 @@ Model = Annotated[
         panel="Model",
     ),
 ]
+TrustModel = Annotated[bool, Flag(None, "Allow the model's own code and pickled weights.", panel="Model")]
 ImageSize = Annotated[int | None, Flag("N", "The side of the pictures, in pixels.", least=8, panel="Model")]
 MaxRows = Annotated[
     int | None, Flag("N", "Train on N rows, or N pictures. Shortcut models see all.", least=2, panel="Training")
@@ -124,7 +125,7 @@ class PairColumns(Options):
 @dataclass(frozen=True, kw_only=True)
 class DeviceOptions(Options):
     panel = "Model"
-    trust_model: Annotated[bool, Flag(None, "Allow the model's own code and pickled weights.")] = False
+    trust_model: TrustModel = False
     device: Annotated[str, Flag("NAME", "auto, cpu, cuda or mps.")] = "auto"
 
 
@@ -160,7 +161,8 @@ class ScheduleOptions(Options):
         bool | None, Flag(None, "By default on, except for a single epoch.", "--dropout/--no-dropout")
     ] = None
     precision: Annotated[
-        str | None, Flag("NAME", "fp32 (the default), or bf16 or fp16 mixed.", choices=("fp32", "bf16", "fp16"))
+        str | None,
+        Flag("NAME", "fp32, bf16 or fp16. By default bf16 where that is faster.", choices=("fp32", "bf16", "fp16")),
     ] = None
     max_steps: Annotated[int | None, Flag("N", "Train each model for at most N updates.", least=1)] = None
 
@@ -212,4 +214,8 @@ class PredictOptions(FileOptions, DeviceOptions):
         str | None, Flag("TREATMENT", "What a generator writes. By default each row's own.", "--as")
     ] = None
     beams: Annotated[int | None, Flag("N", "For texts and captions. By default 5.", least=1)] = None
+    precision: Annotated[
+        str,
+        Flag("NAME", "For classifiers: fp32, bf16, or int8 on a CPU.", choices=("fp32", "bf16", "int8"), panel="Model"),
+    ] = "fp32"
     images: Images = None

@@ -13,7 +13,7 @@ from unshortcut.cli.declaring import add_command
 from unshortcut.console import say
 from unshortcut.errors import listed
 from unshortcut.generation.options import AugmentOptions, CaptionerOptions, GeneratorOptions, ScoreOptions
-from unshortcut.jobs.options import AuditOptions, EvaluateOptions, PredictToFileOptions, TrainOptions
+from unshortcut.jobs.options import AuditOptions, EvaluateOptions, ExportOptions, PredictToFileOptions, TrainOptions
 from unshortcut.rating.options import BuildOptions, TallyOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print the results object, and nothing else, on stdout.")]
@@ -81,6 +81,24 @@ def _predict(arguments: dict[str, Any], as_json: Json = False) -> None:
     say(f"Wrote {rows:,} rows to {arguments['out']}.")
 
 
+def _export(arguments: dict[str, Any], as_json: Json = False) -> None:
+    with shell.running():
+        exported = unshortcut.export(**arguments)
+    shell.print_json(exported.to_dict()) if as_json else shell.print_text(str(exported))
+
+
+def _cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete what it holds. Runs stay whole.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the cache of work that runs share: where it is, its size and its limit."""
+    with shell.running():
+        from unshortcut.jobs.cache import cache, in_words
+
+        held = cache(clear=clear)
+    shell.print_json(held) if as_json else shell.print_text(in_words(held))
+
+
 def _showing(function: str) -> Callable[..., None]:
     def handle(arguments: dict[str, Any], as_json: Json = False) -> None:
         with shell.running():
@@ -99,6 +117,8 @@ add_command(app, "audit", AuditOptions, _audit)
 add_command(app, "train", TrainOptions, _train)
 add_command(app, "evaluate", EvaluateOptions, _showing("jobs.evaluate:evaluate"))
 add_command(app, "predict", PredictToFileOptions, _predict)
+add_command(app, "export", ExportOptions, _export)
+app.command("cache")(_cache)
 
 _generator = _group("generator", "Train a model that writes a text for any label, and add its rows.")
 add_command(_generator, "train", GeneratorOptions, _showing("generation.texts.train:train"))

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -23,6 +24,8 @@ FAILED, BAD_INPUT, FOUND, INTERRUPTED = 1, 2, 3, 130
 @contextmanager
 def running() -> Iterator[None]:
     """Turn errors into a sentence and an exit code, and keep other libraries' prints off stdout."""
+    # Pillow warns of odd metadata in pictures that it reads well.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         with redirect_stdout(sys.stderr), ambient.holding(ambient.in_shell, True):
             yield
@@ -51,6 +54,11 @@ def show(results: "Shown", out: str | Path | None, *, as_json: bool) -> None:
 def print_json(value: object) -> None:
     if processes.is_writer():
         print(json.dumps(value, indent=2))
+
+
+def print_text(text: str) -> None:
+    if processes.is_writer():
+        print(printable(text))
 
 
 def with_consent(train: Callable[[Sequence[str] | None], "Results"], shortcuts: Sequence[str] | None) -> "Results":

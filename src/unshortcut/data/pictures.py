@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import tempfile
+import threading
 import warnings
 import weakref
 from dataclasses import dataclass
@@ -32,14 +33,16 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as its pictures)
+        self._reading = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def add(self, content: bytes) -> tuple[int, int]:
         return self._file.seek(0, io.SEEK_END), self._file.write(content)
 
     def read(self, offset: int, size: int) -> bytes:
-        self._file.seek(offset)
-        return self._file.read(size)
+        with self._reading:
+            self._file.seek(offset)
+            return self._file.read(size)
 
 
 @dataclass(eq=False)
@@ -64,18 +67,18 @@ class Picture:
         return hashlib.sha256(self.content() + scale.encode()).hexdigest()
 
     def open(self) -> Image.Image:
-        """The picture as a person sees it: upright, in RGB, on white."""
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(self.content()), formats=_FORMATS)
-            if image.width * image.height > limits.IMAGE_PIXELS:
-                raise ValueError(f"{image.width} × {image.height} is above the limit of {limits.IMAGE_PIXELS:,} pixels")
-            upright = ImageOps.exif_transpose(image)
-            return _as_rgb(self._in_8_bits(upright) if upright.mode.startswith(("I", "F")) else upright)
+        """The picture as a person sees it: upright, in RGB, on white. Several threads may call this at once."""
+        image = Image.open(io.BytesIO(self.content()), formats=_FORMATS)
+        if image.width * image.height > limits.IMAGE_PIXELS:
+            raise ValueError(f"{image.width} × {image.height} is above the limit of {limits.IMAGE_PIXELS:,} pixels")
+        upright = ImageOps.exif_transpose(image)
+        return _as_rgb(self._in_8_bits(upright) if upright.mode.startswith(("I", "F")) else upright)
 
     def problem(self) -> str | None:
         """Why the picture cannot be used, if it cannot."""
         try:
-            self.open()
+            with warnings.catch_warnings(action="ignore"):
+                self.open()
         except FileNotFoundError:
             return MISSING
         except Image.UnidentifiedImageError:
@@ -86,10 +89,13 @@ class Picture:
 
     def thumbnail(self, side: int = _THUMBNAIL_SIDE) -> str:
         """A small copy as a data URI."""
+        return "data:image/jpeg;base64," + base64.b64encode(self.as_jpeg(side)).decode()
+
+    def as_jpeg(self, side: int) -> bytes:
         image, buffer = self.open(), io.BytesIO()
         image.thumbnail((side, side))
         image.save(buffer, "JPEG", quality=80)
-        return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+        return buffer.getvalue()
 
     def _in_8_bits(self, image: Image.Image) -> Image.Image:
         """Pillow would clip the values to 255, which turns a 16-bit picture white."""

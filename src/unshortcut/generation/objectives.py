@@ -79,8 +79,8 @@ class Implicit(_Counterfactual):
         own = memory.pooled()
         mine = self._parts or [(own.detach().cpu(), treatments.cpu())]
         parts = [part for each in processes.gather(mine) for part in each]
-        # Only this part has a gradient here, and the trainer will average over the parts, where they should add up.
-        own = own.detach() + len(parts) * (own - own.detach())
+        # Only this part has a gradient here. The trainer will weigh it by its share of the rows, which is undone.
+        own = own.detach() + sum(len(states) for states, _ in parts) / len(own) * (own - own.detach())
         parts[processes.rank() * len(mine) + self._part] = own, treatments
         self._part += 1
 

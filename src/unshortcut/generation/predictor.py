@@ -13,6 +13,8 @@ class WritingPredictor(Predictor):
 
     def __init__(self, folder: RunFolder, options: PredictOptions) -> None:
         super().__init__(folder, options)
+        if options.precision != "fp32":
+            raise InputError(f"--precision is for classifiers, and {folder.path} is a {self.manifest.kind}.")
         self.settings, classes = folder.generating(self.manifest.kind), self.manifest.classes
         self.decoding = Decoding() if options.beams is None else Decoding(options.beams)
         self.treatment = ClassNames(classes).find(options.treatment)

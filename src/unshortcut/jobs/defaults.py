@@ -11,7 +11,7 @@ from unshortcut.methods import find_method
 from unshortcut.modalities import Modality
 from unshortcut.models import new_classifier
 from unshortcut.options import METHODS, DebiasingOptions, ScheduleOptions
-from unshortcut.settings import Settings
+from unshortcut.settings import Schedule, Settings
 from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 
@@ -32,12 +32,20 @@ def method_and_strength(edition: int, method: str | None, strength: float | None
 
 
 def settings_for(
-    options: TrainOptions, data: Examples, config: ShortcutConfig, shortcuts: Sequence[ShortcutModel], edition: int
+    options: TrainOptions,
+    data: Examples,
+    config: ShortcutConfig,
+    shortcuts: Sequence[ShortcutModel],
+    edition: int,
+    started: Schedule | None,
 ) -> Settings:
     """Loads the model once, to see that it can be, and fills in all that was left open."""
+    from unshortcut.training.hardware import suited
+
     modality = data.schema.modality
     classifier = new_classifier(config.model, modality, data.classes, seed=0)
-    schedule = classifier.usual_schedule.overridden(**options.given(ScheduleOptions))
+    usual = suited(classifier.usual_schedule, classifier.trainable, config.device, started)
+    schedule = usual.overridden(**options.given(ScheduleOptions))
     method, strength = method_and_strength(edition, options.method, options.strength)
     a_third = schedule.steps(min(options.max_rows or len(data), len(data))) // 3
     filled: dict[str, Any] = {

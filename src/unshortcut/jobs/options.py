@@ -1,4 +1,4 @@
-"""The options of `audit`, `train` and `evaluate`. A class's docstring is its command's help."""
+"""The options of the jobs on classifiers. A class's docstring is its command's help."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,8 @@ from unshortcut.options import (
     DataOptions,
     DebiasingOptions,
     DeviceOptions,
+    FileOptions,
+    Images,
     Model,
     ModelOptions,
     OptionalOut,
@@ -22,6 +24,7 @@ from unshortcut.options import (
     Specs,
     Symmetric,
     TrainingOptions,
+    TrustModel,
 )
 
 Shortcuts = Annotated[
@@ -103,3 +106,16 @@ class PredictToFileOptions(PredictOptions):
     """Give new rows a label, a text or a caption, and write them to a file. Every row and column is kept, in order."""
 
     out: OutFile = field(kw_only=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(FileOptions):
+    """Write a run's classifier for serving without torch, and check it against the original."""
+
+    run: Annotated[Any, Argument("RUN", "A run of `train`.")] = field(kw_only=False)
+    out: Annotated[str | Path, Flag("FOLDER", "A new folder for the model and its tokenizer or image processor.")]
+    format: Annotated[str, Flag("onnx", "The only format so far.", choices=("onnx",))] = "onnx"
+    int8: Annotated[bool, Flag(None, "Multiply in 8 bits: faster on a CPU, and a few labels change.")] = False
+    data: Annotated[Any, Flag("FILE", "Check on this file's first rows. By default on validation rows.")] = None
+    images: Images = None
+    trust_model: TrustModel = False

@@ -51,7 +51,7 @@ def train(options: TrainOptions) -> Results:
 
     config = ShortcutConfig.of(data, defaults.with_main_model(options, data.schema.modality, edition))
     shortcuts = suspects.agreed(several(options.shortcuts), data, config, options.calibrator)
-    settings = defaults.settings_for(options, data, config, shortcuts, edition)
+    settings = defaults.settings_for(options, data, config, shortcuts, edition, folder.started_schedule())
     environment = _environment(options, settings)
 
     # Test sets may change between repeats of a command, but the rows that a run trains on may not.
@@ -82,6 +82,7 @@ def train(options: TrainOptions) -> Results:
         chosen, problem = _rows_to_debias(split, on_pool, settings)
         folder.save_once(folder.shortcuts_file, ensemble.save)
         folder.save_rows(lambda: split.frame(probabilities, chosen, symmetric=settings.symmetric))
+        folder.save_sample(split.validation)
 
         models = _train_models(split, chosen, problem, valid_shortcut, manifest, settings, environment, folder)
         corrections = Corrections(class_shares=tuple(baseline_rows.target.shares.tolist()), prior=settings.prior)

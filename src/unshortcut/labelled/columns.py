@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from unshortcut.console import note
 from unshortcut.data import contents, names, other_tasks
@@ -86,6 +87,12 @@ def match_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
     missing = [name for name in wanted if name not in found]
     table.check_has(missing, f"Say which to use with {' '.join(f'--rename OLD={name}' for name in missing)}.")
     return found
+
+
+def read_inputs(table: Table, schema: Schema) -> list[list[Any]]:
+    """One list of cells for each of the schema's inputs."""
+    found = match_columns(table, schema.inputs)
+    return [schema.modality.read(table, found[name]) for name in schema.inputs]
 
 
 def _label_by_name(table: Table, inputs: Sequence[str]) -> str | None:

@@ -18,6 +18,8 @@ class Modality(ABC):
     # Whether a table that we did not write holds the input itself, rather than its name.
     is_in_the_cell: ClassVar[bool]
     most_ease_in_steps: ClassVar[int]
+    # Of the validation rows, for checking an export.
+    most_rows_kept: ClassVar[int]
     # For Learned-Mixin, from its paper.
     entropy_weight: ClassVar[float]
 
@@ -40,6 +42,10 @@ class Modality(ABC):
     def thumbnail(self, cell: Any) -> str | None:
         """A data URI, for an input that `str` does not show."""
         return None
+
+    def small_copy(self, cell: Any) -> str | bytes:
+        """The input as a run may keep it, in a table."""
+        return cell
 
     @abstractmethod
     def default_model(self, inputs: int) -> str: ...

@@ -9,6 +9,8 @@ from unshortcut.data.tables import Table
 from unshortcut.modalities.base import Modality
 from unshortcut.spec import Shortcut
 
+_SIDE_KEPT = 320
+
 
 @dataclass(frozen=True)
 class Pictures(Modality):
@@ -19,6 +21,7 @@ class Pictures(Modality):
     classifier = "unshortcut.models.images:ImageClassifier"
     is_in_the_cell = False
     most_ease_in_steps = 0
+    most_rows_kept = 200
     entropy_weight = 0.36
 
     white: float | None = None
@@ -40,6 +43,9 @@ class Pictures(Modality):
 
     def thumbnail(self, cell: Picture) -> str:
         return cell.thumbnail()
+
+    def small_copy(self, cell: Picture) -> bytes:
+        return cell.as_jpeg(_SIDE_KEPT)
 
     def default_model(self, inputs: int) -> str:
         return "microsoft/resnet-50"

@@ -20,6 +20,7 @@ class Text(Modality):
     classifier = "unshortcut.models.text:TextClassifier"
     is_in_the_cell = True
     most_ease_in_steps = 100
+    most_rows_kept = 1000
     entropy_weight = 0.03
 
     @staticmethod

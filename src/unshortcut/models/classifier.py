@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers import AutoConfig
 
 from unshortcut.console import note
@@ -71,6 +71,10 @@ class Classifier(ABC):
     @abstractmethod
     def encode(self, inputs: Inputs, device: torch.device, *, keep: bool = True, swap: bool = False) -> Encoded:
         """`keep` allows the cache. With `swap`, training shows each pair in either order."""
+
+    @abstractmethod
+    def example_batch(self) -> dict[str, Tensor]:
+        """Made-up rows, on which to trace the network."""
 
     @abstractmethod
     def preprocessing(self) -> str:

@@ -1,9 +1,10 @@
-"""Choosing the device, and joining the other processes."""
+"""Choosing the device, joining the other processes, and what the device can do."""
 
 import torch
 from accelerate import PartialState
 
 from unshortcut import processes
+from unshortcut.console import note
 from unshortcut.errors import InputError
 from unshortcut.flags import check_choice
 
@@ -20,3 +21,18 @@ def choose_device(name: str = "auto") -> torch.device:
     if not available[name]:
         raise InputError(f"--device {name} is not available to this build of torch. Use --device cpu.")
     return PartialState(cpu=name == "cpu").device if processes.count() > 1 else torch.device(name)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether it multiplies in bfloat16 itself. Where torch has to emulate that, it is many times slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    cpu = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
+
+
+def check_precision(precision: str, device: torch.device) -> None:
+    if precision == "fp16" and device.type == "cpu":
+        raise InputError("--precision fp16 needs a GPU. On a CPU use fp32 or bf16.")
+    if precision == "bf16" and device.type == "cpu" and not has_bf16(device):
+        note("torch has no fast bf16 for this processor, so it may be many times slower than fp32.")

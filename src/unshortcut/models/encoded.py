@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,9 @@ class Encoded(ABC):
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         """The network's keyword arguments. In training, `draws` has a random number for varying each row."""
 
+    def expect(self, rows: np.ndarray, draws: np.ndarray | None = None) -> None:  # noqa: B027 (only pictures are slow)
+        """This batch will be asked for next, so it may be prepared while the network works."""
+
 
 class Features(Encoded):
     """A vector for each row, or one for each of its patches."""
@@ -54,23 +58,33 @@ class Subset(Encoded):
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         return self.whole.batch(self.rows[rows], draws)
 
+    def expect(self, rows: np.ndarray, draws: np.ndarray | None = None) -> None:
+        self.whole.expect(self.rows[rows], draws)
+
 
 def predict_logits(network: nn.Module, encoded: Encoded, device: torch.device, title: str = "Predicting") -> np.ndarray:
     return map_rows(network, encoded, device, lambda batch: network(**batch)["logits"], title)
 
 
 def map_rows(
-    network: nn.Module, encoded: Encoded, device: torch.device, read: Callable[[dict[str, Tensor]], Any], title: str
+    network: nn.Module,
+    encoded: Encoded,
+    device: torch.device,
+    read: Callable[[dict[str, Tensor]], Any],
+    title: str,
+    tokens_in_a_batch: int | None = None,
 ) -> np.ndarray:
     """`read(batch)` for every row, in order. Each row is run once, by one of the processes."""
     was_training = network.training
     network.to(device).eval()
-    budget = _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_GPU_BATCH)
+    budget = tokens_in_a_batch or _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_GPU_BATCH)
     mine = list(_similar_lengths(encoded.lengths, budget))[processes.rank() :: processes.count()]
     done = []
     with torch.no_grad(), faster(device), progress(title, sum(map(len, mine))) as advance:
-        for rows in mine:
+        for rows, following in zip_longest(mine, mine[1:]):
             batch = {name: tensor.to(device) for name, tensor in encoded.batch(rows).items()}
+            if following is not None:
+                encoded.expect(following)
             done.append((rows, read(batch).float().cpu().numpy().copy()))
             advance(len(rows))
     network.train(was_training)

@@ -1,8 +1,10 @@
 """Any Hugging Face image classifier or backbone: fine-tuned, from scratch, or frozen."""
 
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import islice
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,8 @@ from unshortcut.runs import cache
 from unshortcut.settings import ModelChoice, Schedule
 
 _PIXELS_IN_A_TOKEN = 256
-_DECODED_AT_ONCE = 8
+# Each holds one picture at its full size.
+_MOST_DECODERS = 8
 _IMAGENET_MEAN, _IMAGENET_SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=np.float32)
 
 
@@ -81,6 +84,9 @@ class ImageClassifier(Classifier):
         entry = cache.entry("features", self.digest(with_head=False), digest_of_cells(inputs))
         return Features(cache.cached(entry, lambda: {"pooled": self._pooled(pixels, device)})["pooled"])
 
+    def example_batch(self) -> dict[str, Tensor]:
+        return {"pixel_values": self._pixels([Image.new("RGB", (96, 64))] * 2)}
+
     def preprocessing(self) -> str:
         return cache.digest(self._pixels([Image.linear_gradient("L").resize((96, 64)).convert("RGB")]).numpy())
 
@@ -92,13 +98,15 @@ class ImageClassifier(Classifier):
 
 
 class Pixels(Encoded):
-    """Pictures, decoded batch by batch."""
+    """Pictures, decoded in threads, one batch ahead."""
 
     def __init__(
         self, pictures: Sequence[Picture], convert: Callable[[list[Image.Image]], Tensor], side: int, *, augment: bool
     ) -> None:
         self._pictures, self._convert, self._augment = pictures, convert, augment
         self.lengths = np.full(len(pictures), max(side**2 // _PIXELS_IN_A_TOKEN, 8))
+        self._decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_DECODERS))
+        self._started: dict[tuple[int, int | None], Future[Tensor]] = {}
 
     @classmethod
     def square(cls, pictures: Sequence[Picture], side: int) -> "Pixels":
@@ -111,12 +119,22 @@ class Pixels(Encoded):
         return cls(pictures, convert, side, augment=False)
 
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
-        images = (self._pictures[row].open() for row in rows)
-        if self._augment and draws is not None:
-            images = (_cropped_and_mirrored(image, draw) for image, draw in zip(images, draws, strict=True))
-        # A few at a time, since a whole batch of full-size photographs might not fit in memory.
-        few = iter(lambda: list(islice(images, _DECODED_AT_ONCE)), [])
-        return {"pixel_values": torch.cat([self._convert(each) for each in few])}
+        started, self._started = self._start(rows, draws), {}
+        return {"pixel_values": torch.cat([each.result() for each in started])}
+
+    def expect(self, rows: np.ndarray, draws: np.ndarray | None = None) -> None:
+        self._start(rows, draws)
+
+    def _start(self, rows: np.ndarray, draws: np.ndarray | None) -> list[Future[Tensor]]:
+        wanted = list(zip(rows, draws if self._augment and draws is not None else repeat(None), strict=False))
+        for each in wanted:
+            if each not in self._started:
+                self._started[each] = self._decoders.submit(self._decoded, *each)
+        return [self._started[each] for each in wanted]
+
+    def _decoded(self, row: int, draw: int | None) -> Tensor:
+        image = self._pictures[row].open()
+        return self._convert([image if draw is None else _cropped_and_mirrored(image, draw)])
 
 
 def _cropped_and_mirrored(image: Image.Image, draw: int) -> Image.Image:

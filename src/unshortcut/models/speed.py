@@ -6,24 +6,11 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-# Their heads read only the first token, and their layers share BERT's layout.
-_FIRST_TOKEN_MODELS = {"bert", "roberta", "xlm-roberta", "camembert", "electra"}
 _LARGE_PRODUCT = 2**24
-
-
-def first_token_only_in_last_layer(network: nn.Module) -> None:
-    """After the last attention no token affects another, so all but the first can be dropped there."""
-    config = getattr(network, "config", None)
-    is_stock = type(network).__module__.startswith("transformers.models.")
-    if is_stock and config and config.model_type in _FIRST_TOKEN_MODELS and not config.chunk_size_feed_forward:
-        projection = network.get_submodule(
-            f"{network.base_model_prefix}.encoder.layer.{config.num_hidden_layers - 1}.attention.output"
-        )
-        projection.register_forward_pre_hook(lambda _, states: tuple(each[:, :1] for each in states))
 
 
 def faster(device: torch.device) -> AbstractContextManager:

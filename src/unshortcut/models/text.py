@@ -12,9 +12,10 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from unshortcut.console import progress
 from unshortcut.data.digests import digest_of_cells
 from unshortcut.errors import InputError
-from unshortcut.models import hub, speed
+from unshortcut.models import hub
 from unshortcut.models.classifier import Classifier, Inputs
 from unshortcut.models.encoded import Encoded, Subset, predict_logits
+from unshortcut.models.first_token import first_token_only_in_last_layer
 from unshortcut.models.pairs import with_separator
 from unshortcut.runs import cache
 from unshortcut.runs.arrays import Arrays
@@ -80,6 +81,10 @@ class TextClassifier(Classifier):
             if self.head.bias is not None:
                 self.head.bias.sub_(torch.tensor(logits.mean(axis=0), device=device)).mul_(scale)
 
+    def example_batch(self) -> dict[str, Tensor]:
+        texts = ["a", "a b", "a b c d e"]
+        return Tokens(tokenize(self.preprocessor, [texts]), self.preprocessor).batch(np.arange(len(texts)))
+
     def preprocessing(self) -> str:
         tokenizer = self.preprocessor
         sample = tokenizer("Naïve CASE, 12 3!", "x  y", truncation=True).data
@@ -95,7 +100,7 @@ class TextClassifier(Classifier):
 
     def _load_network(self) -> None:
         super()._load_network()
-        speed.first_token_only_in_last_layer(self.network)
+        first_token_only_in_last_layer(self.network)
 
 
 def load_tokenizer(name: str) -> Any:

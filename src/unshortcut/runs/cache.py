@@ -1,32 +1,29 @@
 """Work that runs share, keyed by content. It can be deleted at any time, and a failure to keep it is no error.
 
-An entry is a folder of files, with their checksum.
+An entry is a folder of files, with their checksum. Its time of modification is that of its last use.
 """
 
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
+from filelock import FileLock
 
 from unshortcut import files, processes
 from unshortcut.console import note, say
 from unshortcut.errors import InputError
-from unshortcut.runs import arrays
+from unshortcut.runs import arrays, cache_space
 from unshortcut.runs.arrays import Arrays
+from unshortcut.runs.cache_space import Kind, root
 
 _ARRAYS, _CHECKSUM = "arrays.safetensors", "checksum"
 _LIBRARIES = ("torch", "transformers", "scikit-learn")
-
-
-def root() -> Path:
-    return Path(os.environ.get("UNSHORTCUT_CACHE") or user_cache_path("unshortcut"))
 
 
 def digest(*parts: object) -> str:
@@ -42,7 +39,8 @@ def digest(*parts: object) -> str:
     return hashed.hexdigest()[:32]
 
 
-def entry(kind: str, *key: object) -> Path:
+def entry(kind: Kind, *key: object) -> Path:
+    cache_space.limit()  # a wrong setting is named before the work, and not after it
     return root() / kind / digest(_code_digest(), *key)
 
 
@@ -62,7 +60,26 @@ def cached_folder(path: Path, write: Callable[[Path], object]) -> Path:
     """The entry, filled by `write` if it is not there, for files that are used where they lie."""
     if not holds(path):
         files.write_for_all(path, partial(_fill, write=write))
+        cache_space.make_room_for(path)
     return path
+
+
+@contextmanager
+def workspace(path: Path) -> Iterator[Path | None]:
+    """A folder for the unfinished work on an entry, which outlasts a kill. None if another run has it, or none can."""
+    folder = path.with_name(path.name + cache_space.UNFINISHED)
+    with ExitStack() as held:
+        is_ours = not processes.is_writer()
+        with suppress(OSError):
+            if processes.is_writer():
+                folder.mkdir(parents=True, exist_ok=True)
+                held.enter_context(FileLock(folder / cache_space.LOCK, blocking=False))
+                is_ours = True
+        is_ours = processes.agree(is_ours)
+        yield folder if is_ours else None
+    processes.wait()
+    if is_ours and processes.is_writer():
+        files.remove(folder)
 
 
 def keep_folder(folder: Path, path: Path) -> None:
@@ -77,7 +94,9 @@ def holds(path: Path) -> bool:
     """Whether the entry is there as it was written. A damaged one is dropped."""
     is_whole = _is_whole(path)
     with suppress(OSError):
-        if not is_whole and processes.is_writer() and path.exists():
+        if is_whole:
+            os.utime(path)
+        elif processes.is_writer() and path.exists():
             say(f"The cache's entry {path} fails its check, and is made again.")
             files.remove(path)
     # Computing may need every process, so all of them compute if any has to.
@@ -89,6 +108,7 @@ def _keep(path: Path, write: Callable[[Path], object]) -> None:
         try:
             with files.atomic(path) as scratch:
                 _fill(scratch, write)
+            cache_space.make_room_for(path)
         except OSError as error:
             # Another run may have kept the same entry first.
             if not _is_whole(path):

@@ -23,7 +23,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
 from unshortcut.results import FORMAT, Shown, from_plain, to_plain
-from unshortcut.settings import GeneratorSettings, Settings
+from unshortcut.settings import GeneratorSettings, Schedule, Settings
 from unshortcut.targets import TARGETS
 
 _LOCK = ".lock"
@@ -84,6 +84,7 @@ class RunFolder:
         self.results_file = self.path / "results.json"
         self.report_file = self.path / "report.html"
         self.rows_file = self.path / "rows.parquet"
+        self.sample_file = self.path / "validation-inputs.parquet"
         self.shortcuts_file = self.path / "shortcuts.safetensors"
         self.corrections_file = self.path / "corrections.json"
         self.exported_model = self.path / "model"
@@ -107,6 +108,10 @@ class RunFolder:
             cause = "is not a run: it has no run.json" if self.path.exists() else "does not exist"
             raise InputError(f"{self.path} {cause}. Give a folder that unshortcut wrote.")
         return _read(self.manifest_file, Manifest)
+
+    def started_schedule(self) -> Schedule | None:
+        settings = self.manifest().settings if self.manifest_file.exists() else None
+        return settings.schedule if settings else None
 
     def trained(self) -> tuple[Manifest, Settings]:
         """The manifest and settings of a run that has models."""
@@ -154,6 +159,12 @@ class RunFolder:
 
     def save_rows(self, rows: Callable[[], pd.DataFrame]) -> None:
         self.save_once(self.rows_file, lambda path: rows().to_parquet(path, write_page_checksum=True))
+
+    def save_sample(self, validation: Examples) -> None:
+        modality = validation.schema.modality
+        rows = validation.take(np.random.default_rng(0).permutation(len(validation))[: modality.most_rows_kept])
+        inputs = rows.frame[list(rows.schema.inputs)]
+        self.save_once(self.sample_file, lambda path: inputs.map(modality.small_copy).to_parquet(path, index=False))
 
     def drop_checkpoints(self) -> None:
         if processes.is_writer():

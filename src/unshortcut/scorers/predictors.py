@@ -1,18 +1,23 @@
 """What a run adds to a table. Generators and captioners have their own."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import torch
 
 from unshortcut.data.tables import Table
 from unshortcut.data.writing import with_columns
 from unshortcut.errors import InputError
-from unshortcut.labelled.columns import match_columns
-from unshortcut.models import saved_classifier
-from unshortcut.models.devices import choose_device
-from unshortcut.models.encoded import predict_logits
+from unshortcut.labelled.columns import read_inputs
+from unshortcut.models import onnx, saved_classifier
+from unshortcut.models.classifier import Classifier
+from unshortcut.models.devices import check_precision, choose_device
+from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.options import PredictOptions
+from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 
 
@@ -35,14 +40,28 @@ class LabelPredictor(Predictor):
         if options.treatment is not None or options.beams is not None:
             raise InputError(f"--as and --beams are for generators and captioners, and {folder.path} is a classifier.")
         self.classifier = saved_classifier(folder.exported_model, self.manifest.schema.modality)
+        self._logits = _in_precision(self.classifier, options, self.device)
 
     def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
         schema = self.manifest.schema
-        found, target = match_columns(table, schema.inputs), schema.target.of(self.manifest.classes)
-        inputs = [schema.modality.read(table, found[name]) for name in schema.inputs]
-        encoded = self.classifier.encode(inputs, self.device, keep=False)
+        target = schema.target.of(self.manifest.classes)
+        encoded = self.classifier.encode(read_inputs(table, schema), self.device, keep=False)
         self.truncated += encoded.truncated
-        logits = predict_logits(self.classifier.trainable, encoded, self.device).astype(np.float64)
+        logits = self._logits(encoded).astype(np.float64)
         by_class = zip(target.classes, target.probabilities(logits).T, strict=True)
         added = {f"probability_{name}": column for name, column in by_class}
         return with_columns(frame, {"prediction": target.spelled(target.decisions(logits)), **added})
+
+
+def _in_precision(
+    classifier: Classifier, options: PredictOptions, device: torch.device
+) -> Callable[[Encoded], np.ndarray]:
+    if options.precision != "int8":
+        check_precision(options.precision, device)
+        autocast = torch.autocast(device.type, torch.bfloat16, enabled=options.precision == "bf16")
+        return autocast(partial(predict_logits, classifier.trainable, device=device))
+    if options.device not in ("auto", "cpu"):
+        raise InputError(f"--precision int8 runs on the CPU. With --device {options.device}, use --precision bf16.")
+    onnx.check_installed()
+    entry = cache.entry("onnx", classifier.digest())
+    return onnx.Session(cache.cached_folder(entry, partial(onnx.write, classifier, int8=True))).logits

@@ -9,15 +9,17 @@ from scipy.special import softmax
 from torch import nn
 
 from unshortcut import processes
+from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import hold_out
 from unshortcut.models.encoded import Encoded, Subset, predict_logits
+from unshortcut.runs import cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import Schedule
-from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
+from unshortcut.shortcuts.base import OutOfFold, ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.crossfit import CrossFitted
 from unshortcut.spec import Shortcut
 from unshortcut.targets import OneOf, Target
-from unshortcut.training.fit import FitEnvironment, fit
+from unshortcut.training.fit import FitEnvironment, fit_or_recall
 from unshortcut.training.objective import Plain
 from unshortcut.training.validation import ByAccuracy, Validation, set_weights, weights_of
 
@@ -37,6 +39,10 @@ class Neural(CrossFitted):
     def network(self) -> nn.Module:
         """An untrained network with `n_targets` outputs."""
 
+    def cross_fit(self, data: Examples, groups: np.ndarray) -> OutOfFold:
+        self._fitted_on = cache.digest(self.name, self.arrays, self.config.texture_model, data.digest, data.schema)
+        return super().cross_fit(data, groups)
+
     def fit_fold(self, features: Encoded, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
         torch.manual_seed(0)
         network = self.network()
@@ -44,7 +50,8 @@ class Neural(CrossFitted):
         valid = valid if len(valid) else train
         target = OneOf.of(list(map(str, range(self.n_targets))), targets)
         validation = ByAccuracy(Subset(features, rows[valid]), target.take(valid))
-        train_plainly(self, network, Subset(features, rows[train]), target.take(train), validation, self.schedule)
+        key, encoded = (self._fitted_on, rows[train], rows[valid]), Subset(features, rows[train])
+        train_plainly(self, key, network, encoded, target.take(train), validation, self.schedule)
         return weights_of(network)
 
     def predict_fold(self, learned: Arrays, features: Encoded, rows: np.ndarray) -> np.ndarray:
@@ -55,14 +62,17 @@ class Neural(CrossFitted):
 
 def train_plainly(
     owner: ShortcutModel,
+    key: tuple[object, ...],
     network: nn.Module,
     encoded: Encoded,
     target: Target,
     validation: Validation,
     schedule: Schedule,
 ) -> None:
+    """Through the cache, so that a killed job goes on from the fold and the step that it had reached."""
     environment = FitEnvironment(title=f"Training {owner.name}", device=owner.config.device)
-    fit(
+    fit_or_recall(
+        key,
         network,
         encoded,
         target.labels,

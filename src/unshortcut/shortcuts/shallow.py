@@ -15,6 +15,7 @@ from unshortcut.models.classifier import Classifier
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.base import OutOfFold, ShortcutModel
 from unshortcut.shortcuts.neural import train_plainly
+from unshortcut.training.hardware import suited
 from unshortcut.training.validation import ByAccuracy
 
 _VALIDATION_ROWS = 200
@@ -29,7 +30,8 @@ class Shallow(ShortcutModel):
     def prepare(self, data: Examples) -> None:
         self.rows = self.whole_number("rows", 2000, least=10)
         choice, model = self.config.model, self._untrained()
-        schedule = model.usual_schedule.overridden(epochs=self.whole_number("epochs", 3))
+        usual = suited(model.usual_schedule, model.trainable, self.config.device)
+        schedule = usual.overridden(epochs=self.whole_number("epochs", 3))
         batch_size = self.whole_number("batch-size", schedule.batch_size, least=processes.count())
         self.schedule = replace(schedule, batch_size=batch_size - batch_size % processes.count())
         self.arrays["start"] = arrays.pack_json([model.digest(), choice.freeze, choice.from_scratch])
@@ -73,7 +75,8 @@ class Shallow(ShortcutModel):
         validation = ByAccuracy(model.encode(valid.inputs, device), valid.target)
         encoded = model.encode(train.inputs, device)
         model.scale_new_head(encoded, device)
-        train_plainly(self, model.trainable, encoded, train.target, validation, self.schedule)
+        key = self.arrays["start"], train.digest, valid.digest
+        train_plainly(self, key, model.trainable, encoded, train.target, validation, self.schedule)
         return model
 
     def _probabilities(self, model: Classifier, data: Examples) -> np.ndarray:

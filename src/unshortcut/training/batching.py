@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Sampler
 
+from unshortcut import processes
 from unshortcut.models.encoded import Encoded
 
 _BATCHES_SORTED_TOGETHER = 100
@@ -37,6 +38,8 @@ class Batches(Sampler[int]):
             pool = places // (_BATCHES_SORTED_TOGETHER * self.batch_size)
             by_length[places] = order[np.lexsort((keys[order], pool))]
         self._order = rng.permutation(by_length.reshape(self.steps, self.batch_size)).ravel()
+        self._places = np.empty(len(self.encoded), dtype=int)
+        self._places[self._order] = np.arange(len(self))
         self._draws = rng.integers(2**31, size=len(self.encoded))
 
     def __len__(self) -> int:
@@ -46,4 +49,12 @@ class Batches(Sampler[int]):
         return iter(self._order.tolist())
 
     def collate(self, rows: list[int]) -> dict[str, Tensor]:
-        return {**self.encoded.batch(np.array(rows), self._draws[rows]), "labels": torch.from_numpy(self.labels[rows])}
+        batch = self.encoded.batch(np.array(rows), self._draws[rows])
+        self._expect_the_one_after(rows)
+        return {**batch, "labels": torch.from_numpy(self.labels[rows])}
+
+    def _expect_the_one_after(self, rows: list[int]) -> None:
+        """The processes take turns. A wrong guess, as for a row that repeats, only wastes the preparation."""
+        start = self._places[rows[0]] + len(rows) * processes.count()
+        if len(following := self._order[start : start + len(rows)]):
+            self.encoded.expect(following, self._draws[following])

@@ -2,8 +2,8 @@
 
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,8 @@ from unshortcut.console import progress, say
 from unshortcut.errors import InputError, listed
 from unshortcut.flags import several
 from unshortcut.models import hub
-from unshortcut.models.devices import choose_device
+from unshortcut.models.devices import check_precision, choose_device
 from unshortcut.models.encoded import Encoded
-from unshortcut.models.memory import sparing
-from unshortcut.models.speed import faster
 from unshortcut.options import TrainingOptions
 from unshortcut.results import TrainingResult
 from unshortcut.runs import arrays, cache
@@ -30,8 +28,9 @@ from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import Schedule
 from unshortcut.training.batching import Batches
 from unshortcut.training.checkpoints import Checkpoints, step_of
+from unshortcut.training.encoded_trainer import EncodedTrainer
 from unshortcut.training.objective import Objective
-from unshortcut.training.trainer import PART, Trainer
+from unshortcut.training.trainer import PART
 from unshortcut.training.validation import KeepBest, Validation, set_weights, weights_of
 
 
@@ -72,8 +71,8 @@ def fit(
         folder = environment.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(hub.quiet())
         stack.enter_context(files.disk_errors())
-        trainer = _EncodedTrainer(
-            network, _arguments(schedule, batches, seed, environment, folder), batches, objective, schedule
+        trainer = EncodedTrainer(
+            network, _arguments(schedule, batches, seed, environment, folder), batches, objective, schedule.optimizer
         )
         keep_best = KeepBest(
             trainer, validation, batches.steps, schedule.patience, environment.folder and folder / "best.safetensors"
@@ -114,14 +113,16 @@ def fit_or_recall(
     key: tuple[object, ...], network: nn.Module, *rows: Any, environment: FitEnvironment, **recipe: Any
 ) -> None:
     """`fit`, for a model that runs share through the cache. `key` stands for its first weights and its rows."""
+    varying = [value for value in recipe.values() if isinstance(value, Schedule | int)]
+    entry = cache.entry("helpers", *key, *varying, environment.device.type, processes.count())
 
     def trained() -> Arrays:
         say(f"{environment.title}: training ({environment.device.type}).")
-        fit(network, *rows, environment=environment, **recipe)
+        with nullcontext(environment.folder) if environment.folder else cache.workspace(entry) as folder:
+            fit(network, *rows, environment=replace(environment, folder=folder), **recipe)
         return weights_of(network)
 
-    varying = [value for value in recipe.values() if isinstance(value, Schedule | int)]
-    set_weights(network, cache.cached(cache.entry("helpers", *key, *varying, environment.device.type), trained))
+    set_weights(network, cache.cached(entry, trained))
     network.eval()
 
 
@@ -130,8 +131,7 @@ def _check_can_run(schedule: Schedule, environment: FitEnvironment) -> None:
         raise InputError(
             f"--batch-size {schedule.batch_size} must be a multiple of {parts}: processes × --accumulation."
         )
-    if schedule.precision == "fp16" and environment.device.type == "cpu":
-        raise InputError("--precision fp16 needs a GPU. On a CPU use fp32 or bf16.")
+    check_precision(schedule.precision, environment.device)
     if schedule.optimizer == "adamp" and not find_spec("pytorch_optimizer"):
         raise InputError("Training pictures from scratch uses AdamP: pip install pytorch-optimizer")
     if environment.report_to and (missing := set(environment.report_to) - set(get_available_reporting_integrations())):
@@ -181,38 +181,6 @@ def _arguments(
     # Several GPUs are for several processes. In one, Trainer would multiply the batch size by their number.
     arguments._n_gpu = min(arguments.n_gpu, 1)
     return arguments
-
-
-class _EncodedTrainer(Trainer):
-    def __init__(
-        self, network: nn.Module, args: Any, batches: Batches, objective: Objective, schedule: Schedule
-    ) -> None:
-        custom = None
-        if schedule.optimizer == "adamp":
-            from pytorch_optimizer import AdamP
-
-            custom = (AdamP, {"lr": args.learning_rate})
-        super().__init__(
-            network,
-            args,
-            batches.collate,
-            range(len(batches.encoded)),
-            objective=objective,
-            optimizer_cls_and_kwargs=custom,
-        )
-        self._batches = batches
-        objective.mixed_precision = self.accelerator.autocast
-
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        with faster(self.args.device), sparing(self.model, inputs):
-            return super().compute_loss(model, inputs, *args, **kwargs)
-
-    def _get_train_sampler(self, train_dataset: Any = None) -> Batches:
-        return self._batches
-
-    def _save(self, output_dir: str, state_dict: Any = None) -> None:
-        """The weights under their names in memory: `save_pretrained` renames some, which a resume would miss."""
-        arrays.save(Path(output_dir, "model.safetensors"), weights_of(self.model))
 
 
 class _Follow(TrainerCallback):

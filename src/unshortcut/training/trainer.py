@@ -14,7 +14,7 @@ from unshortcut.errors import InputError, RunError
 from unshortcut.training.objective import Objective
 
 PART = "part/"
-_ROWS = "unshortcut_rows"
+ROWS = "unshortcut_rows"
 _SUBMODULE = "unshortcut_objective"
 
 
@@ -78,7 +78,7 @@ class Trainer(transformers.Trainer):
         batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
         self.objective.step = self.state.global_step
         self.objective.begin_update(batches)
-        return batches, sum(len(batch[_ROWS]) for batch in batches)
+        return batches, sum(len(batch[ROWS]) for batch in batches)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         parts = {f"{PART}{name}": value for name, value in self.objective.take_recorded().items()}
@@ -87,11 +87,11 @@ class Trainer(transformers.Trainer):
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        if _ROWS not in inputs:
+        if ROWS not in inputs:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
-        features = {name: value for name, value in inputs.items() if name not in (_ROWS, "labels")}
-        self.objective.check_batch(inputs["labels"], inputs[_ROWS])
-        losses: Tensor = self.objective(model, features, inputs["labels"], inputs[_ROWS])
+        features = {name: value for name, value in inputs.items() if name not in (ROWS, "labels")}
+        self.objective.check_batch(inputs["labels"], inputs[ROWS])
+        losses: Tensor = self.objective(model, features, inputs["labels"], inputs[ROWS])
         if not losses.isfinite().all():
             raise RunError(
                 f"The loss stopped being a number at step {self.state.global_step + 1}. "
@@ -108,4 +108,4 @@ class _CollateWithRows:
     collate: Callable[[list[Any]], Any]
 
     def __call__(self, rows: list[int]) -> dict[str, Any]:
-        return {**self.collate([self.dataset[row] for row in rows]), _ROWS: torch.tensor(rows)}
+        return {**self.collate([self.dataset[row] for row in rows]), ROWS: torch.tensor(rows)}

@@ -15,6 +15,7 @@ from unshortcut.models.text import TextClassifier
 from unshortcut.runs import arrays
 from unshortcut.settings import ModelChoice, Schedule
 from unshortcut.training.fit import FitEnvironment, fit_or_recall
+from unshortcut.training.hardware import suited
 from unshortcut.training.objective import Plain
 from unshortcut.training.validation import ByAccuracy, read_weights, weights_of
 
@@ -85,6 +86,7 @@ def teach(
         shared["learning_rate"] = like.learning_rate
     encoded, start = reader.encode(train.inputs, environment.device), reader.digest()
     reader.scale_new_head(encoded, environment.device)
+    usual = suited(reader.usual_schedule, reader.network, environment.device)
     fit_or_recall(
         (start, train.digest, valid.digest),
         reader.network,
@@ -92,7 +94,7 @@ def teach(
         train.target.labels,
         objective=Plain(train.target),
         validation=ByAccuracy(reader.encode(valid.inputs, environment.device), valid.target),
-        schedule=replace(reader.usual_schedule, epochs=epochs, dropout=False, **shared),
+        schedule=replace(usual, epochs=epochs, dropout=False, **shared),
         seed=0,
         environment=environment,
     )

@@ -19,6 +19,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.holding_out import split_rows
 from unshortcut.labelled.loading import load_held_out, load_pairs, load_validation
 from unshortcut.labelled.splits import link_rows
+from unshortcut.models.devices import choose_device
 from unshortcut.models.text import TextClassifier
 from unshortcut.options import DataOptions, LabelOptions, ScheduleOptions
 from unshortcut.report.publishing import publish
@@ -28,6 +29,7 @@ from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.runs.saved import saved_result
 from unshortcut.settings import GeneratorSettings, ModelChoice, Schedule
 from unshortcut.training.fit import FitEnvironment
+from unshortcut.training.hardware import suited
 
 
 @job(GeneratorOptions)
@@ -47,6 +49,7 @@ def train(options: GeneratorOptions) -> GeneratorResults:
     choice = ModelChoice(name=str(options.model), max_length=options.max_length)
     generator = TextGenerator.new(choice, data.classes, rows.texts(target), options.seed)
     usual = Schedule(epochs=3, learning_rate=generator.usual_learning_rate)
+    usual = suited(usual, generator, choose_device(options.device), folder.started_schedule())
     schedule = usual.overridden(**options.given(ScheduleOptions))
     environment = FitEnvironment.of(options, schedule, "Generator")
     settings = GeneratorSettings(
