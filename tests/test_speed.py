@@ -1,16 +1,16 @@
 """Each faster kernel computes what the plain one does, and no core waits for nothing."""
 
-import os
-import subprocess
-import sys
+import operator
+import queue
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
-from unshortcut.models import speed
+from unshortcut.models import cores, speed
 from unshortcut.models.encoded import Features, map_rows
 from unshortcut.models.images import Pixels
 from unshortcut.training.batching import Batches
@@ -89,8 +89,22 @@ def test_training_announces_each_batch_before_it_asks_for_it():
     assert announced == order[1:]
 
 
-@pytest.mark.parametrize(("given", "spins"), [({}, "2000"), ({"OMP_WAIT_POLICY": "active"}, "None")])
-def test_idle_threads_give_way_unless_the_user_has_chosen(given, spins):
-    env = {name: value for name, value in os.environ.items() if "OMP_" not in name} | given
-    script = "import os, unshortcut; print(os.environ.get('GOMP_SPINCOUNT'))"
-    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).strip() == spins
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="only Linux says how long a thread has queued")
+def test_spare_threads_are_kept_only_while_the_cores_are_busy(monkeypatch):
+    queued, events = iter([0, 0, 5, 10, 10]), queue.Queue()
+
+    def hold(stop):
+        events.put(("held", operator.length_hint(queued)))
+        stop.wait()
+        events.put(("freed", operator.length_hint(queued)))
+
+    assert cores._seconds_queued() > 0
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(cores, "_SECONDS", 0.05)
+    monkeypatch.setattr(cores, "_seconds_queued", lambda: next(queued, 10))
+    monkeypatch.setattr(cores, "_spare_teams", lambda: 1)
+    monkeypatch.setattr(cores, "_hold_a_team", hold)
+    with cores.giving_way():
+        (first, readings_left), last = events.get(timeout=30), events.get(timeout=30)
+    assert (first, readings_left <= 2, last) == ("held", True, ("freed", 0))
+    assert events.empty()

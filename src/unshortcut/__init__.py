@@ -1,6 +1,5 @@
 """Find the shortcuts in labelled data, train a model that does not lean on them, and see what that gained and cost."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +16,6 @@ if TYPE_CHECKING:
     from unshortcut.spec import Shortcut
     from unshortcut.training.objective import Objective
     from unshortcut.training.trainer import Trainer
-
-# OpenMP's idle threads spin for milliseconds, which starves the threads that they wait for once another job shares the
-# cores. These are read when torch is imported: the first by GNU's runtime, the second by LLVM's and Intel's.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-    os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 __all__ = [
     "InputError",

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from unshortcut import processes
 from unshortcut.console import progress
+from unshortcut.models.cores import giving_way
 from unshortcut.models.speed import faster
 
 _TOKENS_IN_A_BATCH = {"cpu": 1536}
@@ -80,7 +81,7 @@ def map_rows(
     budget = tokens_in_a_batch or _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_GPU_BATCH)
     mine = list(_similar_lengths(encoded.lengths, budget))[processes.rank() :: processes.count()]
     done = []
-    with torch.no_grad(), faster(device), progress(title, sum(map(len, mine))) as advance:
+    with torch.no_grad(), faster(device), giving_way(), progress(title, sum(map(len, mine))) as advance:
         for rows, following in zip_longest(mine, mine[1:]):
             batch = {name: tensor.to(device) for name, tensor in encoded.batch(rows).items()}
             if following is not None:

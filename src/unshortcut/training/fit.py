@@ -19,6 +19,7 @@ from unshortcut.console import progress, say
 from unshortcut.errors import InputError, listed
 from unshortcut.flags import several
 from unshortcut.models import hub
+from unshortcut.models.cores import giving_way
 from unshortcut.models.devices import check_precision, choose_device
 from unshortcut.models.encoded import Encoded
 from unshortcut.options import TrainingOptions
@@ -71,6 +72,7 @@ def fit(
         folder = environment.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(hub.quiet())
         stack.enter_context(files.disk_errors())
+        stack.enter_context(giving_way())
         trainer = EncodedTrainer(
             network, _arguments(schedule, batches, seed, environment, folder), batches, objective, schedule.optimizer
         )
