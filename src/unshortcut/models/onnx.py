@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -23,7 +24,7 @@ from unshortcut.models.encoded import Encoded, map_rows
 FILE = "model.onnx"
 _MOST_BYTES_IN_ONE_FILE = 2**30
 # Small batches stay in the processor's cache.
-_TOKENS_FOR_A_THREAD = 384
+_TOKENS_FOR_A_THREAD = 512
 
 
 def check_installed() -> None:
@@ -42,13 +43,8 @@ def write(classifier: Classifier, folder: Path, *, int8: bool) -> None:
         if not int8:
             _traced(classifier).save(folder / FILE, external_data=is_large)
             return
-        from onnxruntime.quantization import quantize_dynamic
-
-        with _rows_on_one_scale(classifier.network), TemporaryDirectory() as scratch:
-            _without_shapes(_traced(classifier)).save(whole := Path(scratch, FILE), external_data=is_large)
-            # Weights of 7 bits, since with 8 the sums overflow on processors without VNNI.
-            options = {"per_channel": True, "reduce_range": True, "use_external_data_format": is_large}
-            quantize_dynamic(whole, folder / FILE, op_types_to_quantize=["MatMul"], **options)
+        with _rows_on_one_scale(classifier.network):
+            _quantise(_traced(classifier), folder / FILE, is_large=is_large)
 
 
 class Session(nn.Module):
@@ -59,15 +55,23 @@ class Session(nn.Module):
 
         super().__init__()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
         self._session = onnxruntime.InferenceSession(folder / FILE, options, providers=["CPUExecutionProvider"])
 
-    def forward(self, batch: dict[str, Tensor]) -> Tensor:
-        given = {each.name: batch[each.name].numpy() for each in self._session.get_inputs()}
-        return torch.from_numpy(self._session.run(["logits"], given)[0])
-
     def logits(self, encoded: Encoded, title: str = "Predicting") -> np.ndarray:
-        return map_rows(self, encoded, torch.device("cpu"), self, title, _TOKENS_FOR_A_THREAD * torch.get_num_threads())
+        """Each thread takes rows of its own, which is faster than sharing every operation."""
+        threads = torch.get_num_threads()
+
+        def of_batch(batch: dict[str, Tensor]) -> Tensor:
+            shares = zip(*(batch[each.name].chunk(threads) for each in self._session.get_inputs()), strict=True)
+            return torch.cat(list(pool.map(self, shares)))
+
+        with ThreadPoolExecutor(threads) as pool:
+            return map_rows(self, encoded, torch.device("cpu"), of_batch, title, _TOKENS_FOR_A_THREAD * threads)
+
+    def forward(self, tensors: Sequence[Tensor]) -> Tensor:
+        given = {each.name: tensor.numpy() for each, tensor in zip(self._session.get_inputs(), tensors, strict=True)}
+        return torch.from_numpy(self._session.run(["logits"], given)[0])
 
 
 class _Logits(nn.Module):
@@ -98,11 +102,17 @@ def _traced(classifier: Classifier) -> torch.onnx.ONNXProgram:
     return program
 
 
-def _without_shapes(program: torch.onnx.ONNXProgram) -> torch.onnx.ONNXProgram:
-    """The quantiser transposes some weights, and then trips over the shapes that were noted for them."""
+def _quantise(program: torch.onnx.ONNXProgram, file: Path, *, is_large: bool) -> None:
+    from onnxruntime.quantization import quantize_dynamic
+
+    # The quantiser transposes some weights, and would then trip over the shapes that were noted for them.
     for weight in program.model.graph.initializers.values():
         weight.shape = weight.type = None
-    return program
+    with TemporaryDirectory() as scratch:
+        program.save(whole := Path(scratch, FILE), external_data=is_large)
+        # Weights of 7 bits, since with 8 the sums overflow on processors without VNNI.
+        options = {"per_channel": True, "reduce_range": True, "use_external_data_format": is_large}
+        quantize_dynamic(whole, file, op_types_to_quantize=["MatMul"], **options)
 
 
 @contextmanager
