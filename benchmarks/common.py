@@ -14,6 +14,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -78,9 +79,15 @@ def complete(table, runs, folder):
             store.write(table, sorted(rows, key=lambda row: list(runs).index(row["run"])), folder)
 
 
+@cache
 def machine():
+    """torch is asked in another process, or its memory would count in the peaks of ours."""
+    script = "import json, torch; print(json.dumps(dict(torch.cpu.get_capabilities())))"
+    cpu = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    features = [name for name in ("avx2", "avx512_f", "avx512_bf16", "avx512_vnni", "amx_bf16") if cpu.get(name)]
     threads = os.environ.get("OMP_NUM_THREADS", str(os.cpu_count()))
-    return f"{platform.machine()}, {os.cpu_count()} cores, {threads} thread{'s' * (threads != '1')}"
+    name = f"{cpu.get('cpu_name', platform.machine())} ({' '.join(features)})"
+    return f"{name}, {os.cpu_count()} cores, {threads} thread{'s' * (threads != '1')}"
 
 
 def command(*words, env=None):

@@ -202,7 +202,15 @@ TABLES = {
             "log loss, hypothesis": "{hypothesis:.3f}",
         },
     ),
-    "predicting-speed": Table("speed", rates("Predicting")),
+    "side-by-side": Table(
+        "speed", {"Seconds, one after the other": "{in_turn:n}", "side by side": "{at_once:n}", "ratio": "{ratio:.2f}"}
+    ),
+    "memory": Table("speed", {"Rows": "{run}", "peak GB": "{peak_gb:.2f}"}),
+    "predicting-speed": Table(
+        "predicting_speed",
+        {"Predicting": "{side}", "rows a second": "{rate:n}", "speed-up": "{ratio:.2f}", "same label": pct("same")},
+    ),
+    "optimiser": Table("trainer_speed", {"Optimiser": "`{run}`", "accuracy": spread("accuracy")}),
     "training-speed": Table(
         "trainer_speed", {**rates("Training"), "accuracy": pct("accuracy"), "share of peak": "{share_of_peak:.0%}"}
     ),

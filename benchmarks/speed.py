@@ -3,7 +3,7 @@
 import statistics
 import subprocess
 import sys
-import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -105,30 +105,34 @@ def against_scikit_learn(folders):
     yield {"side": "scikit-learn", **theirs}
 
 
-def rates(rows, seconds):
-    """Each side's rows a second and, for all but the first, how many times as fast the first is."""
-    ours = next(iter(seconds))
-    return [
-        {"side": side, "rate": rows / taken, "ratio": None if side == ours else taken / seconds[ours]}
-        for side, taken in seconds.items()
-    ]
+def brief_training(folders, out, rows=640):
+    few = folders.sampled("snli/dev", 20)
+    given = ["--valid", few, "--test", few, "--epochs", 1, "--no-baseline", "--out", out]
+    return "train", folders.sampled("snli/train", rows), "--shortcut", "only:hypothesis", *given
 
 
-def predicting(folders):
-    """Each side loads the model and reads the rows within its time."""
-    from transformers import pipeline  # here, or its memory would count in the other jobs' peaks
+def side_by_side(folders):
+    """The time of the training itself, since one core does all that comes before it."""
+    with empty_cache() as (scratch, env), ThreadPoolExecutor(2) as pool:
 
-    train = folders.frame("snli/train").sample(300, random_state=0)
-    rows, seconds = folders.frame("snli/dev").sample(2000, random_state=0), {}
-    pairs = [{"text": row.premise, "text_pair": row.hypothesis} for row in rows.itertuples()]
-    with tempfile.TemporaryDirectory() as run:
-        unshortcut.train(train, shortcuts="only:hypothesis", max_steps=1, baseline=False, out=run)
-        with timed(seconds, "unshortcut"):
-            unshortcut.predict(run, rows, device="cpu")
-        for side, options in (("pipeline", {}), ("pipeline, batches of 32", {"batch_size": 32})):
-            with timed(seconds, side):
-                pipeline("text-classification", model=f"{run}/model", device="cpu")(pairs, **options)
-    return rates(len(rows), seconds)
+        def seconds(name):
+            results, _ = command(*brief_training(folders, scratch / name), env=env)
+            return results["training"]["debiased"]["seconds"]
+
+        in_turn = 2 * seconds("alone")
+        at_once = max(pool.map(seconds, ["one", "other"]))
+    yield {"in_turn": in_turn, "at_once": at_once, "ratio": at_once / in_turn}
+
+
+def long_texts(folders, times):
+    """Film reviews, many of which fill the 512 tokens."""
+    reviews = pd.concat([folders.frame("imdb/train")] * times, ignore_index=True)
+    reviews["text"] = reviews.index.astype(str) + " " + reviews["text"]
+    with empty_cache() as (scratch, env):
+        few = folders.sampled("imdb/dev", 20)
+        brief = ["--max-steps", 8, "--no-baseline", "--valid", few, "--test", few, "--out", scratch / "run"]
+        data = saved(reviews, scratch / "rows.jsonl")
+        return [{"peak_gb": command("train", data, "--shortcut", "length", *brief, env=env)[1]["peak_gb"]}]
 
 
 def tables(folders):
@@ -141,7 +145,8 @@ def tables(folders):
         },
         "shortcut-time": {"FEVER": partial(shortcut_share, folders)},
         "audit-speed": {"snli": partial(against_scikit_learn, folders)},
-        "predicting-speed": {"snli": partial(predicting, folders)},
+        "side-by-side": {"snli": partial(side_by_side, folders)},
+        "memory": {f"{1707 * times:,}": partial(long_texts, folders, times) for times in (1, 10)},
     }
 
 

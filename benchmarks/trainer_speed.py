@@ -14,7 +14,6 @@ import torch
 import transformers
 from common import MINILM, SMALL_RERANKER, empty_cache, main, timed
 from generators import generator as trained_generator
-from speed import rates
 
 import unshortcut
 from unshortcut.generation.critic import TextCritic
@@ -29,12 +28,15 @@ from unshortcut.methods.blend import within_cost
 from unshortcut.methods.setup import TrainingSetup
 from unshortcut.modalities import Text
 from unshortcut.models import new_classifier
+from unshortcut.models.devices import has_bf16
 from unshortcut.models.encoded import Subset, predict_logits
+from unshortcut.models.speed import faster
 from unshortcut.options import METHODS, DataOptions
 from unshortcut.runs.folder import RunFolder
 from unshortcut.settings import Counterfactual, ModelChoice, Schedule
 from unshortcut.training.batching import Batches
 from unshortcut.training.fit import FitEnvironment, fit
+from unshortcut.training.hardware import suited
 from unshortcut.training.objective import Objective
 from unshortcut.training.validation import ByAccuracy
 
@@ -46,57 +48,92 @@ def snli(folders, name, rows):
     return load_examples(folders.frame(f"snli/{name}").sample(rows, random_state=0), DataOptions())
 
 
-def matrix_multiply_rate():
-    """The best of a few products of large matrices, in FLOP/s."""
+def rates(rows, seconds):
+    """Each side's rows a second and, for all but the first, how many times as fast the first is."""
+    ours = next(iter(seconds))
+    return [
+        {"side": side, "rate": rows / taken, "ratio": None if side == ours else taken / seconds[ours]}
+        for side, taken in seconds.items()
+    ]
+
+
+def matrix_multiply_rate(precision):
+    """The best of a few products of large matrices, by the faster library, in FLOP/s."""
     matrix, seconds = torch.randn(2048, 2048), {}
-    for attempt in range(5):
-        with timed(seconds, attempt):
-            matrix @ matrix
+    matrix = matrix.bfloat16() if precision == "bf16" else matrix
+    for attempt in range(10):
+        with timed(seconds, attempt), faster(CPU):
+            torch.nn.functional.linear(matrix, matrix)
     return 2 * 2048**3 / min(seconds.values())
 
 
+def started(name, train, seed=0):
+    model = new_classifier(ModelChoice(name=name), Text(), train.classes, seed)
+    model.scale_new_head(model.encode(train.inputs, CPU, keep=False), CPU)
+    return model
+
+
+def accuracy_of(network, model, dev):
+    return float(
+        (predict_logits(network, model.encode(dev.inputs, CPU), CPU).argmax(axis=1) == dev.target.labels).mean()
+    )
+
+
 def training(folders):
-    """One epoch with dropout, in float32, from the same first weights. Tokenising is timed too."""
+    """One epoch with dropout, from the same first weights. Tokenising is timed too."""
     train, dev = snli(folders, "train", TRAINING_ROWS), snli(folders, "dev", 1000)
-    seconds, accuracy = {}, {}
-    for side in ("unshortcut", "Trainer", "Trainer, grouped by length"):
-        model = new_classifier(ModelChoice(name=MINILM), Text(), train.classes, 0)
-        encoded, network = model.encode(train.inputs, CPU, keep=False), model.network
-        model.scale_new_head(encoded, CPU)
-        if side != "unshortcut":
-            network = transformers.AutoModelForSequenceClassification.from_config(model.config)
-            network.load_state_dict(model.network.state_dict())
-        with timed(seconds, side):
-            ours(model, train) if side == "unshortcut" else stock(network, model.preprocessor, train, "grouped" in side)
-        predicted = predict_logits(network, model.encode(dev.inputs, CPU), CPU).argmax(axis=1)
-        accuracy[side] = float((predicted == dev.target.labels).mean())
-
-    weights = sum(each.numel() for each in model.network.base_model.encoder.parameters() if each.ndim == 2)
-    last = sum(each.numel() for each in model.network.base_model.encoder.layer[-1].parameters() if each.ndim == 2)
-    skipped = last - 3 * model.config.hidden_size**2
-    # Real tokens times the weights that they pass. Of the last layer, most is passed by the first token alone.
-    useful = 6 * (int(encoded.lengths.sum()) * (weights - skipped) + len(train) * skipped)
-    rows = [row | {"accuracy": accuracy[row["side"]]} for row in rates(len(train), seconds)]
-    rows[0]["share_of_peak"] = useful / seconds["unshortcut"] / matrix_multiply_rate()
-    return rows
+    for precision in ["fp32", *["bf16"] * has_bf16(CPU)]:
+        seconds, accuracy = {}, {}
+        for side in (f"unshortcut, {precision}", "Trainer, defaults", f"Trainer, grouped by length, {precision}"):
+            model = started(MINILM, train)
+            network, is_ours = model.network, side.startswith("unshortcut")
+            if not is_ours:
+                network = transformers.AutoModelForSequenceClassification.from_config(model.config)
+                network.load_state_dict(model.network.state_dict())
+            with timed(seconds, side):
+                if is_ours:
+                    ours(model, train, precision=precision)
+                else:
+                    stock(network, model.preprocessor, train, "grouped" in side, "bf16" in side)
+            accuracy[side] = accuracy_of(network, model, dev)
+        rows = [row | {"accuracy": accuracy[row["side"]]} for row in rates(len(train), seconds)]
+        rate = useful_operations(model, train) / seconds[rows[0]["side"]]
+        yield rows[0] | {"share_of_peak": rate / matrix_multiply_rate(precision)}
+        yield from rows[1:]
 
 
-def ours(model, train):
+def useful_operations(model, train):
+    """Real tokens times the weights that they pass. The last layer is passed by the first token alone."""
+    layers = model.network.base_model.encoder.layer
+    weights = sum(each.numel() for each in layers[0].parameters() if each.ndim == 2)
+    tokens = int(model.encode(train.inputs, CPU, keep=False).lengths.sum())
+    return 6 * weights * (tokens * (len(layers) - 1) + len(train))
+
+
+def accuracy_by_seed(folders, **changes):
+    train, dev, scores = snli(folders, "train", 2 * TRAINING_ROWS), snli(folders, "dev", 3000), []
+    for seed in range(3):
+        ours(model := started(SMALL_RERANKER, train, seed), train, seed, **changes)
+        scores.append(accuracy_of(model.network, model, dev))
+    yield {"accuracy": np.mean(scores), "accuracy_sd": np.std(scores, ddof=1)}
+
+
+def ours(model, train, seed=0, **changes):
     encoded = model.encode(train.inputs, CPU, keep=False)
-    validation = ByAccuracy(Subset(encoded, np.arange(1)), train.target.take(np.arange(1)))
-    recipe = {"schedule": Schedule(epochs=1, learning_rate=RATE, batch_size=BATCH), "seed": 0}
+    schedule = suited(Schedule(epochs=1, learning_rate=RATE, batch_size=BATCH), model.network, CPU)
     fit(
         model.network,
         encoded,
         train.target.labels,
         objective=Objective(),
-        validation=validation,
-        **recipe,
+        validation=ByAccuracy(Subset(encoded, np.arange(1)), train.target.take(np.arange(1))),
+        schedule=replace(schedule, **changes),
+        seed=seed,
         environment=FitEnvironment(device=CPU),
     )
 
 
-def stock(network, tokenizer, train, grouped):
+def stock(network, tokenizer, train, grouped, bf16):
     tokens = tokenizer(*train.inputs, truncation=True)
     rows = [
         {**{name: each[at] for name, each in tokens.items()}, "label": label}
@@ -112,6 +149,7 @@ def stock(network, tokenizer, train, grouped):
             weight_decay=0.01,
             save_strategy="no",
             use_cpu=True,
+            bf16=bf16,
             train_sampling_strategy="group_by_length" if grouped else "random",
         )
         transformers.Trainer(network, options, train_dataset=rows, processing_class=tokenizer).train()
@@ -191,6 +229,10 @@ def objectives(folders):
 def tables(folders):
     return {
         "training-speed": {"snli": partial(training, folders)},
+        "optimiser": {
+            name: partial(accuracy_by_seed, folders, optimizer=name, precision="fp32")
+            for name in ("adamw", "sparse-adamw")
+        },
         "method-time": {"snli": partial(methods, folders)},
         "objective-time": {"snli": partial(objectives, folders)},
     }
