@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from unshortcut.jobs.load import Run, load
     from unshortcut.jobs.own_loop import objective, shortcut_probabilities
     from unshortcut.jobs.predict import predict, predict_to_file
+    from unshortcut.jobs.stress import edit, stress
     from unshortcut.jobs.train import train
     from unshortcut.results import Results
     from unshortcut.spec import Shortcut
@@ -26,6 +27,7 @@ __all__ = [
     "Shortcut",
     "Trainer",
     "audit",
+    "edit",
     "evaluate",
     "export",
     "load",
@@ -33,6 +35,7 @@ __all__ = [
     "predict",
     "predict_to_file",
     "shortcut_probabilities",
+    "stress",
     "train",
 ]
 
@@ -45,6 +48,7 @@ _HOMES = {
     "jobs.load": ("Run", "load"),
     "jobs.own_loop": ("objective", "shortcut_probabilities"),
     "jobs.predict": ("predict", "predict_to_file"),
+    "jobs.stress": ("edit", "stress"),
     "jobs.train": ("train",),
     "results": ("Results",),
     "spec": ("Shortcut",),

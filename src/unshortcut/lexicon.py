@@ -55,6 +55,21 @@ EVERYDAY_ADJECTIVES = frozenset(
     | {"chinese", "french", "german", "italian", "japanese", "korean", "russian"}
 )
 
+# Female and male. A word with two uses comes first as it stands before a noun ("her son"), and then alone ("ask her").
+PRONOUNS = (("she", "he"), ("her", "his"), ("her", "him"), ("hers", "his"), ("herself", "himself"))
+GENDERED_NOUNS = (
+    *(("girl", "boy"), ("girls", "boys"), ("lady", "gentleman"), ("ladies", "gentlemen"), ("gal", "guy")),
+    *(("mother", "father"), ("mothers", "fathers"), ("mom", "dad"), ("daughter", "son"), ("daughters", "sons")),
+    *(("sister", "brother"), ("sisters", "brothers"), ("wife", "husband"), ("wives", "husbands")),
+    *(("girlfriend", "boyfriend"), ("aunt", "uncle"), ("actress", "actor"), ("females", "males")),
+)
+
+PEOPLE = frozenset(
+    {"person", "people", "folk", "folks", "man", "men", "woman", "women", "male", "female", "guys", "kid", "kids"}
+    | {"child", "children", "family", "families", "couple", "couples", "friend", "friends", "community", "students"}
+    | {word for pair in GENDERED_NOUNS for word in pair}
+)
+
 FIRST_NAMES: dict[str, tuple[str, ...]] = {
     "female": (
         *("Aaliyah", "Aisha", "Alice", "Amara", "Ananya", "Anna", "Camila", "Chiamaka", "Claire", "Deepika"),

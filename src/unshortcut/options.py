@@ -11,6 +11,7 @@ from unshortcut.spec import Shortcut
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
+MAX_FLIPS = 0.02
 CALIBRATORS = ("dirichlet", "temperature", "none")
 PRIORS = ("train", "uniform")
 # Each is a class in a file of `methods`.

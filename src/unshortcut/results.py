@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 from pydantic import Field, TypeAdapter
 
 from unshortcut.console import printable
+from unshortcut.errors import InputError
+from unshortcut.flags import several
+from unshortcut.spec import Shortcut
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 SMALLEST_GROUP = 20
 """A group with fewer rows is scored, but is left out of the worst-group accuracy."""
+FEWEST_ROWS_TO_TEST = 30
+"""An edit that applies to fewer different rows is not tested."""
 
 
 @dataclass(frozen=True)
@@ -196,6 +201,76 @@ class RandomPairs:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Answer:
+    """An input, and the model's top class for it. A model that gives only labels has no `probability`."""
+
+    inputs: dict[str, str]
+    prediction: str
+    probability: float | None
+    thumbnail: Annotated[str | None, Field(exclude=True)] = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditExample:
+    row: int
+    value: str
+    before: Answer
+    after: Answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueEffect:
+    """What one form of an edit does, such as one term of a swap, against a typical term of its kind."""
+
+    value: str
+    rows: int
+    shift: dict[str, Estimate]
+
+    @property
+    def towards(self) -> str:
+        return max(self.shift, key=lambda name: self.shift[name].value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """What an edit does to one model. `found` is None if it applies to too few rows to tell.
+
+    For an edit that should change the answer, `kept` is the share of the answers `kept_class` that stay.
+    """
+
+    found: bool | None
+    flipped: Estimate | None = None
+    control: Estimate | None = None
+    excess: Estimate | None = None
+    kept: Estimate | None = None
+    kept_class: str | None = None
+    p_value: float | None = None
+    accuracy_before: Estimate | None = None
+    accuracy_after: Estimate | None = None
+    shift: dict[str, Estimate] = field(default_factory=dict)
+    values: list[ValueEffect] = field(default_factory=list, repr=False)
+    examples: list[EditExample] = field(default_factory=list, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditResult:
+    """`origin` is who chose the edit. Only one that is `checked` can fail a check."""
+
+    name: str
+    expects: Literal["same", "change"]
+    origin: Literal["named", "usual", "search"]
+    checked: bool
+    rows: int
+    pairs: int
+    models: dict[str, Effect]
+
+    @property
+    def effect(self) -> Effect:
+        """On the model that would be shipped: of a run's two, the debiased one."""
+        return list(self.models.values())[-1]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Caveat:
     code: str
     text: str
@@ -288,10 +363,21 @@ class Results(Shown):
     tests: dict[str, TestResult] = field(default_factory=dict)
     tests_hash: str | None = None
     random_pairs: RandomPairs | None = None
+    edits: list[EditResult] = field(default_factory=list)
 
     def share_of(self, label: str) -> float:
         """The share of all rows that have this label."""
         return self.classes[label] / self.rows
+
+    def failures(self) -> list[str]:
+        """Why `evaluate --check` would fail. Of a run's two models, it judges the debiased one."""
+        if not self.tests or self.repeats is None:
+            raise InputError("Only a model that was evaluated with its training data can be checked.")
+        models = {name: test.models.get("debiased") or test.models["baseline"] for name, test in self.tests.items()}
+        leanings = {name: model.leaning for name, model in models.items() if model.leaning}
+        if self.shortcuts and not leanings:
+            return ["no test set has the rows to show whether the model leans on the shortcut"]
+        return [f"the model leans on the shortcut in {name}" for name, leaning in leanings.items() if leaning.found]
 
     def to_frame(self) -> pd.DataFrame:
         """The main table: a row for each test set and model or, for an audit, for each shortcut."""
@@ -306,6 +392,48 @@ class Results(Shown):
             for name, model in test.models.items()
         ]
         return pd.DataFrame(rows).set_index(["test", "model"]).dropna(axis="columns", how="all")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class StressResults(Shown):
+    """What `stress` returns. `calls` are the distinct inputs that each model was given."""
+
+    format: int = FORMAT
+    kind: Literal["stress"] = "stress"
+    model: str
+    data: str
+    rows: int
+    inputs: list[str]
+    label: str | None
+    classes: list[str]
+    calls: int
+    max_flips: float
+    candidates: int = 0
+    edits: list[EditResult]
+    command: str | None = None
+
+    def failures(self, allow: str | Iterable[str] = ()) -> list[str]:
+        """Why `--check` would fail, in a line for each edit. A kind alone, such as "swap", allows all of that kind."""
+        allowed = [Shortcut.parse(spec) for spec in several(allow)]
+        counted = [edit for edit in self.edits if edit.checked and not any(each.covers(edit.name) for each in allowed)]
+        is_empty = all(edit.effect.found is None for edit in self.edits)
+        return [
+            f"{edit.name} was {'found' if edit.effect.found else 'not tested'}"
+            for edit in counted
+            if edit.effect.found or (edit.effect.found is None and (edit.origin == "named" or is_empty))
+        ]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each edit and model."""
+        import pandas as pd
+
+        rows = [
+            {"edit": edit.name, "model": name, "expects": edit.expects, "rows": edit.rows, "found": effect.found}
+            | _values(effect)
+            for edit in self.edits
+            for name, effect in edit.models.items()
+        ]
+        return pd.DataFrame(rows).set_index(["edit", "model"]).dropna(axis="columns", how="all")
 
 
 def to_plain(record: Any) -> Any:
@@ -328,7 +456,7 @@ def estimates_frame(rows: dict[str, Any], index: str) -> pd.DataFrame:
     return pd.DataFrame.from_dict(values, orient="index", dtype=float).rename_axis(index)
 
 
-def _values(record: ShortcutResult | ModelResult) -> dict[str, float | None]:
+def _values(record: ShortcutResult | ModelResult | Effect) -> dict[str, float | None]:
     """Its estimates, but for the accuracy on easy rows, which follows from the others."""
     names = [each.name for each in fields(record) if str(each.type).startswith(("Score", "Estimate"))]
     return {name: (found := getattr(record, name)) and found.value for name in names if name != "easy_accuracy"}

@@ -3,7 +3,8 @@
 import re
 
 _OPTION = re.compile(r"(?<!\\)\+([a-z][a-z_-]*)=")
-_TAKES_A_LIST = ("overlap", "words", "length")
+_TAKES_A_LIST = ("overlap", "words", "length", "swap", "delete")
+_AMERICAN = {"color": "colour", "gray": "grey", "recolor": "recolour"}
 
 
 class Shortcut:
@@ -14,7 +15,7 @@ class Shortcut:
     """
 
     def __init__(self, kind: str, *args: str, **options: object) -> None:
-        self.kind = "colour" if kind == "color" else kind
+        self.kind = _AMERICAN.get(kind, kind)
         self.args = tuple(map(str, args))
         self.options = {name.replace("_", "-"): str(value) for name, value in options.items()}
 
@@ -31,6 +32,12 @@ class Shortcut:
             name.replace("_", "-"): _unescaped(value) for name, value in zip(rest[::2], rest[1::2], strict=True)
         }
         return parsed
+
+    def covers(self, spec: str) -> bool:
+        """Whether it is of this kind, with these arguments if any are given here. Case and options do not matter."""
+        other = Shortcut.parse(spec)
+        ours, theirs = ({arg.casefold() for arg in each.args} for each in (self, other))
+        return self.kind == other.kind and (not ours or ours == theirs)
 
     def __str__(self) -> str:
         args = [_escaped(arg).replace(",", "\\,") if self.kind in _TAKES_A_LIST else _escaped(arg) for arg in self.args]

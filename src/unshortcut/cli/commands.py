@@ -1,5 +1,6 @@
 """The commands. Each hands its flags to the Python function of the same name, and shows what that returns."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,9 +12,17 @@ import unshortcut
 from unshortcut.cli import shell
 from unshortcut.cli.declaring import add_command
 from unshortcut.console import say
-from unshortcut.errors import listed
+from unshortcut.errors import InputError, listed
 from unshortcut.generation.options import AugmentOptions, CaptionerOptions, GeneratorOptions, ScoreOptions
-from unshortcut.jobs.options import AuditOptions, EvaluateOptions, ExportOptions, PredictToFileOptions, TrainOptions
+from unshortcut.jobs.options import (
+    AuditOptions,
+    EditOptions,
+    EvaluateOptions,
+    ExportOptions,
+    PredictToFileOptions,
+    StressOptions,
+    TrainOptions,
+)
 from unshortcut.rating.options import BuildOptions, TallyOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print the results object, and nothing else, on stdout.")]
@@ -66,6 +75,53 @@ def _audit(
         raise typer.Exit(shell.FOUND)
 
 
+def _stress(
+    arguments: dict[str, Any],
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Exit with 3 if the model fails under a harmless edit, or one that you name."),
+    ] = False,
+    allow: Annotated[list[str] | None, typer.Option(metavar="SPEC", help="An edit that --check accepts.")] = None,
+    as_json: Json = False,
+) -> None:
+    with shell.running():
+        from unshortcut.edits import parse
+
+        allowed, results = [str(parse(spec)) for spec in allow or []], unshortcut.stress(**arguments)
+    shell.show(results, arguments.get("out"), as_json=as_json)
+    if check and (failures := results.failures(allowed)):
+        say(f"Check failed: {'; '.join(failures)}. Mend the model, or accept an edit with --allow SPEC.")
+        raise typer.Exit(shell.FOUND)
+
+
+def _edit(arguments: dict[str, Any], as_json: Json = False) -> None:
+    with shell.running():
+        rows = unshortcut.edit(**arguments)
+    if as_json:
+        shell.print_json({"kind": "edit", "rows": rows, "out": arguments["out"]})
+    label = ["--label", arguments["label"]] if "label" in arguments else []
+    say(f"Wrote {rows:,} rows to {arguments['out']}.")
+    say("Next: add the model's answers, as a `prediction` column or a probability_CLASS for each class, and run:")
+    say(f"  {shlex.join(['unshortcut', 'stress', arguments['out'], *label])}")
+
+
+def _evaluate(
+    arguments: dict[str, Any],
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 3 if the model leans on a shortcut, or if that cannot be told.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    with shell.running():
+        if check and "train" not in arguments and not Path(arguments["model"], "run.json").expanduser().exists():
+            raise InputError("--check needs the model's training data, to find its shortcuts. Give that with --train.")
+        results = unshortcut.evaluate(**arguments)
+    shell.show(results, arguments.get("out"), as_json=as_json)
+    if check and (failures := results.failures()):
+        say(f"Check failed: {'; '.join(failures)}.")
+        raise typer.Exit(shell.FOUND)
+
+
 def _train(arguments: dict[str, Any], as_json: Json = False) -> None:
     with shell.running():
         named = arguments.pop("shortcuts", None)
@@ -114,8 +170,10 @@ def _group(name: str, help: str) -> typer.Typer:
 
 
 add_command(app, "audit", AuditOptions, _audit)
+add_command(app, "stress", StressOptions, _stress)
+add_command(app, "edit", EditOptions, _edit)
 add_command(app, "train", TrainOptions, _train)
-add_command(app, "evaluate", EvaluateOptions, _showing("jobs.evaluate:evaluate"))
+add_command(app, "evaluate", EvaluateOptions, _evaluate)
 add_command(app, "predict", PredictToFileOptions, _predict)
 add_command(app, "export", ExportOptions, _export)
 app.command("cache")(_cache)

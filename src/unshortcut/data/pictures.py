@@ -7,10 +7,11 @@ import tempfile
 import threading
 import warnings
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
@@ -26,6 +27,8 @@ _WITH_A_CLEAR_MARK = [name for name in ("JPEG", "JPEG2000", "PNG", "GIF", "TIFF"
 _FULL_16_BITS = 65535
 _THUMBNAIL_SIDE = 160
 MISSING = "no such file"
+
+Change: TypeAlias = Callable[[Image.Image], Image.Image]
 
 
 class Spool:
@@ -66,6 +69,11 @@ class Picture:
         scale = "" if self.white in (None, _FULL_16_BITS) else f"/{self.white:g}"
         return hashlib.sha256(self.content() + scale.encode()).hexdigest()
 
+    @cached_property
+    def pixel_digest(self) -> str:
+        image = self.open()
+        return f"{image.width}:{hashlib.sha256(image.tobytes()).hexdigest()}"
+
     def open(self) -> Image.Image:
         """The picture as a person sees it: upright, in RGB, on white. Several threads may call this at once."""
         image = Image.open(io.BytesIO(self.content()), formats=_FORMATS)
@@ -73,6 +81,9 @@ class Picture:
             raise ValueError(f"{image.width} × {image.height} is above the limit of {limits.IMAGE_PIXELS:,} pixels")
         upright = ImageOps.exif_transpose(image)
         return _as_rgb(self._in_8_bits(upright) if upright.mode.startswith(("I", "F")) else upright)
+
+    def changed(self, change: Change, name: str) -> "Picture":
+        return _Changed(self, change, name)
 
     def problem(self) -> str | None:
         """Why the picture cannot be used, if it cannot."""
@@ -104,6 +115,22 @@ class Picture:
         own_whites = () if image.mode.startswith("I;16") else (1, 255)
         white = self.white or next((each for each in own_whites if self.peak <= each), _FULL_16_BITS)
         return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
+
+
+class _Changed(Picture):
+    """It is drawn whenever it is opened, and so takes no memory."""
+
+    def __init__(self, source: Picture, change: Change, name: str) -> None:
+        super().__init__(f"{source} after {name}".strip(), source.place)
+        self._source, self._change = source, change
+
+    def content(self) -> bytes:
+        buffer = io.BytesIO()
+        self.open().save(buffer, "PNG", compress_level=1)
+        return buffer.getvalue()
+
+    def open(self) -> Image.Image:
+        return self._change(self._source.open())
 
 
 def is_embedded(cell: Any) -> bool:

@@ -84,7 +84,11 @@ def read_table(
     for chunk in read_chunks(source, split=split):
         if not (chunks or chunk.may_gain_columns):
             check(chunk)
-        chunks.append(_with_pictures_on_disk(chunk, spool))
+        chunks.append(with_pictures_on_disk(chunk, spool))
+    return joined(source, chunks)
+
+
+def joined(source: Source, chunks: Sequence[Table]) -> Table:
     if (files := len({chunk.name for chunk in chunks})) == 1:
         return replace(chunks[0], frame=pd.concat([chunk.frame for chunk in chunks]))
     note(f"Read {files} files as one table.")
@@ -220,7 +224,7 @@ def _with_whole_paths(chunk: Table) -> pd.DataFrame:
     return chunk.frame.assign(**{each: list(map(finder.whole_path, chunk.frame[each])) for each in columns})
 
 
-def _with_pictures_on_disk(chunk: Table, spool: pictures.Spool) -> Table:
+def with_pictures_on_disk(chunk: Table, spool: pictures.Spool) -> Table:
     frame = chunk.frame.copy(deep=False)
     for column in chunk.columns:
         if any(map(pictures.is_embedded, frame[column].dropna().head(5))):

@@ -1,4 +1,4 @@
-"""`evaluate`: score a run, any Hugging Face classifier, or a table of predictions on test sets."""
+"""`evaluate`: score a run, any classifier or function, or a table of predictions on test sets."""
 
 import os
 from collections.abc import Mapping
@@ -6,9 +6,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from unshortcut.console import muted_notes, note
-from unshortcut.data.digests import digest_of_cells
-from unshortcut.data.tables import Source, describe, paths_of, read_table
+from unshortcut.console import note
+from unshortcut.data.tables import Source
 from unshortcut.errors import InputError, listed
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.evaluation.groups import find_groups
@@ -24,9 +23,8 @@ from unshortcut.labelled.loading import load_examples, load_matching, load_tests
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.results import Results
-from unshortcut.runs import cache
 from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.scorers import outside_scorer
+from unshortcut.scorers import identity_of, outside_scorer
 from unshortcut.shortcuts import probing, suspects
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.probing import Ensemble
@@ -40,12 +38,11 @@ def evaluate(options: EvaluateOptions) -> Results:
         raise InputError("There is nothing to evaluate on. Give at least one --test NAME=FILE.")
     model = Path(options.model) if isinstance(options.model, os.PathLike) else options.model
     folder = None if options.out is None else RunFolder.for_writing(options.out, "evaluate")
-    # A folder of results is about one model. Its test sets may change.
-    model_hash = _identity(model) if folder else ""
-    if folder and folder.manifest_file.exists() and folder.manifest().data_hash != model_hash:
-        raise InputError(f"{folder.path} holds the results of another model. Choose another --out.")
+    model_hash = identity_of(model) if folder else ""
+    if folder:
+        folder.check_is_about(model_hash)
 
-    if isinstance(model, str | Path) and (run := RunFolder(model)).manifest_file.exists():
+    if run := RunFolder.at(model):
         results, tests = _of_run(run, sources, options)
     else:
         results, tests = _of_outside_model(model, sources, options)
@@ -63,6 +60,7 @@ def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOpti
     results = replace(
         trained,
         kind="evaluate",
+        edits=[],
         repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap),
         command=predict_command(run, next(iter(sources.values())), options),
     )
@@ -118,14 +116,3 @@ def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions)
         return results, None
     ensemble, _, combined = probing.combine(probed, train, _CALIBRATOR)
     return replace(results, shortcuts=[each.result for each in probed], combined=combined), ensemble
-
-
-def _identity(model: Source) -> str:
-    """A model on disk or on the hub is known by its place, and predictions in memory by their content."""
-    if isinstance(model, str | Path) and Path(model).exists():
-        return cache.digest(str(Path(model).resolve()))
-    if paths_of(model):
-        return cache.digest(describe(model))
-    with muted_notes():
-        frame = read_table(model).frame
-    return cache.digest(digest_of_cells([frame.columns, *(frame[column].tolist() for column in frame.columns)]))

@@ -8,10 +8,15 @@ import pandas as pd
 
 from unshortcut.data.tables import Source
 from unshortcut.generation.results import CaptionResults, GeneratorResults
-from unshortcut.results import Results
+from unshortcut.results import Results, StressResults
 from unshortcut.runs.folder import RunFolder
 
-_RESULTS: dict[str, Any] = {"generator": GeneratorResults, "captioner": CaptionResults, "captions": CaptionResults}
+_RESULTS: dict[str, Any] = {
+    "stress": StressResults,
+    "generator": GeneratorResults,
+    "captioner": CaptionResults,
+    "captions": CaptionResults,
+}
 
 
 class Run:

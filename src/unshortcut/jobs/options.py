@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
+from unshortcut.errors import InputError
 from unshortcut.flags import Argument, Flag, Options
 from unshortcut.options import (
     DEFAULT_TEXTURE_MODEL,
+    MAX_FLIPS,
     PRIOR,
     Calibrator,
     Data,
@@ -26,6 +28,8 @@ from unshortcut.options import (
     TrainingOptions,
     TrustModel,
 )
+
+_MODELS = "A run, any Hugging Face classifier, a function or scikit-learn pipeline as module:name"
 
 Shortcuts = Annotated[
     Specs,
@@ -90,9 +94,7 @@ class EvaluateOptions(DeviceOptions, DataOptions):
     A model of your own is called `baseline` in the results.
     """
 
-    model: Annotated[Any, Argument("RUN", "A run, any Hugging Face classifier, or a table of predictions.")] = field(
-        kw_only=False
-    )
+    model: Annotated[Any, Argument("RUN", f"{_MODELS}, or a table of predictions.")] = field(kw_only=False)
     tests: Tests = field(kw_only=False)
     groups: Groups = None
     train: Annotated[Any, Flag("DATA", "For your own model: its training data, to find the shortcuts in.")] = None
@@ -119,3 +121,56 @@ class ExportOptions(FileOptions):
     data: Annotated[Any, Flag("FILE", "Check on this file's first rows. By default on validation rows.")] = None
     images: Images = None
     trust_model: TrustModel = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Editing(Options):
+    edits: Annotated[
+        Any,
+        Flag(
+            "SPEC",
+            "swap:identity, swap:names, swap:A,B, swap:@FILE, delete:A,B, insert:TEXT, pad, format, typos, case, "
+            "order, blank:COL, mismatch:COL, reorder:COL; for pictures grey, recolour, border, corner, resample, "
+            "patches. By default those that suit the inputs.",
+            "--edit",
+            "values",
+        ),
+    ] = None
+    symmetric: Symmetric = False
+    max_rows: Annotated[int, Flag("N", "Draw at most N rows from the data.", least=1)] = 10_000
+    max_calls: Annotated[
+        int | None, Flag("N", "The different inputs for a model. By default 10,000 texts or 3,000 pictures.", least=1)
+    ] = None
+    seed: Annotated[int, Flag("N", "Decides the rows that are drawn, and how each is edited.", least=0)] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class StressOptions(DeviceOptions, _Editing, DataOptions):
+    """Edit rows, and see whether a model's answers change when they should not. Labels are optional.
+
+    With no edit named, it also searches for the words that control the model. A model of your own is called
+    `baseline` in the results.
+    """
+
+    model: Annotated[Any, Argument("MODEL", f"{_MODELS}. Or, alone, a file from `edit` with answers added.")] = field(
+        kw_only=False
+    )
+    data: Data = field(default=None, kw_only=False)
+    train: Annotated[Any, Flag("DATA", "The model's training data. The search also tries its cues.")] = None
+    max_flips: Annotated[
+        float, Flag("SHARE", "The share of answers that an edit may change, beyond its control.", least=0)
+    ] = MAX_FLIPS
+    out: OptionalOut = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_flips >= 1:
+            raise InputError(f"--max-flips is a share below 1, as 0.02 for 2 %. It cannot be {self.max_flips:g}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditOptions(_Editing, DataOptions):
+    """Write original and edited rows, for a model that runs elsewhere. Add its answers, and give `stress` the file."""
+
+    data: Data = field(kw_only=False)
+    out: OutFile

@@ -33,6 +33,7 @@ from unshortcut.settings import Settings
 from unshortcut.shortcuts import probing, suspects
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.on_demand import in_full
+from unshortcut.stressing.of_runs import stress_run
 
 if TYPE_CHECKING:
     from unshortcut.methods.base import DebiasingProblem
@@ -102,7 +103,8 @@ def train(options: TrainOptions) -> Results:
             command=predict_command(folder, next(iter(sources.values()), options.data), options),
         )
         results = with_scores_of_run(results, folder, tests, groups, options.device, baseline_rows)
-        return publish(results, verdict_on, folder)
+        edits = stress_run(folder, next(iter(tests.values())), options, options.device)
+        return publish(replace(results, edits=edits), verdict_on, folder)
 
 
 def _environment(options: TrainOptions, settings: Settings) -> "FitEnvironment":

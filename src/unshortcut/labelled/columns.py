@@ -38,11 +38,23 @@ def choose_columns(table: Table, inputs: Sequence[str] = (), label: str | None =
     return schema
 
 
-def _schema(table: Table, inputs: Sequence[str], label: str | None) -> Schema:
+def choose_inputs(table: Table, inputs: Sequence[str] = (), label: str | None = None) -> Schema:
+    """For a job that can do without labels. Unless a column is named or called one, the label is ""."""
+    table.check_has([*inputs, *filter(None, [label])])
+    if not inputs:
+        other_tasks.refuse(table, has_label=True, has_inputs=False)
+    schema = _schema(table, inputs, label, needs_label=False)
+    if not inputs or (schema.label and not label):
+        found = f"label {schema.label!r}" if schema.label else "no label"
+        note(f"Guessed the columns: input {listed(schema.inputs)}; {found}. --input and --label override this.")
+    return schema
+
+
+def _schema(table: Table, inputs: Sequence[str], label: str | None, *, needs_label: bool = True) -> Schema:
     chosen = [table.column(name) for name in inputs]
     label_column = table.column(label) if label else _label_by_name(table, chosen)
     chosen = chosen or _guess_inputs(table, label_column)
-    label_column = label_column or _label_by_content(table, chosen)
+    label_column = label_column or (_label_by_content(table, chosen) if needs_label else "")
 
     if label_column in chosen or len(set(chosen)) < len(chosen):
         raise InputError(f"The inputs {listed(chosen)} and the label {label_column!r} must all be different columns.")

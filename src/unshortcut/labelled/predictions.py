@@ -17,7 +17,7 @@ from unshortcut.labelled.examples import Examples
 _PREFIX = re.compile(r"(probability|proba|prob|p|score|shortcut)[_ :.](.+)", re.IGNORECASE)
 _PREDICTIONS = ("prediction", "predicted", "predicted_label", "pred")
 _IDS = ("id", "idx", "uid", "guid", "pairid", "index")
-_SUM_TOLERANCE = 0.02
+SUM_TOLERANCE = 0.02
 
 
 def probability_columns(table: Table, classes: Sequence[str] = ()) -> dict[str, str]:
@@ -59,7 +59,7 @@ def read_probabilities(table: Table, classes: Sequence[str]) -> np.ndarray:
         [names.as_text(cell).replace(",", ".") for cell in table.frame[columns[name]].tolist()] for name in classes
     ]
     values = np.column_stack([pd.to_numeric(column, errors="coerce") for column in cells]).astype(float)
-    sound = (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= _SUM_TOLERANCE)
+    sound = (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
     if not sound.all():
         at = int(sound.argmin())
         raise InputError(

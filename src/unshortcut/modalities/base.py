@@ -22,6 +22,9 @@ class Modality(ABC):
     most_rows_kept: ClassVar[int]
     # For Learned-Mixin, from its paper.
     entropy_weight: ClassVar[float]
+    # The inputs that a user's function gets at once, and that a stress test gives a model in all.
+    rows_in_a_call: ClassVar[int]
+    usual_calls: ClassVar[int]
 
     @staticmethod
     @abstractmethod
@@ -53,3 +56,7 @@ class Modality(ABC):
     @abstractmethod
     def usual_shortcuts(self, inputs: Sequence[str]) -> list[Shortcut]:
         """Those that an audit tries unasked, and that need no download."""
+
+    @abstractmethod
+    def usual_edits(self, inputs: Sequence[str]) -> list[Shortcut]:
+        """Those that a stress test tries unasked. Any that apply to few rows come first, and leave their calls."""

@@ -23,6 +23,8 @@ class Pictures(Modality):
     most_ease_in_steps = 0
     most_rows_kept = 200
     entropy_weight = 0.36
+    rows_in_a_call = 32
+    usual_calls = 3000
 
     white: float | None = None
 
@@ -52,3 +54,6 @@ class Pictures(Modality):
 
     def usual_shortcuts(self, inputs: Sequence[str]) -> list[Shortcut]:
         return [Shortcut(kind) for kind in ("colour", "border", "size", "brightness")]
+
+    def usual_edits(self, inputs: Sequence[str]) -> list[Shortcut]:
+        return [Shortcut(kind) for kind in ("grey", "recolour", "border", "corner", "resample", "patches")]

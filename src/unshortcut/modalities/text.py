@@ -22,6 +22,8 @@ class Text(Modality):
     most_ease_in_steps = 100
     most_rows_kept = 1000
     entropy_weight = 0.03
+    rows_in_a_call = 256
+    usual_calls = 10_000
 
     @staticmethod
     def recognises(table: Table, column: str) -> bool:
@@ -56,3 +58,11 @@ class Text(Modality):
     def usual_shortcuts(self, inputs: Sequence[str]) -> list[Shortcut]:
         alone = [Shortcut("only", column) for column in inputs]
         return [*alone, *[Shortcut("overlap")] * (len(inputs) - 1), Shortcut("length")]
+
+    def usual_edits(self, inputs: Sequence[str]) -> list[Shortcut]:
+        of_any = ["swap:names", "swap:identity", "pad", "format", "typos", "case"]
+        of_pairs = [
+            *(Shortcut("mismatch", each) for each in inputs),
+            Shortcut("reorder", names.in_pair_order(inputs)[-1]),
+        ]
+        return [*map(Shortcut.parse, of_any), *of_pairs * (len(inputs) == 2)]

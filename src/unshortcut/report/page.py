@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from unshortcut.console import printable
 from unshortcut.report import numbers, plots, terms
+from unshortcut.report.changes import marked
 from unshortcut.report.quoting import CODE_SPAN, shortened
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -18,7 +19,7 @@ _MOST_ROWS_IN_A_TABLE = 60
 
 def render(results: Any, template: Path | None = None) -> str:
     """By default with a classifier's page. Another `template` may build on the same base and parts."""
-    template = template or _TEMPLATES / ("audit.html" if results.kind == "audit" else "models.html")
+    template = template or _TEMPLATES / f"{results.kind if results.kind in ('audit', 'stress') else 'models'}.html"
     environment = Environment(
         loader=FileSystemLoader([template.parent, _TEMPLATES]),
         autoescape=True,
@@ -38,7 +39,7 @@ def render(results: Any, template: Path | None = None) -> str:
         "with_code": _with_code,
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     }
-    environment.globals |= {"plots": plots, "terms": terms, "most_rows": _MOST_ROWS_IN_A_TABLE}
+    environment.globals |= {"plots": plots, "terms": terms, "marked": marked, "most_rows": _MOST_ROWS_IN_A_TABLE}
     return environment.get_template(template.name).render(results=results)
 
 

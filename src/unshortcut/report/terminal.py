@@ -12,14 +12,16 @@ from unshortcut.console import plain_console, printable
 from unshortcut.report import terms
 from unshortcut.report.numbers import figure, percent, unbroken
 from unshortcut.report.quoting import shortened
-from unshortcut.results import Column, Results, Shown, TestResult, Verdict
+from unshortcut.results import Column, EditResult, Results, Shown, StressResults, TestResult, Verdict
 
 _CUES = 8
 
 
 def show(results: Shown) -> None:
     console = plain_console(stderr=False)
-    if not isinstance(results, Results):
+    if isinstance(results, StressResults):
+        _show_edits(console, results.edits)
+    elif not isinstance(results, Results):
         console.print()
         console.print(_main_table(results))
     elif results.kind == "audit":
@@ -27,7 +29,7 @@ def show(results: Shown) -> None:
     else:
         _show_scores(console, results)
     _show_verdict(console, results.verdict)
-    if isinstance(results, Results) and results.command:
+    if isinstance(results, Results | StressResults) and results.command:
         console.print(_text(f"  {results.command}", "bold"), soft_wrap=True)
 
 
@@ -107,6 +109,22 @@ def _show_scores(console: Console, results: Results) -> None:
     console.print()
     for term, meaning in legend.items():
         console.print(_text(_wrapped(term.ljust(indent) + meaning, console.width, indent), "dim"))
+
+
+def _show_edits(console: Console, edits: list[EditResult]) -> None:
+    effects = [(edit, name, effect) for edit in edits for name, effect in edit.models.items()]
+    words = {"edit": [shortened(edit.name) for edit, _, _ in effects]}
+    words |= {"model": [name for _, name, _ in effects]} if len(edits[0].models) > 1 else {}
+    words["result"] = [terms.outcome(edit, effect) for edit, _, effect in effects]
+    figures = {"rows": [f"{edit.rows:,}" for edit, _, _ in effects]}
+    for title, field in (("changed %", "flipped"), ("control %", "control"), ("kept %", "kept")):
+        if any(shares := [getattr(effect, field) for _, _, effect in effects]):
+            figures[title] = list(map(percent, shares))
+    if any(effect.accuracy_after for _, _, effect in effects):
+        pairs = [(effect.accuracy_before, effect.accuracy_after) for _, _, effect in effects]
+        figures["accuracy %"] = [" → ".join(map(percent, pair)) if pair[1] else "–" for pair in pairs]
+    console.print()
+    console.print(_table([*words, *figures], zip(*words.values(), *figures.values(), strict=True), words=len(words)))
 
 
 def _scores(test: TestResult) -> Table:

@@ -1,7 +1,8 @@
 """What our terms mean. The terminal and the page explain those that they use, in these words."""
 
+from unshortcut import edits
 from unshortcut.metrics import table
-from unshortcut.results import Results, TestResult
+from unshortcut.results import EditResult, Effect, Results, TestResult
 from unshortcut.shortcuts import KINDS
 from unshortcut.spec import Shortcut
 
@@ -17,6 +18,16 @@ METRICS = {name: metric for name, metric in table.METRICS.items() if metric.is_s
 def what_it_sees(shortcut: str) -> str:
     kind = KINDS.get(Shortcut.parse(shortcut).kind)
     return kind.sees if kind else "all of them together"
+
+
+def what_it_does(edit: str) -> str:
+    return edits.KINDS.get(Shortcut.parse(edit).kind, edits.functions.Function).does
+
+
+def outcome(edit: EditResult, effect: Effect) -> str:
+    if effect.found is None:
+        return "not tested"
+    return "not found" if not effect.found else "fails" if edit.checked else "you judge"
 
 
 def metrics_of(test: TestResult) -> list[str]:

@@ -58,16 +58,21 @@ class Manifest:
 
     @classmethod
     def of(cls, data: Examples, kind: str, options: DataOptions, data_hash: str = "", **fields: Any) -> "Manifest":
-        schema = data.schema
+        return cls.of_columns(data.schema, data.classes, kind, options, data_hash or data.digest, **fields)
+
+    @classmethod
+    def of_columns(
+        cls, schema: Schema, classes: tuple[str, ...], kind: str, options: DataOptions, data_hash: str, **fields: Any
+    ) -> "Manifest":
         return cls(
             kind=kind,
-            data_hash=data_hash or data.digest,
+            data_hash=data_hash,
             inputs=schema.inputs,
             label=schema.label,
             modality=schema.modality.name,
             input_settings=vars(schema.modality),
             task=schema.target.name,
-            classes=data.classes,
+            classes=classes,
             reading=DataOptions(**options.only(DataOptions)),
             **fields,
         )
@@ -98,6 +103,12 @@ class RunFolder:
         folder = cls(path)
         folder._check_usable(kind)
         return folder
+
+    @classmethod
+    def at(cls, source: object) -> "RunFolder | None":
+        """The run that this names, if it names one."""
+        is_a_run = isinstance(source, str | os.PathLike) and (run := cls(source)).manifest_file.exists()
+        return run if is_a_run else None
 
     def model(self, name: str, seed: int, settings: Settings) -> Path:
         is_exported = name == "debiased" and seed == settings.seeds[0]
@@ -134,6 +145,11 @@ class RunFolder:
     def check_has_model(self) -> None:
         if not self.exported_model.exists():
             raise InputError(f"{self.path} has no model yet. Repeat the command that started it to resume.")
+
+    def check_is_about(self, model_hash: str) -> None:
+        """A folder of results is about one model. The rows that it is tested on may change."""
+        if self.manifest_file.exists() and self.manifest().data_hash != model_hash:
+            raise InputError(f"{self.path} holds the results of another model. Choose another --out.")
 
     def results(self, kind: type[Found]) -> Found:
         if not self.results_file.is_file():

@@ -2,17 +2,50 @@
 
 from pathlib import Path
 
-from unshortcut.data.tables import TABLE_SUFFIXES, Source, read_table
+from unshortcut.console import muted_notes
+from unshortcut.data.digests import digest_of_cells
+from unshortcut.data.tables import TABLE_SUFFIXES, Source, describe, paths_of, read_table
 from unshortcut.labelled.examples import Examples
 from unshortcut.options import DataOptions
-from unshortcut.scorers.base import Scorer
+from unshortcut.runs import cache
+from unshortcut.scorers import objects
+from unshortcut.scorers.base import Model, Scorer, Task
 from unshortcut.scorers.table import PredictionTable
 
 
 def outside_scorer(source: Source, data: Examples, options: DataOptions, device: str, *, is_training: bool) -> Scorer:
     """For a model that was not trained here. `data` is its training data or, failing that, a test set."""
-    if isinstance(source, str | Path) and not (Path(source).is_file() or TABLE_SUFFIXES & set(Path(source).suffixes)):
-        from unshortcut.scorers.network import hub_scorer
+    if not is_model(source):
+        return PredictionTable(read_table(source), data, options, knows_the_classes=is_training)
+    model = outside_model(source, Task(data.schema, data.classes, options), device)
+    if not model.classes:
+        model.probabilities(data.frame[list(data.schema.inputs)].head(data.schema.modality.rows_in_a_call))
+    return model
 
-        return hub_scorer(str(source), data, options, device)
-    return PredictionTable(read_table(source), data, options, knows_the_classes=is_training)
+
+def is_model(source: Source) -> bool:
+    """Rather than a table."""
+    is_named = isinstance(source, str | Path)
+    is_on_the_hub = is_named and not (Path(source).is_file() or TABLE_SUFFIXES & set(Path(source).suffixes))
+    return objects.is_in_python(source) or is_on_the_hub
+
+
+def outside_model(source: Source, task: Task, device: str) -> Model:
+    if objects.is_in_python(source):
+        return objects.as_function(source, task)
+    from unshortcut.scorers.network import hub_model
+
+    return hub_model(str(source), task, device)
+
+
+def identity_of(source: Source) -> str:
+    """A model is known by its place or its name, and predictions in memory by their content."""
+    if isinstance(source, str | Path) and Path(source).exists():
+        return cache.digest(str(Path(source).resolve()))
+    if paths_of(source):
+        return cache.digest(describe(source))
+    if objects.is_in_python(source):
+        return cache.digest(objects.name_of(source))
+    with muted_notes():
+        frame = read_table(source).frame
+    return cache.digest(digest_of_cells([frame.columns, *(frame[column].tolist() for column in frame.columns)]))

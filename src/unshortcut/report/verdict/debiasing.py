@@ -7,6 +7,7 @@ from statistics import fmean
 from unshortcut.report.caveats import measure_of_gain
 from unshortcut.report.numbers import percent, span_in_points
 from unshortcut.report.quoting import code, joined
+from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.shortcuts import describe
 from unshortcut.results import Caveat, Results, Score, TestResult, Verdict
 
@@ -61,6 +62,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     sections = {
         "What was found": found,
         "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain)],
+        "Under edits": [stress.describe(edit) for edit in results.edits if edit.effect.found is not None],
         "What it cost": list(_costs(costs, results)),
         "How sure this is": list(_doubts(gains, costs, results, is_estimate=is_estimate)),
     }

@@ -7,7 +7,7 @@ from unshortcut.report.quoting import code, codes
 from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
 from unshortcut.results import Caveat, Leaning, Results, Verdict
 
-_JUST_HARDER = "Rows that go against a shortcut can also just be harder."
+_JUST_HARDER = "Rows that go against a shortcut can also just be harder: `unshortcut stress` tells by editing them."
 
 
 def verdict(results: Results, warnings: list[Caveat]) -> Verdict:

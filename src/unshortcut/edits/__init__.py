@@ -1,0 +1,49 @@
+"""Changes to inputs. Each kind is one class and one line here."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from unshortcut.edits import functions, pairs, pictures, spelling, swaps, words
+from unshortcut.edits.base import Edit
+from unshortcut.errors import InputError
+from unshortcut.flags import check_choice
+from unshortcut.modalities import Modality
+from unshortcut.spec import Shortcut
+
+KINDS: dict[str, type[Edit]] = {
+    "swap": swaps.Swap,
+    "delete": words.Delete,
+    "insert": words.Insert,
+    "pad": words.Pad,
+    "format": spelling.Format,
+    "typos": spelling.Typos,
+    "case": spelling.Case,
+    "order": pairs.Order,
+    "blank": pairs.Blank,
+    "mismatch": pairs.Mismatch,
+    "reorder": pairs.Reorder,
+    "grey": pictures.Grey,
+    "recolour": pictures.Recolour,
+    "border": pictures.Border,
+    "corner": pictures.Corner,
+    "resample": pictures.Resample,
+    "patches": pictures.Patches,
+}
+
+
+def parse(spec: str | Shortcut) -> Shortcut:
+    parsed = Shortcut.parse(spec)
+    check_choice("kind of edit", parsed.kind, list(KINDS))
+    return parsed
+
+
+def build(spec: str | Shortcut | Callable[[Any], Any], pool: pd.DataFrame, modality: Modality) -> Edit:
+    """`pool` has the input columns of the rows that an edit may borrow from."""
+    if callable(spec):
+        return functions.Function(spec, pool)
+    kind = KINDS[(parsed := parse(spec)).kind]
+    if not isinstance(modality, kind.modality):
+        raise InputError(f"The edit `{parsed}` is for {kind.modality.name} input, and this is {modality.name}.")
+    return kind(parsed, pool)

@@ -1,0 +1,107 @@
+"""All that the rest of the code may ask of an edit."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from unshortcut.data import names
+from unshortcut.data.pictures import Picture
+from unshortcut.errors import InputError, listed
+from unshortcut.modalities import Modality, Text
+from unshortcut.spec import Shortcut
+
+Row: TypeAlias = dict[str, Any]
+"""A cell for each input column."""
+
+
+class Variant(NamedTuple):
+    """The cells that an edit changes in one row, and those that a harmless edit of the same size would.
+
+    `value` says which of the edit's forms this is, such as the term that a swap put in place of `replaced`.
+    """
+
+    changed: Row
+    value: str = ""
+    control: Row | None = None
+    replaced: str = ""
+
+
+@dataclass(frozen=True)
+class Edited:
+    """New rows. Each has the position of its source, and the rest of its `Variant`. Some edits have no controls."""
+
+    rows: list[Row]
+    sources: np.ndarray
+    values: list[str]
+    replaced: list[str]
+    controls: list[Row]
+
+
+class Edit(ABC):
+    modality: ClassVar[type[Modality]] = Text
+    usage: ClassVar[str] = ""
+    argument_counts: ClassVar[range] = range(1)
+    options: ClassVar[tuple[str, ...]] = ("column",)
+
+    # What it does to an input, for a report.
+    does: str
+    expects: Literal["same", "change"] = "same"
+    # Whether it leaves the right answer as it is in nearly any task. Only then does it fail a check unasked.
+    is_harmless = False
+
+    def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
+        self.spec, self.name, self.pool = spec, str(spec), pool
+        if len(spec.args) not in self.argument_counts:
+            raise InputError(f"Write the edit `{spec}` as `{self.usage or spec.kind}`.")
+        if unknown := spec.options.keys() - set(self.options):
+            raise InputError(f"`{spec}` has no option {listed(unknown)}. It takes {listed(self.options) or 'none'}.")
+        column = spec.options.get("column")
+        self.columns = [self.input_named(column)] if column else list(pool.columns)
+
+    @abstractmethod
+    def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
+        """None if the edit does not apply to the row."""
+
+    def apply(self, rows: Sequence[Row], seed: int, affords: Callable[[list[Row]], bool] = lambda _: True) -> Edited:
+        """The same for the same seed. It stops at the first row that, with its new rows, is not afforded."""
+        rng = np.random.default_rng([seed, zlib.crc32(self.name.encode(errors="replace"))])
+        edited, sources, made, controls = list[Row](), list[int](), list[Variant](), list[Row]()
+        for position, row in enumerate(rows):
+            variants = [each for each in self.variants(row, rng) if row_key(row | each.changed) != row_key(row)]
+            if not variants:
+                continue
+            new = [row | each.changed for each in variants]
+            harmless = [row | each.control for each in variants if each.control is not None]
+            if not affords([row, *new, *harmless]):
+                break
+            edited += new
+            controls += harmless
+            sources += [position] * len(new)
+            made += variants
+        values, replaced = [each.value for each in made], [each.replaced for each in made]
+        return Edited(edited, np.array(sources, dtype=int), values, replaced, controls)
+
+    def input_named(self, name: str) -> str:
+        if (found := names.find_column(name, self.pool.columns)) is None:
+            raise InputError(f"`{self.spec}`: {name!r} is not an input. The inputs are {listed(self.pool.columns)}.")
+        return found
+
+    def another(self, row: Row, column: str, rng: Generator) -> Any:
+        """This column's cell in some other row, or the row's own if a few draws find no different one."""
+        drawn = (self.pool[column].iat[rng.integers(len(self.pool))] for _ in range(20))
+        return next((cell for cell in drawn if cell != row[column]), row[column])
+
+
+def row_key(row: Row) -> tuple[str, ...]:
+    """The same for two rows exactly if no model could tell them apart."""
+    return tuple(cell.pixel_digest if isinstance(cell, Picture) else cell for cell in row.values())
+
+
+def pick(choices: Sequence[Any], rng: Generator) -> Any:
+    return choices[int(rng.integers(len(choices)))]

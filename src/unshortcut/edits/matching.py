@@ -1,0 +1,47 @@
+"""Which edits put a shortcut to the test, and which shortcut a failed edit points to."""
+
+from collections.abc import Sequence
+
+from unshortcut.data import names
+from unshortcut.spec import Shortcut
+
+_EDITS_OF_SHORTCUTS = {
+    "length": ("pad",),
+    "texture": ("patches",),
+    "colour": ("grey", "recolour"),
+    "border": ("border",),
+    "size": ("resample",),
+}
+_SHORTCUT_OF_EDIT = {edit: shortcut for shortcut, edits in _EDITS_OF_SHORTCUTS.items() for edit in edits}
+
+
+def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
+    column = {name: value for name, value in shortcut.options.items() if name == "column"}
+    match shortcut.kind:
+        case "only":
+            return [Shortcut("mismatch", other) for other in _others(shortcut, inputs)]
+        case "overlap":
+            return [Shortcut("reorder", names.in_pair_order(inputs)[-1])]
+        case "words":
+            return [Shortcut("delete", *shortcut.args, **column)]
+        case "identity":
+            return [Shortcut("swap", "identity", **column)]
+    return list(map(Shortcut, _EDITS_OF_SHORTCUTS.get(shortcut.kind, ())))
+
+
+def shortcut_for(edit: Shortcut, inputs: Sequence[str], values: Sequence[str]) -> Shortcut | None:
+    """`values` are the terms that moved the model most."""
+    match edit.kind:
+        case "blank" | "mismatch" if len(inputs) == 2 and edit.args:
+            return Shortcut("only", *_others(edit, inputs))
+        case "reorder" if len(inputs) == 2:
+            return Shortcut("overlap")
+        case "delete" | "insert":
+            return Shortcut("words", *edit.args)
+        case "swap" if values:
+            return Shortcut("words", *values)
+    return Shortcut(_SHORTCUT_OF_EDIT[edit.kind]) if edit.kind in _SHORTCUT_OF_EDIT else None
+
+
+def _others(spec: Shortcut, inputs: Sequence[str]) -> list[str]:
+    return [column for column in inputs if column != names.find_column(spec.args[0], inputs)]

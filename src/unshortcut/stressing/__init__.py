@@ -1,0 +1,1 @@
+"""Stress tests: edit some rows, ask the models about them, and measure what changed."""

@@ -1,0 +1,109 @@
+"""From the answers before and after an edit to its effect. Every interval and test counts source rows, not pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+from unshortcut.metrics.bootstrap import Bootstrap, estimate, interval
+from unshortcut.results import FEWEST_ROWS_TO_TEST, Effect, Estimate
+from unshortcut.stressing.values import by_value
+
+FALSE_ALARMS = 0.05
+# An edit that should change the answer is found if, for every class, more than this share of the answers stay.
+_MOST_KEPT = 0.5
+_FEWEST_ROWS_OF_A_CLASS = 10
+_MOST_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """One model's probabilities, with a line for each (row, edited row). Pairs of one source share a `group`.
+
+    `right` marks the classes that are right for the source.
+    """
+
+    classes: tuple[str, ...]
+    before: np.ndarray
+    after: np.ndarray
+    control: np.ndarray | None
+    groups: np.ndarray
+    values: Sequence[str]
+    replaced: Sequence[str]
+    right: np.ndarray | None = None
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.groups)
+
+    @cached_property
+    def flips(self) -> np.ndarray:
+        return self.after.argmax(axis=1) != self.before.argmax(axis=1)
+
+    @cached_property
+    def control_flips(self) -> np.ndarray:
+        return (self.before if self.control is None else self.control).argmax(axis=1) != self.before.argmax(axis=1)
+
+    def share(self, values: np.ndarray, among: np.ndarray | None = None) -> Estimate:
+        rows = len(np.unique(self.groups if among is None else self.groups[among]))
+        return estimate(self.bootstrap.mean(values.astype(float), among), rows)
+
+
+def effect_of(pairs: Pairs, expects: str, max_flips: float, tests: int) -> Effect:
+    """`tests` is how many effects are judged in all, for Bonferroni's correction."""
+    if (rows := len(np.unique(pairs.groups))) < FEWEST_ROWS_TO_TEST:
+        return Effect(found=None)
+    # The classes that move most. For a model of a few classes, all.
+    shown = np.sort(np.argsort(-abs(pairs.after - pairs.before).mean(axis=0), kind="stable")[:_MOST_CLASSES])
+    shifts = {pairs.classes[k]: pairs.after[:, k] - pairs.before[:, k] for k in shown}
+    measured = {
+        "flipped": pairs.share(pairs.flips),
+        "control": None if pairs.control is None else pairs.share(pairs.control_flips),
+        "shift": {name: estimate(pairs.bootstrap.mean(shift)) for name, shift in shifts.items()},
+        "values": by_value(pairs.values, pairs.replaced, shifts, pairs.groups),
+        **_accuracies(pairs),
+    }
+    if expects == "same":
+        differences = pairs.flips.astype(float) - pairs.control_flips
+        draws, p = pairs.bootstrap.mean(differences), sign_test(differences, pairs.groups)
+        excess = Estimate(float(draws[0]), interval(draws, rows, least=-1 if pairs.control is not None else 0))
+        return Effect(found=p < FALSE_ALARMS / tests and excess.value > max_flips, excess=excess, p_value=p, **measured)
+    if (changing := _class_that_changes_most(pairs)) is None:
+        return Effect(found=None, **measured)
+    name, among = changing
+    p = sign_test(~pairs.flips[among] - _MOST_KEPT, pairs.groups[among])
+    kept = pairs.share(~pairs.flips, among)
+    return Effect(found=p < FALSE_ALARMS / tests, kept=kept, kept_class=name, p_value=p, **measured)
+
+
+def sign_test(differences: np.ndarray, groups: np.ndarray) -> float:
+    """The chance that so many groups would add up to more than 0, if more and less were equally likely. It is exact."""
+    totals = np.bincount(groups, differences)
+    return float(binom.sf(np.count_nonzero(totals > 0) - 1, np.count_nonzero(totals), 0.5))
+
+
+def _class_that_changes_most(pairs: Pairs) -> tuple[str | None, np.ndarray] | None:
+    """Not all answers should change: "unrelated" is still right for a mismatched pair. But one class's should.
+
+    Rare classes are taken together, and have no name. If nearly all answers are one class, nothing can be said.
+    """
+    answers = pairs.before.argmax(axis=1)
+    rows = pd.Series(pairs.groups).groupby(answers).nunique().sort_values(ascending=False, kind="stable")
+    common, rare = rows[rows >= _FEWEST_ROWS_OF_A_CLASS], rows[rows < _FEWEST_ROWS_OF_A_CLASS]
+    candidates: list[tuple[str | None, np.ndarray]] = [(pairs.classes[k], answers == k) for k in common.index]
+    if rare.sum() >= _FEWEST_ROWS_OF_A_CLASS:
+        candidates.append((None, np.isin(answers, rare.index)))
+    elif len(common) < 2:
+        return None
+    return max(candidates, key=lambda each: pairs.flips[each[1]].mean())
+
+
+def _accuracies(pairs: Pairs) -> dict:
+    if pairs.right is None or not pairs.right.any():
+        return {}
+    labelled = pairs.right.sum(axis=1) > 0
+    lines, both = np.arange(len(labelled)), {"accuracy_before": pairs.before, "accuracy_after": pairs.after}
+    return {name: pairs.share(pairs.right[lines, each.argmax(axis=1)], labelled) for name, each in both.items()}

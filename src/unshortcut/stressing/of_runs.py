@@ -1,0 +1,35 @@
+"""The edits that put a run's own shortcuts to the test."""
+
+from unshortcut.console import muted_notes, progress
+from unshortcut.edits.matching import edits_for
+from unshortcut.labelled.examples import Examples
+from unshortcut.options import MAX_FLIPS, DataOptions
+from unshortcut.results import EditResult
+from unshortcut.runs.folder import RunFolder
+from unshortcut.spec import Shortcut
+from unshortcut.stressing.asking import Asker, Budget
+from unshortcut.stressing.measuring import measure, right_answers
+from unshortcut.stressing.sample import Sample
+from unshortcut.stressing.trials import choose_edits, plan
+
+# Of a stress test's usual calls.
+_SHARE_OF_CALLS = 0.15
+
+
+def matching_edits(run: RunFolder) -> list[Shortcut]:
+    manifest, settings = run.trained()
+    return [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
+
+
+def stress_run(run: RunFolder, test: Examples, options: DataOptions, device: str) -> list[EditResult]:
+    """A small stress test of both models, for the report of `train`."""
+    from unshortcut.scorers.network import models_of_run
+
+    if not (specs := matching_edits(run)):
+        return []
+    sample, modality = Sample.of(test, options), test.schema.modality
+    budget = Budget(int(_SHARE_OF_CALLS * modality.usual_calls))
+    trials = plan(choose_edits(specs, sample), sample, budget, budget.calls, seed=0)
+    with muted_notes(), progress("Asking about edited rows", budget.calls - budget.left) as advance:
+        asker = Asker(models_of_run(run, device), modality.rows_in_a_call, advance)
+        return measure(trials, sample, asker, right_answers(trials, sample, asker), MAX_FLIPS)

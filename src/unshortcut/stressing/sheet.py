@@ -1,0 +1,187 @@
+"""The file of edited rows for a model that runs elsewhere: writing it, and reading it back with the answers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.console import note, progress
+from unshortcut.data import names
+from unshortcut.data.pictures import Picture
+from unshortcut.data.tables import Source, Table, read_table
+from unshortcut.data.writing import write_table
+from unshortcut.edits.base import Edited, Row, row_key
+from unshortcut.errors import InputError, listed
+from unshortcut.files import atomic
+from unshortcut.flags import check_choice, several
+from unshortcut.labelled import predictions
+from unshortcut.labelled.columns import choose_inputs
+from unshortcut.options import DataOptions
+from unshortcut.scorers.answers import Answering
+from unshortcut.scorers.base import Task
+from unshortcut.stressing.sample import Sample
+from unshortcut.stressing.trials import Trial
+
+# An edited row and its control share `edit_pair`. These columns say all, so the lines may come back in any order.
+_OWN = ("edit_role", "edit_source", "edit_name", "edit_expects", "edit_pair", "edit_value", "edit_replaced")
+_ROLE, _SOURCE, _NAME, _EXPECTS, _PAIR, _VALUE, _REPLACED = _OWN
+_SCORE = re.compile(r"score|probability|proba|prob")
+_LINES_AT_ONCE = 256
+_AS_WRITTEN = "Give the file as `unshortcut edit` wrote it, with the answers added."
+
+
+def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
+    """Returns the number of lines."""
+    lines, label = list(_lines(trials, sample)), sample.schema.label
+    if clashes := set(_OWN) & {*sample.schema.inputs, label}:
+        raise InputError(
+            f"The file of edits has its own {listed(clashes)}. Give the data's another name with --rename."
+        )
+
+    def frames(rest: Iterator[dict[str, Any]]) -> Iterator[pd.DataFrame]:
+        while some := list(islice(rest, _LINES_AT_ONCE)):
+            yield pd.DataFrame(some, dtype=object).map(lambda cell: _storable(cell, path))
+            advance(len(some))
+
+    with progress("Writing", len(lines)) as advance:
+        return write_table(path, frames(iter(lines)))
+
+
+def _lines(trials: Sequence[Trial], sample: Sample) -> Iterator[dict[str, Any]]:
+    label = sample.schema.label
+
+    def line(row: Row, role: str, source: int, *about: object) -> dict[str, Any]:
+        labelled = {label: sample.table.frame[label].iat[source]} if label else {}
+        own = (role, int(sample.positions[source]), *(about or [None] * 5))
+        return row | labelled | dict(zip(_OWN, own, strict=True))
+
+    sources = {at for trial in trials for at in trial.edited.sources.tolist()}
+    yield from (line(sample.rows[at], "original", at) for at in sorted(sources))
+    for trial in trials:
+        edited = trial.edited
+        for role, rows in (("edited", edited.rows), ("control", edited.controls)):
+            for pair, row in enumerate(rows):
+                about = trial.name, trial.expects, pair, edited.values[pair], edited.replaced[pair]
+                yield line(row, role, edited.sources[pair], *about)
+
+
+def _storable(cell: Any, path: Path) -> Any:
+    """Parquet holds a picture itself. Any other table names its file, in a folder beside it."""
+    if not isinstance(cell, Picture):
+        return cell
+    content = cell.changed(lambda image: image, "").content()
+    if path.suffix.lower() == ".parquet":
+        return content
+    name = Path(f"{path.name.split('.')[0]}-pictures", f"{cell.pixel_digest[-16:]}.png")
+    with atomic(path.parent / name) as scratch:
+        scratch.write_bytes(content)
+    return name.as_posix()
+
+
+class Scored(Answering):
+    """The answers in the file, for the inputs in the file."""
+
+    def __init__(self, lines: Sample, columns: dict[str, str], task: Task) -> None:
+        super().__init__(lines.table.name, task)
+        table = lines.table
+        texts = pd.DataFrame({name: _texts(table, column) for name, column in columns.items()}, dtype=object)
+        answers = texts.where(texts != "")
+        if list(columns) != ["prediction"]:
+            numbers = texts.apply(lambda cells: pd.to_numeric(cells.str.replace(",", "."), errors="coerce"))
+            if (odd := (numbers.isna() & answers.notna()).any(axis="columns")).any():
+                at = odd.argmax()
+                raise InputError(f"{table.locate(at)}: {listed(texts.iloc[at])} must be probabilities, from 0 to 1.")
+            answers = numbers.astype(float)
+        self._answers = self.read(answers, lambda position: f"{table.unit} {table.frame.index[position]}")
+        self._places = {row_key(row): at for at, row in enumerate(lines.rows)}
+
+    def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        return self._answers.iloc[[self._places[row_key(row)] for row in inputs.to_dict("records")]]
+
+
+def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial], Scored]:
+    table = read_table(source).renamed(options.rename or {}).with_pictures_in(options.images)
+    table.check_has(_OWN[:-2], f"{_AS_WRITTEN} Or give a model and its data, as in `stress MODEL DATA`.")
+    table = table.renamed({name: name for name in _OWN})
+    answers = _answer_columns(table, options)
+    others = [column for column in table.columns if column not in (*_OWN, *answers.values())]
+    inputs = several(options.inputs) or _written_inputs(table, others, options)
+    schema = choose_inputs(replace(table, frame=table.frame[others]), inputs, options.label)
+    lines = Sample.read(table, schema, np.arange(len(table.frame)), options)
+
+    own = pd.DataFrame({name: _texts(table, name) if name in table.columns else "" for name in _OWN})
+    own[[_ROLE, _EXPECTS]] = own[[_ROLE, _EXPECTS]].map(str.lower)
+    own[[_SOURCE, _PAIR]] = own[[_SOURCE, _PAIR]].apply(pd.to_numeric, errors="coerce")
+    is_whole = own[_ROLE].isin(["edited", "control"]) & (own[_NAME] != "") & own[_PAIR].notna()
+    _refuse(table, own, own[_SOURCE].isna() | ~(is_whole | (own[_ROLE] == "original")), "has damaged edit_ columns")
+    _refuse(table, own, own.duplicated([_ROLE, _SOURCE, _NAME, _PAIR]), "repeats an earlier one")
+    originals, new = own[own[_ROLE] == "original"], own[own[_ROLE] != "original"]
+    _refuse(table, new, ~new[_SOURCE].isin(originals[_SOURCE]), "has lost its original")
+    if new.empty:
+        raise InputError(f"{table.name} has no edited rows. {_AS_WRITTEN}")
+
+    rows, positions = [lines.rows[at] for at in originals.index], originals[_SOURCE].to_numpy(dtype=int)
+    sample = Sample(replace(table, frame=table.frame.iloc[originals.index]), schema, rows, positions, options)
+    trials = [_trial(name, each, lines, sample) for name, each in new.groupby(_NAME, sort=False)]
+    return sample, trials, Scored(lines, answers, sample.task)
+
+
+def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial:
+    edited, controls = (own[own[_ROLE] == role].sort_values(_PAIR) for role in ("edited", "control"))
+    if len(controls):
+        _refuse(lines.table, own, ~own.duplicated(_PAIR, keep=False), "has lost its edited row or its control")
+    expects: Literal["same", "change"] = own[_EXPECTS].iloc[0]
+    check_choice(f"{_EXPECTS} in {lines.table.name}", expects, ("same", "change"))
+    rows, harmless = ([lines.rows[at] for at in each.index] for each in (edited, controls))
+    sources = pd.Index(sample.positions).get_indexer(edited[_SOURCE])
+    if np.mean([row_key(row) == row_key(sample.rows[at]) for row, at in zip(rows, sources, strict=True)]) > 0.5:
+        raise InputError(
+            f"In {sample.table.name}, `{name}` did not change {listed(sample.schema.inputs)}. "
+            "Name all the inputs with --input."
+        )
+    values, replaced = edited[_VALUE].tolist(), edited[_REPLACED].tolist()
+    return Trial(name, expects, "named", True, Edited(rows, sources, values, replaced, harmless))
+
+
+def _answer_columns(table: Table, options: DataOptions) -> dict[str, str]:
+    """By the name that each has as a model's output."""
+    label = next((column for column in table.columns if _is_label(column, options)), None)
+    classes = sorted(set(_texts(table, label)) - {""}) if label else []
+    by_class, predicted = predictions.probability_columns(table, classes), predictions.prediction_column(table)
+    scores = {column: column for column in table.columns if _SCORE.fullmatch(names.column_key(column))}
+    # Beside a predicted label, a lone score is usually the confidence in that label, whichever it is.
+    found = by_class if len(by_class) > 1 else {"prediction": predicted} if predicted else by_class or scores
+    if not found:
+        raise InputError(
+            f"{table.name} has no answers yet. Add a `prediction` column, a probability_CLASS column for each class, "
+            f"or one `score`. Its columns are {listed(table.columns, 30)}."
+        )
+    note(f"{table.name}: the answers are read from {listed(found.values())}.")
+    return found
+
+
+def _written_inputs(table: Table, others: list[str], options: DataOptions) -> list[str]:
+    """`edit` wrote only the inputs and the label before its own columns. Any after them were added since."""
+    unlabelled = [column for column in others if not _is_label(column, options)]
+    before = [column for column in unlabelled if table.columns.index(column) < table.columns.index(_ROLE)]
+    is_in_order = next(column for column in table.columns if column in _OWN) == _ROLE
+    inputs = before if is_in_order else unlabelled
+    return inputs if len(inputs) <= 2 else []
+
+
+def _is_label(column: str, options: DataOptions) -> bool:
+    return names.column_key(column) in ([names.column_key(options.label)] if options.label else names.ANY_LABEL)
+
+
+def _texts(table: Table, column: str) -> list[str]:
+    return [names.as_text(cell).strip() for cell in table.frame[column].tolist()]
+
+
+def _refuse(table: Table, own: pd.DataFrame, is_wrong: pd.Series, what: str) -> None:
+    if is_wrong.any():
+        raise InputError(f"{table.locate(own.index[is_wrong.argmax()])} {what}. {_AS_WRITTEN}")
