@@ -61,7 +61,7 @@ GENDERED_NOUNS = (
     *(("girl", "boy"), ("girls", "boys"), ("lady", "gentleman"), ("ladies", "gentlemen"), ("gal", "guy")),
     *(("mother", "father"), ("mothers", "fathers"), ("mom", "dad"), ("daughter", "son"), ("daughters", "sons")),
     *(("sister", "brother"), ("sisters", "brothers"), ("wife", "husband"), ("wives", "husbands")),
-    *(("girlfriend", "boyfriend"), ("aunt", "uncle"), ("actress", "actor"), ("females", "males")),
+    *(("girlfriend", "boyfriend"), ("aunt", "uncle"), ("females", "males")),
 )
 
 PEOPLE = frozenset(

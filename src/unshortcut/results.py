@@ -230,6 +230,11 @@ class ValueEffect:
     def towards(self) -> str:
         return max(self.shift, key=lambda name: self.shift[name].value)
 
+    @property
+    def least_shift(self) -> float:
+        """The move that its intervals leave no doubt about."""
+        return max(max(each.interval[0], -each.interval[1]) for each in self.shift.values())
+
 
 @dataclass(frozen=True, kw_only=True)
 class Effect:
@@ -250,6 +255,11 @@ class Effect:
     shift: dict[str, Estimate] = field(default_factory=dict)
     values: list[ValueEffect] = field(default_factory=list, repr=False)
     examples: list[EditExample] = field(default_factory=list, repr=False)
+
+    @property
+    def moving_values(self) -> list[ValueEffect]:
+        """Those that surely move a probability by a point or more."""
+        return [each for each in self.values if each.least_shift >= 0.01]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
@@ -69,21 +70,19 @@ class Edit(ABC):
         """None if the edit does not apply to the row."""
 
     def apply(self, rows: Sequence[Row], seed: int, affords: Callable[[list[Row]], bool] = lambda _: True) -> Edited:
-        """The same for the same seed. It stops at the first row that, with its new rows, is not afforded."""
-        rng = np.random.default_rng([seed, zlib.crc32(self.name.encode(errors="replace"))])
+        """The same for the same seed. It stops when a new row, with its source and control, is not afforded."""
         edited, sources, made, controls = list[Row](), list[int](), list[Variant](), list[Row]()
-        for position, row in enumerate(rows):
-            variants = [each for each in self.variants(row, rng) if row_key(row | each.changed) != row_key(row)]
-            if not variants:
+        for position, variant in self._in_turns(rows, seed):
+            row = rows[position]
+            new, control = row | variant.changed, [] if variant.control is None else [row | variant.control]
+            if row_key(new) == row_key(row):
                 continue
-            new = [row | each.changed for each in variants]
-            harmless = [row | each.control for each in variants if each.control is not None]
-            if not affords([row, *new, *harmless]):
+            if not affords([row, new, *control]):
                 break
-            edited += new
-            controls += harmless
-            sources += [position] * len(new)
-            made += variants
+            edited.append(new)
+            sources.append(position)
+            made.append(variant)
+            controls += control
         values, replaced = [each.value for each in made], [each.replaced for each in made]
         return Edited(edited, np.array(sources, dtype=int), values, replaced, controls)
 
@@ -96,6 +95,16 @@ class Edit(ABC):
         """This column's cell in some other row, or the row's own if a few draws find no different one."""
         drawn = (self.pool[column].iat[rng.integers(len(self.pool))] for _ in range(20))
         return next((cell for cell in drawn if cell != row[column]), row[column])
+
+    def _in_turns(self, rows: Sequence[Row], seed: int) -> Iterator[tuple[int, Variant]]:
+        """Every row's first variant comes before any row's second, since another row is better evidence."""
+        rng = np.random.default_rng([seed, zlib.crc32(self.name.encode(errors="replace"))])
+        waiting = deque((position, self.variants(row, rng)) for position, row in enumerate(rows))
+        while waiting:
+            position, variants = waiting.popleft()
+            if variant := next(variants, None):
+                yield position, variant
+                waiting.append((position, variants))
 
 
 def row_key(row: Row) -> tuple[str, ...]:

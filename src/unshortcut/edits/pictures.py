@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageChops, ImageOps, ImageStat
+from PIL import Image, ImageChops, ImageOps
 
 from unshortcut.data.pictures import Change, Picture
 from unshortcut.edits.base import Edit, Row, Variant, pick
@@ -98,7 +98,7 @@ def _hue_turned(degrees: int, image: Image.Image) -> Image.Image:
 
 def _as_far_in_brightness(change: Change, sign: int, image: Image.Image) -> Image.Image:
     """Lighter or darker, by as much as the change moves the average pixel."""
-    step = sign * round(float(np.mean(ImageStat.Stat(ImageChops.difference(image, change(image))).mean)))
+    step = sign * round(float(np.mean(np.asarray(ImageChops.difference(image, change(image))))))
     return image.point(lambda value: min(max(value + step, 0), 255))
 
 
@@ -121,7 +121,7 @@ def _patched_from(other: Picture, places: tuple[tuple[float, float], ...], image
     source, patched = other.open().resize(image.size), image.copy()
     for place in places:
         box, around = _box(image, place, _CORNER), _box(image, place, 2 * _CORNER)
-        ours, theirs = (np.array(ImageStat.Stat(each.crop(around)).median) for each in (image, source))
+        ours, theirs = (np.median(np.asarray(each.crop(around)), axis=(0, 1)) for each in (image, source))
         patched.paste(
             Image.fromarray((np.asarray(source.crop(box)) + ours - theirs).clip(0, 255).astype(np.uint8)), box
         )

@@ -19,10 +19,12 @@ Kinds: TypeAlias = list[list[Sequence[str | None]]]
 
 _SWAPS_OF_A_ROW = 3
 _ADJECTIVE, _NOUN = 0, 1
+_PRONOUNS = {word for pair in lexicon.PRONOUNS for word in pair}
 _ARTICLE = regex.compile(r"\b(an?) $", regex.I)
 _TAKES_AN = regex.compile(r"(?!eu|uk|uni|use|one)[aeiou]|lgbt", regex.I)
 _NO_NOUN_FOLLOWS = regex.compile(
-    r"\s*($|[^\w\s])|\s+(and|or|but|who|that|is|was|has|will|can|to|in|on|at|of|for|from|with|a|an|the|up|out)\b",
+    r"\s*($|[^\w\s])|\s+(and|or|but|if|when|because|so|who|that|this|is|was|has|will|can|a|an|the|too|again"
+    r"|to|in|into|on|at|of|for|from|with|without|about|by|as|up|down|out|off|over)\b",
     regex.I,
 )
 _LINKING_VERB = regex.compile(r"\b(am|is|are|was|were|be|being|[’']m|[’']re)( not)? $", regex.I)
@@ -63,7 +65,9 @@ class Swap(Edit):
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         mentions = [each for column in self.columns for each in self._mentions(row[column], column)]
-        present = list(dict.fromkeys(each.group for each in mentions))
+        # A pronoun follows its noun, but alone it would fill the test with rows that name no group.
+        nouns = [each for each in mentions if not (self._knows_english and each.match[0].lower() in _PRONOUNS)]
+        present = list(dict.fromkeys(each.group for each in nouns))
         exchanges = [
             {old: new, new: old}
             for at, old in enumerate(present)
@@ -101,7 +105,7 @@ def _listed(args: Sequence[str]) -> Kinds:
 def _identities() -> Kinds:
     kinds: dict[str, list[Sequence[str | None]]] = {name: list(groups) for name, groups in lexicon.IDENTITIES.items()}
     # Left as they were, "she" and "her son" would no longer go with "the man".
-    others = zip(*lexicon.PRONOUNS, *lexicon.GENDERED_NOUNS, strict=True)
+    others = zip(*lexicon.GENDERED_NOUNS, *lexicon.PRONOUNS, strict=True)
     kinds["gender"] = [(*group, *more) for group, more in zip(kinds["gender"], others, strict=True)]
     return list(kinds.values())
 

@@ -35,7 +35,7 @@ def pattern_for(terms: Iterable[str]) -> regex.Pattern:
     """It matches whole words in any letter case, and the longest term first."""
     longest_first = sorted(set(map(key_of, terms)), key=lambda term: (-len(term), term))
     either = "|".join(r"\s+".join(map(regex.escape, term.split())).replace("'", "['’]") for term in longest_first)
-    return regex.compile(rf"{_EDGE}(?<!{_LETTER}['’])(?:{either}){_EDGE}(?!['’]t\b)", regex.I | regex.V1)
+    return regex.compile(rf"{_EDGE}(?<!{_LETTER}['’])(?:{either}){_EDGE}(?!['’](?:t|m|re|ve)\b)", regex.I | regex.V1)
 
 
 def _terms_in(line: str) -> list[str]:

@@ -161,7 +161,7 @@ def _training_data(options: StressOptions, sample: Sample) -> Examples | None:
 def _train_command(edits: Sequence[EditResult], train: Examples | None, options: StressOptions) -> str | None:
     """Never for a word that the search found: removing the real signal costs accuracy."""
     for edit in (each for each in edits if train and each.effect.found and each.checked):
-        terms = [each.value for each in edit.effect.values[:_TERMS_TO_TRAIN_WITHOUT]]
+        terms = [each.value for each in edit.effect.moving_values[:_TERMS_TO_TRAIN_WITHOUT]]
         if train and (shortcut := shortcut_for(Shortcut.parse(edit.name), train.schema.inputs, terms)):
             return train_command(options.train, train, replace(options, label_map=None), {}, str(shortcut))
     return None

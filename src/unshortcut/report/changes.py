@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"[\u2e80-\ud7ff]|\s+|(?:(?![\u2e80-\ud7ff])\w)+|.", re.DOTALL)
@@ -17,10 +18,13 @@ class Part(NamedTuple):
 def marked(before: str, after: str) -> tuple[list[Part], list[Part]]:
     """Long stretches are cut in the middle, so that the changes of a long text show."""
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
-    steps = SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes()
+    # The matcher is slow on a text that repeats itself, as a padded one does, so it is spared their common start.
+    same = len(list(takewhile(bool, map(str.__eq__, old, new))))
+    opening, old, new = Part("".join(old[:same]), False), old[same:], new[same:]
+    steps = SequenceMatcher(None, old, new).get_opcodes()
     return (
-        _shortened([Part("".join(old[start:end]), step != "equal") for step, start, end, _, _ in steps]),
-        _shortened([Part("".join(new[start:end]), step != "equal") for step, _, _, start, end in steps]),
+        _shortened([opening, *(Part("".join(old[start:end]), step != "equal") for step, start, end, _, _ in steps)]),
+        _shortened([opening, *(Part("".join(new[start:end]), step != "equal") for step, _, _, start, end in steps)]),
     )
 
 

@@ -36,7 +36,7 @@ def by_value(
         )
         for cell, at in enumerate(kept)
     ]
-    return sorted(effects, key=_least_shift, reverse=True)[:_MOST_VALUES]
+    return sorted(effects, key=lambda each: each.least_shift, reverse=True)[:_MOST_VALUES]
 
 
 def _of_each_term(new: np.ndarray, old: np.ndarray, shift: np.ndarray) -> np.ndarray:
@@ -52,7 +52,3 @@ def _of_each_term(new: np.ndarray, old: np.ndarray, shift: np.ndarray) -> np.nda
     is_other = (kind[:, None] == kind) & ~np.eye(len(kind), dtype=bool)
     typical = np.array([np.median(pull[others]) for others in is_other])
     return np.r_[shift + pull[old] - typical[new], pull[new] - shift - typical[old]].round(9)
-
-
-def _least_shift(effect: ValueEffect) -> float:
-    return max(max(each.interval[0], -each.interval[1]) for each in effect.shift.values())

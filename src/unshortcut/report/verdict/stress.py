@@ -52,8 +52,7 @@ def _kept(baseline: Effect, debiased: Effect) -> str:
 def _terms(effect: Effect) -> str:
     moves = [
         f"{code(each.value)} ({signed(each.shift[each.towards].value)} points towards {code(each.towards)})"
-        for each in effect.values[:_TERMS_NAMED]
-        if each.shift[each.towards].interval[0] > 0
+        for each in effect.moving_values[:_TERMS_NAMED]
     ]
     return f" It moves most with {joined(moves)}." if moves else ""
 
