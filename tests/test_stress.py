@@ -78,6 +78,14 @@ def test_the_figures_are_those_that_the_rule_implies():
     assert len(found.examples) == 4
 
 
+@pytest.mark.parametrize(("flips", "found"), [(9, False), (15, True)])
+def test_without_a_control_the_flips_must_be_clearly_over_the_limit(flips, found):
+    rows = pd.DataFrame({"text": [f"row {n} {'awful' * (n < flips)}" for n in range(300)]})
+    measured = effect(lambda rows: rows["text"].str.contains("awful"), rows, "case")
+    assert (measured.found, measured.control, measured.flipped.value) == (found, None, pytest.approx(flips / 300))
+    assert measured.p_value == pytest.approx(binomtest(flips, 300, 0.02, alternative="greater").pvalue)
+
+
 def test_only_the_term_that_moves_the_model_is_blamed():
     first, *others = effect(biased_probabilities, comments(), "swap:identity").values
     assert (first.value, first.shift["toxic"].value) == ("gay", pytest.approx(0.3))

@@ -20,6 +20,7 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 _PACE_SECONDS = 300
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 _muted = ContextVar("muted", default=False)
+_hides_bars = ContextVar("hides_bars", default=False)
 
 
 def printable(text: str) -> str:
@@ -65,6 +66,9 @@ def muted_notes() -> Iterator[None]:
 def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Show a bar with the time left (in a log file, an occasional line). Yields the function that advances it."""
     console = plain_console(stderr=True)
+    if _hides_bars.get():
+        yield lambda _: None
+        return
     if not (console.is_terminal or console.is_jupyter):
         yield _LogLines(title, total, done).advance
         return
@@ -74,6 +78,11 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[
     ) as bar:
         task = bar.add_task(printable(title), total=total, completed=done)
         yield lambda steps: bar.advance(task, steps)
+
+
+def hidden_progress() -> AbstractContextManager:
+    """For a step that is repeated many times under a bar of its own."""
+    return holding(_hides_bars, True)
 
 
 class _LogLines:

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from unshortcut.console import hidden_progress
 from unshortcut.edits.base import Row, row_key
 from unshortcut.scorers.base import Model
 
@@ -56,8 +57,9 @@ class Asker:
         waiting = sorted(new, key=lambda key: sum(map(len, key)))
         for some in (waiting[start : start + self._step] for start in range(0, len(waiting), self._step)):
             inputs = pd.DataFrame([new[key] for key in some], dtype=object)
-            for name, model in self.models.items():
-                self._answers[name].append(model.probabilities(inputs))
+            with hidden_progress():
+                for name, model in self.models.items():
+                    self._answers[name].append(model.probabilities(inputs))
             self._places |= {key: self.calls + at for at, key in enumerate(some)}
             self._advance(len(some))
 

@@ -68,18 +68,25 @@ def effect_of(pairs: Pairs, expects: str, max_flips: float, tests: int) -> Effec
     }
     if expects == "same":
         differences = pairs.flips.astype(float) - pairs.control_flips
-        draws, p = pairs.bootstrap.mean(differences), sign_test(differences, pairs.groups)
-        excess = Estimate(float(draws[0]), interval(draws, rows, least=-1 if pairs.control is not None else 0))
+        draws = pairs.bootstrap.mean(differences)
+        excess = Estimate(float(draws[0]), interval(draws, rows, least=0 if pairs.control is None else -1))
+        p = _beyond_the_limit(pairs, max_flips) if pairs.control is None else _sign_test(differences, pairs.groups)
         return Effect(found=p < FALSE_ALARMS / tests and excess.value > max_flips, excess=excess, p_value=p, **measured)
     if (changing := _class_that_changes_most(pairs)) is None:
         return Effect(found=None, **measured)
     name, among = changing
-    p = sign_test(~pairs.flips[among] - _MOST_KEPT, pairs.groups[among])
+    p = _sign_test(~pairs.flips[among] - _MOST_KEPT, pairs.groups[among])
     kept = pairs.share(~pairs.flips, among)
     return Effect(found=p < FALSE_ALARMS / tests, kept=kept, kept_class=name, p_value=p, **measured)
 
 
-def sign_test(differences: np.ndarray, groups: np.ndarray) -> float:
+def _beyond_the_limit(pairs: Pairs, max_flips: float) -> float:
+    """With no control, one flip already differs from none. So a binomial test asks if the rate is over the limit."""
+    by_group = pd.Series(pairs.flips).groupby(pairs.groups).mean()
+    return float(binom.sf(int(by_group.sum()) - 1, len(by_group), max_flips))
+
+
+def _sign_test(differences: np.ndarray, groups: np.ndarray) -> float:
     """The chance that so many groups would add up to more than 0, if more and less were equally likely. It is exact."""
     totals = np.bincount(groups, differences)
     return float(binom.sf(np.count_nonzero(totals > 0) - 1, np.count_nonzero(totals), 0.5))
