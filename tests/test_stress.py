@@ -83,6 +83,7 @@ def test_without_a_control_the_flips_must_be_clearly_over_the_limit(flips, found
     rows = pd.DataFrame({"text": [f"row {n} {'awful' * (n < flips)}" for n in range(300)]})
     measured = effect(lambda rows: rows["text"].str.contains("awful"), rows, "case")
     assert (measured.found, measured.control, measured.flipped.value) == (found, None, pytest.approx(flips / 300))
+    assert measured.unclear is not found
     assert measured.p_value == pytest.approx(binomtest(flips, 300, 0.02, alternative="greater").pvalue)
 
 

@@ -240,10 +240,13 @@ class ValueEffect:
 class Effect:
     """What an edit does to one model. `found` is None if it applies to too few rows to tell.
 
+    It is `unclear` if it is not found only because it could be chance.
+
     For an edit that should change the answer, `kept` is the share of the answers `kept_class` that stay.
     """
 
     found: bool | None
+    unclear: bool = False
     flipped: Estimate | None = None
     control: Estimate | None = None
     excess: Estimate | None = None

@@ -27,7 +27,9 @@ def what_it_does(edit: str) -> str:
 def outcome(edit: EditResult, effect: Effect) -> str:
     if effect.found is None:
         return "not tested"
-    return "not found" if not effect.found else "fails" if edit.checked else "you judge"
+    if effect.found:
+        return "fails" if edit.checked else "you judge"
+    return "unclear" if effect.unclear else "not found"
 
 
 def metrics_of(test: TestResult) -> list[str]:

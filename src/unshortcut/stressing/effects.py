@@ -71,13 +71,15 @@ def effect_of(pairs: Pairs, expects: str, max_flips: float, tests: int) -> Effec
         draws = pairs.bootstrap.mean(differences)
         excess = Estimate(float(draws[0]), interval(draws, rows, least=0 if pairs.control is None else -1))
         p = _beyond_the_limit(pairs, max_flips) if pairs.control is None else _sign_test(differences, pairs.groups)
-        return Effect(found=p < FALSE_ALARMS / tests and excess.value > max_flips, excess=excess, p_value=p, **measured)
-    if (changing := _class_that_changes_most(pairs)) is None:
+        measured, is_large = measured | {"excess": excess}, excess.value > max_flips
+    elif changing := _class_that_changes_most(pairs):
+        name, among = changing
+        kept, p = pairs.share(~pairs.flips, among), _sign_test(~pairs.flips[among] - _MOST_KEPT, pairs.groups[among])
+        measured, is_large = measured | {"kept": kept, "kept_class": name}, kept.value > _MOST_KEPT
+    else:
         return Effect(found=None, **measured)
-    name, among = changing
-    p = _sign_test(~pairs.flips[among] - _MOST_KEPT, pairs.groups[among])
-    kept = pairs.share(~pairs.flips, among)
-    return Effect(found=p < FALSE_ALARMS / tests, kept=kept, kept_class=name, p_value=p, **measured)
+    is_sure = p < FALSE_ALARMS / tests
+    return Effect(found=is_large and is_sure, unclear=is_large and not is_sure, p_value=p, **measured)
 
 
 def _beyond_the_limit(pairs: Pairs, max_flips: float) -> float:

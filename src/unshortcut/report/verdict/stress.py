@@ -16,7 +16,8 @@ def verdict(results: StressResults) -> Verdict:
     failed = [edit for edit in found if edit.checked]
     words = [edit for edit in found if edit.origin == "search"]
     others = [edit for edit in found if not edit.checked and edit.origin != "search"]
-    passed = [edit for edit in results.edits if edit.effect.found is False and edit.origin != "search"]
+    not_found = [edit for edit in results.edits if edit.effect.found is False and edit.origin != "search"]
+    passed = [edit for edit in not_found if not edit.effect.unclear]
     sections = {
         "What failed": list(map(describe, failed)),
         "For you to judge": [*_to_judge(others), *_words(words)],
@@ -25,7 +26,10 @@ def verdict(results: StressResults) -> Verdict:
     }
     headline = _headline(results, failed, [*others, *words])
     return Verdict.of(
-        headline, sections, list(_untested(results.edits)), _next_step(results, failed, [*others, *words])
+        headline,
+        sections,
+        [*map(_unclear, (edit for edit in not_found if edit.effect.unclear)), *_untested(results.edits)],
+        _next_step(results, failed, [*others, *words]),
     )
 
 
@@ -65,6 +69,8 @@ def _headline(results: StressResults, failed: Sequence[EditResult], to_judge: Se
         return "Nothing was tested: no edit applies to enough rows."
     if to_judge:
         return f"{model} failed no check, but see what controls it: {codes((edit.name for edit in to_judge), 3)}."
+    if unclear := [edit.name for edit in results.edits if edit.effect.unclear]:
+        return f"{model} failed under no edit, but the result is unclear for {codes(unclear, 3)}."
     return f"{model} failed under none of the edits that were tested."
 
 
@@ -108,9 +114,14 @@ def _doubts(passed: Sequence[EditResult], results: StressResults) -> Iterator[st
             f"{percent(edit.effect.excess and edit.effect.excess.interval[1])} % for {code(edit.name)}"
             for edit in unsure
         ]
-        yield f"With these few rows, the true excess could still be {joined(bounds)} (95 % interval)."
+        yield f"More rows could still show a difference of up to {joined(bounds)} (95 % interval)."
     if results.candidates:
         yield f"The words were chosen from {results.candidates:,} on half of the rows, and measured on the other half."
+
+
+def _unclear(edit: EditResult) -> Caveat:
+    doubt = f"On {edit.rows:,} rows that could be chance: try it alone with `--edit`, on more rows if you have them."
+    return Caveat(code="unclear", text=f"{describe(edit)} {doubt}")
 
 
 def _untested(edits: Sequence[EditResult]) -> Iterator[Caveat]:
@@ -128,10 +139,13 @@ def _next_step(results: StressResults, failed: Sequence[EditResult], to_judge: S
     if failed:
         return (
             "Read some changed rows, in the report of `--out RUN`. If an edit is not harmless in your task, accept it "
-            "with `--allow SPEC`. If it is, add such rows to the training data, or see `unshortcut train`."
+            "with `--allow SPEC`. Otherwise add such rows to the training data. With `--train DATA`, this step is the "
+            "command that trains without the cue, where there is one."
         )
     if to_judge:
         return "If one of those should not decide the answer, name it with `--edit SPEC`, and `--check` fails on it."
     if all(edit.effect.found is None for edit in results.edits):
         return "Give more rows that the edits apply to, or raise `--max-rows` and `--max-calls`."
+    if any(edit.effect.unclear for edit in results.edits):
+        return "Settle the edits that are unclear. Then run this command with `--check` in CI."
     return "To keep it so, run this command with `--check` in CI."
