@@ -90,6 +90,7 @@ def test_the_tutorial_goes_from_a_csv_to_a_served_model(cli, text_model, tmp_pat
 
     assert re.search(r"only:claim +this input alone +yes", printed["audit"])
     assert all(f"{heading}:" in printed["train"] for heading in ("What changed", "What it cost", "How sure this is"))
+    assert re.search(r"mismatch:evidence +debiased", printed["stress"])
     assert Path("runs/audit/report.html").is_file()
     assert Path("runs/mine/report.html").is_file()
     predictions = pd.read_csv("predictions.csv").to_dict("records")

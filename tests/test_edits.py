@@ -199,11 +199,16 @@ def test_a_wrong_edit_is_explained(spec, message):
 
 @pytest.mark.parametrize(
     ("shortcut", "edit"),
-    [("only:a", "mismatch:b"), ("overlap", "reorder:b"), ("words:x,y", "delete:x,y"), ("length", "pad")],
+    [("only:a", "mismatch:b"), ("overlap", "reorder:b"), ("words:x", "delete:x"), ("length", "pad")],
 )
 def test_a_shortcut_and_its_edit_lead_to_each_other(shortcut, edit):
     assert edits_for(Shortcut.parse(shortcut), ["a", "b"]) == [Shortcut.parse(edit)]
     assert shortcut_for(Shortcut.parse(edit), ["a", "b"], []) == Shortcut.parse(shortcut)
+
+
+def test_several_words_of_a_shortcut_are_also_swapped():
+    kinds = [[edit.kind for edit in edits_for(Shortcut.parse(each), ["a"])] for each in ("words:x,y", "words:x,X")]
+    assert kinds == [["delete", "swap"], ["delete"]]
 
 
 def test_a_change_is_marked_even_far_into_a_text():

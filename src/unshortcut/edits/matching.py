@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from unshortcut.data import names
+from unshortcut.edits.terms import files_in, key_of
 from unshortcut.spec import Shortcut
 
 _EDITS_OF_SHORTCUTS = {
@@ -23,7 +24,9 @@ def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
         case "overlap":
             return [Shortcut("reorder", names.in_pair_order(inputs)[-1])]
         case "words":
-            return [Shortcut("delete", *shortcut.args, **column)]
+            # A file may have a single word, which nothing could replace.
+            can_swap = len(set(map(key_of, shortcut.args))) > 1 and not files_in(shortcut.args)
+            return [Shortcut(kind, *shortcut.args, **column) for kind in ["delete", *["swap"] * can_swap]]
         case "identity":
             return [Shortcut("swap", "identity", **column)]
     return list(map(Shortcut, _EDITS_OF_SHORTCUTS.get(shortcut.kind, ())))

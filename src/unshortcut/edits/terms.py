@@ -17,7 +17,7 @@ _EDGE = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
 def read_lists(args: Sequence[str]) -> list[list[str]]:
     """The terms given are one list. `@FILE` is one with a term on each line, or has a list on each line."""
     lists = [[arg for arg in args if not arg.startswith("@")]]
-    for path in (Path(arg[1:]).expanduser() for arg in args if arg.startswith("@")):
+    for path in files_in(args):
         if not path.is_file():
             raise InputError(f"The word list {path} does not exist. Check the path.")
         lines = [_terms_in(line) for line in TextFile(path).lines()]
@@ -25,6 +25,10 @@ def read_lists(args: Sequence[str]) -> list[list[str]]:
             raise InputError(f"The word list {path} has no words.")
         lists += lines if max(map(len, lines)) > 1 else [[term for line in lines for term in line]]
     return [list({key_of(term): term for term in terms}.values()) for terms in lists if terms]
+
+
+def files_in(args: Sequence[str]) -> list[Path]:
+    return [Path(arg[1:]).expanduser() for arg in args if arg.startswith("@")]
 
 
 def key_of(term: str) -> str:

@@ -45,4 +45,5 @@ def _grown(phrase: list[str], places: np.ndarray, rows: np.ndarray, words: Words
                 break
             phrase = [*phrase, words.vocabulary[word]] if step > 0 else [words.vocabulary[word], *phrase]
             offset += step
-    return phrase
+    # The full stop before a sentence is no part of it.
+    return phrase[1:] if len(phrase) > 1 and phrase[0] in ".,;!?" else phrase

@@ -1,7 +1,9 @@
 """The edits that put a run's own shortcuts to the test."""
 
-from unshortcut.console import muted_notes, progress
+from unshortcut.console import muted_notes, note, progress
 from unshortcut.edits.matching import edits_for
+from unshortcut.edits.terms import files_in
+from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.options import MAX_FLIPS, DataOptions
 from unshortcut.results import EditResult
@@ -18,7 +20,10 @@ _SHARE_OF_CALLS = 0.15
 
 def matching_edits(run: RunFolder) -> list[Shortcut]:
     manifest, settings = run.trained()
-    return [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
+    edits = [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
+    if lost := [edit for edit in edits if not all(path.is_file() for path in files_in(edit.args))]:
+        note(f"{listed(lost)} is left out: the run's word list is no longer there.")
+    return [edit for edit in edits if edit not in lost]
 
 
 def stress_run(run: RunFolder, test: Examples, options: DataOptions, device: str) -> list[EditResult]:

@@ -45,7 +45,9 @@ def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
 
     def frames(rest: Iterator[dict[str, Any]]) -> Iterator[pd.DataFrame]:
         while some := list(islice(rest, _LINES_AT_ONCE)):
-            yield pd.DataFrame(some, dtype=object).map(lambda cell: _storable(cell, path))
+            yield pd.DataFrame(
+                [{key: _storable(cell, path) for key, cell in each.items()} for each in some], dtype=object
+            )
             advance(len(some))
 
     with progress("Writing", len(lines)) as advance:
@@ -92,7 +94,7 @@ class Scored(Answering):
         texts = pd.DataFrame({name: _texts(table, column) for name, column in columns.items()}, dtype=object)
         answers = texts.where(texts != "")
         if list(columns) != ["prediction"]:
-            numbers = texts.apply(lambda cells: pd.to_numeric(cells.str.replace(",", "."), errors="coerce"))
+            numbers = texts.apply(_numbers)
             if (odd := (numbers.isna() & answers.notna()).any(axis="columns")).any():
                 at = odd.argmax()
                 raise InputError(f"{table.locate(at)}: {listed(texts.iloc[at])} must be probabilities, from 0 to 1.")
@@ -116,7 +118,7 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
 
     own = pd.DataFrame({name: _texts(table, name) if name in table.columns else "" for name in _OWN})
     own[[_ROLE, _EXPECTS]] = own[[_ROLE, _EXPECTS]].map(str.lower)
-    own[[_SOURCE, _PAIR]] = own[[_SOURCE, _PAIR]].apply(pd.to_numeric, errors="coerce")
+    own[[_SOURCE, _PAIR]] = own[[_SOURCE, _PAIR]].apply(_numbers)
     is_whole = own[_ROLE].isin(["edited", "control"]) & (own[_NAME] != "") & own[_PAIR].notna()
     _refuse(table, own, own[_SOURCE].isna() | ~(is_whole | (own[_ROLE] == "original")), "has damaged edit_ columns")
     _refuse(table, own, own.duplicated([_ROLE, _SOURCE, _NAME, _PAIR]), "repeats an earlier one")
@@ -180,6 +182,10 @@ def _is_label(column: str, options: DataOptions) -> bool:
 
 def _texts(table: Table, column: str) -> list[str]:
     return [names.as_text(cell).strip() for cell in table.frame[column].tolist()]
+
+
+def _numbers(texts: pd.Series) -> pd.Series:
+    return pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
 
 
 def _refuse(table: Table, own: pd.DataFrame, is_wrong: pd.Series, what: str) -> None:

@@ -24,13 +24,9 @@ def verdict(results: StressResults) -> Verdict:
         "What held": list(_held(passed, words, results)),
         "How sure this is": list(_doubts(passed, results)),
     }
-    headline = _headline(results, failed, [*others, *words])
-    return Verdict.of(
-        headline,
-        sections,
-        [*map(_unclear, (edit for edit in not_found if edit.effect.unclear)), *_untested(results.edits)],
-        _next_step(results, failed, [*others, *words]),
-    )
+    warnings = [*(_unclear(edit) for edit in not_found if edit.effect.unclear), *_untested(results.edits)]
+    to_judge = [*others, *words]
+    return Verdict.of(_headline(results, failed, to_judge), sections, warnings, _next_step(results, failed, to_judge))
 
 
 def describe(edit: EditResult) -> str:
@@ -108,7 +104,7 @@ def _doubts(passed: Sequence[EditResult], results: StressResults) -> Iterator[st
         yield f"A harmless edit is found if it changes over {limit} % more of the answers than its control."
     if any(edit.effect.kept for edit in results.edits):
         yield "An edit that should change the answer is found if, for every class, most answers stay."
-    yield f"The effect must also be beyond chance, allowing for the {counted(tested, 'edit')} tried."
+    yield f"The effect must also be beyond chance{f', allowing for the {tested} edits tried' * (tested > 1)}."
     if unsure := [edit for edit in passed if edit.effect.excess and edit.effect.excess.interval[1] > results.max_flips]:
         bounds = [
             f"{percent(edit.effect.excess and edit.effect.excess.interval[1])} % for {code(edit.name)}"
