@@ -188,6 +188,39 @@ TABLES = {
             "with blank pictures": pct("text_only"),
         },
     ),
+    "stress-planted": Table(
+        "stress",
+        {
+            "Cue": "{run}",
+            "named, of the models that lean": "{named} of {models}",
+            "named, of those that do not": "{accused} of {models}",
+            "of those, failing under another edit": "{fragile} of {models}",
+        },
+    ),
+    "stress-real": Table(
+        "stress",
+        {
+            "Model": "{model}",
+            "edit": "`{edit}`",
+            "rows": "{rows:n}",
+            **{
+                title: (pct(name), interval(name, "pct"))
+                for title, name in {"changed": "flipped", "control": "control", "kept": "kept"}.items()
+            },
+            "found": "{found}",
+            "time in the model": "{share:.1%}",
+        },
+    ),
+    "stress-langtest": Table(
+        "stress",
+        {
+            "Model": "{run}",
+            "Tool": "{tool}",
+            "calls": "{calls:n}",
+            "fails under": "{failed}",
+            "names the word": "{named}",
+        },
+    ),
     "jobs": Table("speed", {"Job": "{run}", "seconds": "{seconds:.3g}", "peak GB": "{peak_gb:.2f}"}),
     "shortcut-time": Table(
         "speed", {"Data": "{run}", "seconds": "{seconds:.3g}", "share of the two trainings": "{share:.1%}"}
