@@ -1,5 +1,7 @@
 """Each edit changes what it says, and nothing else."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,6 +68,8 @@ def test_a_swap_is_alike_in_both_inputs_unless_confined_to_one():
 def test_a_file_has_one_kind_of_term_or_a_kind_on_each_line(tmp_path, content, wanted):
     (path := tmp_path / "terms.txt").write_text(content, encoding="utf-8")
     assert versions(f"swap:@{path}", "a cat in Paris") == wanted
+    moved = shutil.copy(path, tmp_path / "moved.txt")
+    assert applied(f"swap:@{path}", *["cat"] * 9).rows == applied(f"swap:@{moved}", *["cat"] * 9).rows
 
 
 @pytest.mark.parametrize(

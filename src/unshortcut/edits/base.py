@@ -98,7 +98,8 @@ class Edit(ABC):
 
     def _in_turns(self, rows: Sequence[Row], seed: int) -> Iterator[tuple[int, Variant]]:
         """Every row's first variant comes before any row's second, since another row is better evidence."""
-        rng = np.random.default_rng([seed, zlib.crc32(self.name.encode(errors="replace"))])
+        # Each edit has its own random numbers, which must not depend on where a word list is kept.
+        rng = np.random.default_rng([seed, zlib.crc32(self.name.partition("@")[0].encode(errors="replace"))])
         waiting = deque((position, self.variants(row, rng)) for position, row in enumerate(rows))
         while waiting:
             position, variants = waiting.popleft()
