@@ -335,6 +335,24 @@ def test_labels_that_are_not_the_models_cost_only_the_accuracy_unless_they_were_
         effect(flags, comments(), "case", label="label")
 
 
+def test_a_function_may_answer_in_another_order_or_as_a_pipeline_does():
+    def sorting(rows):
+        return biased_probabilities(rows.sort_values("text"))[["toxic", "ok"]]
+
+    def like_a_pipeline(rows):
+        return [{"label": label, "score": 0.9} for label in fair(rows)]
+
+    for model in (sorting, like_a_pipeline):
+        assert effect(model, comments(60), "pad").accuracy_before.value == 1
+
+
+def test_the_data_may_be_just_texts():
+    texts = comments(60)["text"]
+    for data in (texts, texts.tolist()):
+        assert effect(fair, data, "delete:fine,cook").flipped.value == 0
+        assert effect(fair, data, "insert:awful").flipped.value == pytest.approx(texts.str.contains("fine").mean())
+
+
 def test_a_scikit_learn_pipeline_is_stressed_and_evaluated(cli, file, tmp_path):
     rows = comments()
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(rows["text"], rows["label"])

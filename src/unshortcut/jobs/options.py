@@ -137,7 +137,9 @@ class _Editing(Options):
         ),
     ] = None
     symmetric: Symmetric = False
-    max_rows: Annotated[int, Flag("N", "Draw at most N rows from the data.", least=1)] = 10_000
+    max_rows: Annotated[
+        int | None, Flag("N", "The rows to draw from the data. By default 10,000, or 3,000 pictures.", least=1)
+    ] = None
     max_calls: Annotated[
         int | None, Flag("N", "The different inputs for a model. By default 10,000 texts or 3,000 pictures.", least=1)
     ] = None

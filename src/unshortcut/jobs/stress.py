@@ -137,15 +137,14 @@ def _for_run(run: RunFolder, options: StressOptions) -> tuple[Sample, list[Chose
 
 
 def _from_file(options: StressOptions) -> _Plan:
-    if is_model(options.model) and not str(options.model).startswith("hf:"):
+    if is_model(options.model):
         raise InputError(f"Give the rows to edit after the model, as in `stress {name_of(options.model)} data.csv`.")
     if options.edits:
         raise InputError(
             "A scored file has its edits already. Give --edit to `unshortcut edit`, which writes the file."
         )
     sample, trials, model = sheet.read_sheet(options.model, options)
-    budget = Budget(len(sample.rows) + sum(len(each.edited.rows) + len(each.edited.controls) for each in trials))
-    return _Plan(sample, {"baseline": model}, trials, budget, False)
+    return _Plan(sample, {"baseline": model}, trials, Budget(0))
 
 
 def _training_data(options: StressOptions, sample: Sample) -> Examples | None:

@@ -44,6 +44,8 @@ def _opened(cell: Any) -> Any:
 
 def _as_frame(returned: Any) -> pd.DataFrame:
     try:
-        return pd.DataFrame(returned.tolist() if hasattr(returned, "detach") else returned).infer_objects()
+        frame = pd.DataFrame(returned.tolist() if hasattr(returned, "detach") else returned).infer_objects()
     except (ValueError, TypeError):
         return pd.DataFrame()
+    # What a transformers pipeline returns: the top class, and the confidence in that one.
+    return frame[["label"]] if list(frame.columns) == ["label", "score"] else frame

@@ -15,7 +15,7 @@ from unshortcut.stressing.sample import Sample
 from unshortcut.stressing.trials import choose_edits, plan
 
 # Of a stress test's usual calls.
-_SHARE_OF_CALLS = 0.15
+_SHARE_OF_CALLS = 0.1
 
 
 def matching_edits(run: RunFolder) -> list[Shortcut]:

@@ -1,5 +1,6 @@
 """The rows that a stress test edits: a random sample of a file, with or without labels."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +15,9 @@ from unshortcut.errors import InputError
 from unshortcut.flags import several
 from unshortcut.labelled.columns import Schema, choose_inputs, match_columns
 from unshortcut.labelled.examples import Examples
+from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
+from unshortcut.results import FEWEST_ROWS_TO_TEST
 from unshortcut.scorers.base import Model, Task
 
 
@@ -83,19 +86,32 @@ class Sample:
         return pd.DataFrame(right, columns=model.classes)
 
 
-def load_sample(source: Source, options: DataOptions, most: int, seed: int, schema: Schema | None = None) -> Sample:
+def load_sample(
+    source: Source, options: DataOptions, most: int | None, seed: int, schema: Schema | None = None
+) -> Sample:
     """With the `schema` of a model that is known, the file's columns are matched to that."""
-    table, positions, total = draw_rows(source, most, seed)
+    table, positions, total = draw_rows(
+        _as_table(source), most or max(each.usual_calls for each in MODALITIES.values()), seed
+    )
     table = table.renamed(options.rename or {}).with_pictures_in(options.images)
     if schema is None:
         schema = choose_inputs(table, several(options.inputs), options.label)
     else:
         table, schema = _matched(table, schema, options.label)
-    # Each row costs a call, so more would never be used.
-    most = min(most, schema.modality.usual_calls) if not schema.modality.is_in_the_cell else most
+    most = most or schema.modality.usual_calls
     if total > most:
         note(f"{table.name}: {most:,} of its {total:,} rows were drawn at random. --max-rows changes that.")
     return Sample.read(replace(table, frame=table.frame.iloc[:most]), schema, positions[:most], options)
+
+
+def _as_table(source: Source) -> Source:
+    """Without labels, data may be one column: a Series, or a list of texts that are not the names of files."""
+    if isinstance(source, pd.Series):
+        return source.to_frame(source.name or "text")
+    are_texts = isinstance(source, list) and all(isinstance(each, str) for each in source)
+    if are_texts and len(source) >= FEWEST_ROWS_TO_TEST and not any(map(os.path.exists, source)):
+        return {"text": source}
+    return source
 
 
 def _matched(table: Table, schema: Schema, label: str | None) -> tuple[Table, Schema]:
