@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import TypeAlias
 
@@ -15,13 +15,18 @@ from unshortcut.edits.base import Edit, Row, Variant, pick
 from unshortcut.modalities import Pictures
 
 Box: TypeAlias = tuple[int, int, int, int]
+Place: TypeAlias = tuple[float, float]
+"""Left to right and top to bottom, from 0 to 1."""
+Places: TypeAlias = tuple[Place, ...]
 
 _HUE_TURNS = (90, 180, 270)
 # As shares of each side. The border is the one that the `border` shortcut sees.
 _BORDER, _CORNER = 1 / 8, 1 / 5
-# Left to right and top to bottom, from 0 to 1.
-_CORNERS = ((0, 0), (1, 0), (1, 1), (0, 1))
-_MIDDLES_OF_SIDES = ((0.5, 0), (1, 0.5), (0.5, 1), (0, 0.5))
+_CORNERS: Places = ((0, 0), (1, 0), (1, 1), (0, 1))
+_MIDDLES_OF_SIDES: Places = ((0.5, 0), (1, 0.5), (0.5, 1), (0, 0.5))
+_LOOKED_AT, _LIKELIEST_MARKS = 200, 8
+# Of the 255 levels of a colour.
+_FAINT = 20
 _PATCHES_ON_A_SIDE = 4
 
 
@@ -63,12 +68,26 @@ class Border(_OfPictures):
 
 
 class Corner(_OfPictures):
+    """A mark may be on few pictures. So half of the corners come from those that seem to have one."""
+
     does = "takes what is in the four corners from another picture"
     is_harmless = True
 
     def changes(self, row: Row, rng: Generator) -> tuple[Change, Change]:
-        other = self.another(row, self.columns[0], rng)
-        return partial(_patched_from, other, _CORNERS), partial(_patched_from, other, _MIDDLES_OF_SIDES)
+        other, rank = self.another(row, self.columns[0], rng), rng.integers(2 * _LIKELIEST_MARKS)
+        corners, sides = (
+            partial(_patched_from, marked[rank] if rank < len(marked) else other, places)
+            for places, marked in self._seem_marked.items()
+        )
+        return corners, sides
+
+    @cached_property
+    def _seem_marked(self) -> dict[Places, list[Picture]]:
+        """The control chooses its pictures in the same way, so that it is no gentler."""
+        pictures = list({each.pixel_digest: each for each in self.pool.iloc[:_LOOKED_AT, 0]}.values())
+        small = [each.open().resize((64, 64)) for each in pictures]
+        ranked = {places: np.argsort(-_recurrence(small, places)) for places in (_CORNERS, _MIDDLES_OF_SIDES)}
+        return {places: [pictures[at] for at in order[:_LIKELIEST_MARKS]] for places, order in ranked.items()}
 
 
 class Resample(_OfPictures):
@@ -116,19 +135,33 @@ def _framed(image: Image.Image, frame: Image.Image) -> Image.Image:
     return frame
 
 
-def _patched_from(other: Picture, places: tuple[tuple[float, float], ...], image: Image.Image) -> Image.Image:
+def _patched_from(other: Picture, places: Places, image: Image.Image) -> Image.Image:
     """Each patch is moved to the colour of its new surroundings. So a mark comes over, but not the background."""
     source, patched = other.open().resize(image.size), image.copy()
     for place in places:
-        box, around = _box(image, place, _CORNER), _box(image, place, 2 * _CORNER)
-        ours, theirs = (np.median(np.asarray(each.crop(around)), axis=(0, 1)) for each in (image, source))
-        patched.paste(
-            Image.fromarray((np.asarray(source.crop(box)) + ours - theirs).clip(0, 255).astype(np.uint8)), box
-        )
+        pixels = _detail(source, place) + _background(image, place)
+        patched.paste(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), _box(image, place, _CORNER))
     return patched
 
 
-def _box(image: Image.Image, place: tuple[float, float], share: float) -> Box:
+def _background(image: Image.Image, place: Place) -> np.ndarray:
+    return np.median(np.asarray(image.crop(_box(image, place, 2 * _CORNER))), axis=(0, 1))
+
+
+def _detail(image: Image.Image, place: Place) -> np.ndarray:
+    return np.asarray(image.crop(_box(image, place, _CORNER))) - _background(image, place)
+
+
+def _recurrence(images: list[Image.Image], places: Places) -> np.ndarray:
+    """For each picture, the largest share of its detail at one of these places that another picture has too."""
+    details = np.array([[_detail(image, place).ravel() for image in images] for place in places])
+    energy = (details**2).sum(axis=2, keepdims=True)
+    # (|a|² − |a − b|²) / |a|², with a floor so that two plain patches do not count as a mark.
+    shared = (2 * details @ details.mT - energy.mT) / (energy + details.shape[2] * _FAINT**2)
+    return np.where(np.eye(len(images)), 0, shared).max(axis=(0, 2))
+
+
+def _box(image: Image.Image, place: Place, share: float) -> Box:
     width, height = (max(round(side * share), 1) for side in image.size)
     left, top = round((image.width - width) * place[0]), round((image.height - height) * place[1])
     return left, top, left + width, top + height
