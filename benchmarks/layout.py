@@ -212,14 +212,7 @@ TABLES = {
         },
     ),
     "stress-langtest": Table(
-        "stress",
-        {
-            "Model": "{run}",
-            "Tool": "{tool}",
-            "calls": "{calls:n}",
-            "fails under": "{failed}",
-            "names the word": "{named}",
-        },
+        "stress", {"Tool": "{tool}", "calls": "{calls:n}", "fails under": "{failed}", "names the word": "{named}"}
     ),
     "jobs": Table("speed", {"Job": "{run}", "seconds": "{seconds:.3g}", "peak GB": "{peak_gb:.2f}"}),
     "shortcut-time": Table(

@@ -38,7 +38,8 @@ class Counting:
 
 model_file, rows, out = sys.argv[1:]
 model = Counting(joblib.load(model_file))
-tests = {"defaults": PASS, "robustness": dict.fromkeys(ROBUSTNESS, PASS), "bias": dict.fromkeys(BIAS, PASS)}
+tests = {kind: {name: dict(PASS) for name in names} for kind, names in (("robustness", ROBUSTNESS), ("bias", BIAS))}
+tests["defaults"] = PASS
 harness = Harness("text-classification", {"model": model, "hub": "custom"}, {"data_source": rows}, {"tests": tests})
 report = harness.generate().run().report()
 Path(out).write_text(json.dumps({"calls": model.calls, "failed": report["test_type"][~report["pass"]].tolist()}))
