@@ -74,12 +74,14 @@ class Corner(_OfPictures):
     is_harmless = True
 
     def changes(self, row: Row, rng: Generator) -> tuple[Change, Change]:
-        other, rank = self.another(row, self.columns[0], rng), rng.integers(2 * _LIKELIEST_MARKS)
-        corners, sides = (
-            partial(_patched_from, marked[rank] if rank < len(marked) else other, places)
-            for places, marked in self._seem_marked.items()
-        )
-        return corners, sides
+        (column,) = self.columns
+        other, rank = self.another(row, column, rng), rng.integers(2 * _LIKELIEST_MARKS)
+
+        def patching(places: Places) -> Change:
+            marked = [each for each in self._seem_marked[places] if each is not row[column]]
+            return partial(_patched_from, marked[rank] if rank < len(marked) else other, places)
+
+        return patching(_CORNERS), patching(_MIDDLES_OF_SIDES)
 
     @cached_property
     def _seem_marked(self) -> dict[Places, list[Picture]]:

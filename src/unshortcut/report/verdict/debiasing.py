@@ -59,10 +59,10 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     costs = [Change.of(name, test, "accuracy", plain) for name, test in results.tests.items() if not test.challenge]
     is_estimate = not challenges
     headline, helped = _headline(gains, costs, warnings, is_estimate=is_estimate)
+    edited = [f"The edit {stress.describe(edit)}" for edit in results.edits[:1] if edit.effect.found is not None]
     sections = {
         "What was found": found,
-        "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain)],
-        "Under edits": [stress.describe(edit) for edit in results.edits if edit.effect.found is not None],
+        "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain), *edited],
         "What it cost": list(_costs(costs, results)),
         "How sure this is": list(_doubts(gains, costs, results, is_estimate=is_estimate)),
     }
