@@ -46,6 +46,44 @@ class ExampleRow:
     thumbnail: Annotated[str | None, Field(exclude=True)] = field(default=None, repr=False, compare=False)
 
 
+Standing = Literal["holds", "breaks", "unclear"]
+Role = Literal["suspect", "leak", "task"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elsewhere:
+    """A cue in a test file: its class has `share` of the `rows` with the cue there, and `base` of all rows."""
+
+    standing: Standing
+    rows: int
+    share: float | None
+    base: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """One word of a list. `effect` is its `label`'s share of its rows, less that in like rows without the word."""
+
+    term: str
+    rows: int
+    label: str
+    shares: dict[str, float]
+    effect: Estimate | None
+    tests: dict[str, Elsewhere] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureGroup:
+    """Pictures of one class that a weak model takes for another."""
+
+    name: str
+    label: str
+    mistaken_for: str
+    rows: list[int] = field(repr=False)
+    examples: list[ExampleRow] = field(repr=False)
+    usual: list[ExampleRow] = field(repr=False)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cue:
     """`share` of the `rows` that have the cue carry `label`."""
@@ -55,6 +93,7 @@ class Cue:
     rows: int
     share: float
     examples: list[ExampleRow] = field(default_factory=list, repr=False)
+    tests: dict[str, Elsewhere] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +107,8 @@ class ReliabilityCurve:
 class ShortcutResult:
     """How much one shortcut says about the label, on rows that its model was not fitted on.
 
-    `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1).
+    `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1). One that was `discovered`
+    is the audit's own idea, and `about` says what it stands for. `edits` would prove that a model leans on it.
     """
 
     name: str
@@ -88,6 +128,13 @@ class ShortcutResult:
     too_rare: list[str]
     surest: list[ExampleRow] = field(repr=False)
     defeating: list[ExampleRow] = field(repr=False)
+    terms: list[Term] = field(default_factory=list, repr=False)
+    tests: dict[str, Standing] = field(default_factory=dict)
+    discovered: bool = False
+    about: str | None = None
+    role: Role | None = None
+    why: str | None = None
+    edits: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -288,6 +335,14 @@ class Results(Shown):
     tests: dict[str, TestResult] = field(default_factory=dict)
     tests_hash: str | None = None
     random_pairs: RandomPairs | None = None
+    picture_groups: list[PictureGroup] | None = None
+    looked_for: list[str] = field(default_factory=list)
+    not_looked_for: list[str] = field(default_factory=list)
+    train_command: str | None = None
+
+    def with_role(self, role: Role) -> list[ShortcutResult]:
+        """The suspects, the leaks, or what is probably the task."""
+        return [each for each in self.shortcuts if each.role == role]
 
     def share_of(self, label: str) -> float:
         """The share of all rows that have this label."""

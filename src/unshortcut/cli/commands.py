@@ -53,15 +53,19 @@ def _audit(
     check: Annotated[
         bool, typer.Option("--check", help="Exit with 3 if a shortcut is found that is not allowed.")
     ] = False,
+    check_all: Annotated[
+        bool,
+        typer.Option("--check-all", help="As --check, and also for suspects that the audit thought of."),
+    ] = False,
     allow: Annotated[list[str] | None, typer.Option(metavar="SPEC", help="A shortcut that --check accepts.")] = None,
     as_json: Json = False,
 ) -> None:
     with shell.running():
-        from unshortcut.shortcuts.suspects import Allowed
+        from unshortcut.discovery.suspects import Allowed
 
         allowed, results = Allowed(allow or []), unshortcut.audit(**arguments)
     shell.show(results, arguments.get("out"), as_json=as_json)
-    if check and (found := allowed.violations(results.shortcuts)):
+    if (check or check_all) and (found := allowed.violations(results.shortcuts, discovered=check_all)):
         say(f"Check failed: found {listed(found)}. Mend the data, or accept one with --allow SPEC.")
         raise typer.Exit(shell.FOUND)
 

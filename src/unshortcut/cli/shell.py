@@ -63,7 +63,7 @@ def print_text(text: str) -> None:
 
 def with_consent(train: Callable[[Sequence[str] | None], "Results"], shortcuts: Sequence[str] | None) -> "Results":
     """Train. If no shortcut was named, ask which to remove or, with nobody to ask, give the command to paste."""
-    from unshortcut.shortcuts.suspects import ShortcutNeededError
+    from unshortcut.discovery.suspects import ShortcutNeededError
 
     try:
         return train(shortcuts)

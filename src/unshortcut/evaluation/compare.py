@@ -67,7 +67,7 @@ def compare(
         chance=chance,
         hard_rows=None if test.hard is None else int(test.hard.sum()),
         shortcut_balanced_accuracy=shortcut_accuracy,
-        challenge=_is_challenge(shortcut_accuracy, 1 / len(data.classes), shortcut),
+        challenge=data.is_challenge or _is_challenge(shortcut_accuracy, 1 / len(data.classes), shortcut),
         label_map={
             name: [data.target.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1
         },

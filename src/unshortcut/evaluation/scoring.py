@@ -25,7 +25,8 @@ def tests_hash(tests: Mapping[str, Examples], groups: Mapping[str, Groups]) -> s
         (data.digest, data.target.from_model.tolist(), digest_of_cells(map(data.texts, data.metadata_columns)))
         for data in tests.values()
     ]
-    return cache.digest(list(tests), contents, *groups.values())
+    declared = [name for name, data in tests.items() if data.is_challenge]
+    return cache.digest(list(tests), contents, *groups.values(), *declared)
 
 
 def with_scores(

@@ -9,6 +9,7 @@ from pathlib import Path
 from unshortcut.console import muted_notes, note
 from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.tables import Source, describe, paths_of, read_table
+from unshortcut.discovery import search, suspects
 from unshortcut.errors import InputError, listed
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.evaluation.groups import find_groups
@@ -20,14 +21,14 @@ from unshortcut.job import job
 from unshortcut.jobs.next_step import predict_command, train_command
 from unshortcut.jobs.options import EvaluateOptions
 from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.loading import load_examples, load_matching, load_tests, named_sources
+from unshortcut.labelled.loading import load_examples, load_matching, load_tests, sources_of_tests
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.results import Results
 from unshortcut.runs import cache
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.scorers import outside_scorer
-from unshortcut.shortcuts import probing, suspects
+from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.probing import Ensemble
 
@@ -36,7 +37,7 @@ _CALIBRATOR = "dirichlet"
 
 @job(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> Results:
-    if not (sources := named_sources(options.tests)):
+    if not (sources := sources_of_tests(options.tests, options.challenges)):
         raise InputError("There is nothing to evaluate on. Give at least one --test NAME=FILE.")
     model = Path(options.model) if isinstance(options.model, os.PathLike) else options.model
     folder = None if options.out is None else RunFolder.for_writing(options.out, "evaluate")
@@ -100,9 +101,7 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
 
     if any((leaning := test.models["baseline"].leaning) and leaning.found for test in results.tests.values()):
         again = replace(options, label_map=None)
-        results = replace(
-            results, command=train_command(options.train, data, again, sources, results.shortcuts[0].name)
-        )
+        results = replace(results, command=train_command(options.train, data, again, results.shortcuts[0].name))
     return results, tests
 
 
@@ -110,9 +109,9 @@ def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions)
     """Those that were named or else the suspects, of which "auto" takes the strongest."""
     specs = several(options.shortcuts)
     config = ShortcutConfig.of(train, replace(options, model=None))
-    probed = suspects.probe_all([spec for spec in specs if spec != "auto"], train, config, _CALIBRATOR)
+    probed = search.probe_all([spec for spec in specs if spec != "auto"], train, config, _CALIBRATOR)
     if not specs or "auto" in specs:
-        probed = suspects.removable(probed)[: 1 if specs else None]
+        probed = suspects.among(probed)[: 1 if specs else None]
     if not probed:
         note(f"The audit found no shortcut in {train.name}.")
         return results, None

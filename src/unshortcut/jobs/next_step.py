@@ -2,7 +2,7 @@
 
 import inspect
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -10,26 +10,36 @@ from unshortcut.data.tables import Source, paths_of
 from unshortcut.flags import Argument, Flag, Options, flags_of, several
 from unshortcut.jobs.options import PredictToFileOptions, TrainOptions
 from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.loading import named_sources
 from unshortcut.options import DataOptions, PredictOptions
 from unshortcut.runs.folder import RunFolder
 
 
-def train_command(source: Source, data: Examples, options: Options, tests: Mapping[str, Source], spec: str) -> str:
+def train_command(source: Source, data: Examples, options: Options, spec: str) -> str:
     columns = {"inputs": list(data.schema.inputs), "label": data.schema.label}
-    kept = {**columns, "tests": tests, **options.given(DataOptions), **columns}
+    tests = {name: named_sources(getattr(options, name)) for name in ("tests", "challenges")}
+    kept = {**columns, **tests, **options.given(DataOptions), **columns}
     last = {"symmetric": getattr(options, "symmetric", False), "shortcuts": spec, "out": "runs/debiased"}
-    return _spelled("train", "train", TrainOptions, {"data": source, **kept, **last})
+    return _spelled("train", "train", flags_of(TrainOptions), {"data": source, **kept, **last})
+
+
+def stress_command(source: Source, data: Examples, options: Options, edits: Sequence[str]) -> str:
+    """With a place for the user's own model."""
+    columns = {"inputs": list(data.schema.inputs), "label": data.schema.label}
+    kept = {**columns, **options.given(DataOptions), **columns, "label_map": None}
+    flags = flags_of(TrainOptions) | {"model": Argument("MODEL", ""), "edits": Flag("SPEC", "", "--edit")}
+    return _spelled("stress", "stress", flags, {"model": "MODEL", "data": source, **kept, "edits": list(edits)})
 
 
 def predict_command(folder: RunFolder, source: Source, options: Options) -> str:
     arguments = {"run": folder.path, "data": source, **options.given(PredictOptions), "out": "predictions.csv"}
-    return _spelled("predict", "predict_to_file", PredictToFileOptions, arguments)
+    return _spelled("predict", "predict_to_file", flags_of(PredictToFileOptions), arguments)
 
 
-def _spelled(command: str, function: str, options: type[Options], arguments: Mapping[str, Any]) -> str:
-    flags = flags_of(options)
+def _spelled(command: str, function: str, flags: Mapping[str, Flag], arguments: Mapping[str, Any]) -> str:
     given = {name: value for name, value in arguments.items() if name == "data" or value}
-    if paths_of(given["data"]) and all(len(paths_of(each) or ()) == 1 for each in given.get("tests", {}).values()):
+    tests = [*given.get("tests", {}).values(), *given.get("challenges", {}).values()]
+    if paths_of(given["data"]) and all(len(paths_of(each) or ()) == 1 for each in tests):
         words = [word for name, value in given.items() for word in _words(flags[name], value)]
         return shlex.join(["unshortcut", command, *words])
     written = [

@@ -31,15 +31,24 @@ Shortcuts = Annotated[
     Specs,
     Flag(
         "SPEC",
-        "only:COL, overlap, length, words:A,B, words:@FILE, column:COL, order, shallow, file:PATH; for pictures "
-        "texture, colour, border, size, brightness. One or several.",
+        "only:COL, overlap, length, words:A,B, words:@FILE, identity, style:NAME, column:COL, order, shallow, "
+        "file:PATH; for pictures texture, colour, border, size, brightness. One or several.",
         "--shortcut",
         "values",
     ),
 ]
 Tests = Annotated[Any, Flag("NAME=FILE", "Test sets, each with its name.", "--test", "files", may_be_left_out=True)]
+Challenges = Annotated[
+    Any, Flag("NAME=FILE", "Test sets on which the shortcut is meant to fail.", "--challenge", "files")
+]
 Groups = Annotated[
-    Specs, Flag("COL_OR_SPEC", "Also score by this column, or by words:A,B. Several are crossed.", "--group", "values")
+    Specs,
+    Flag(
+        "COL_OR_SPEC",
+        "Also score by this column, by words:A,B or by identity. Several are crossed.",
+        "--group",
+        "values",
+    ),
 ]
 
 
@@ -56,12 +65,20 @@ class _ShortcutModels(Options):
 class AuditOptions(DeviceOptions, _ShortcutModels, DataOptions):
     """Name the shortcuts in a data set, and say how strong they are.
 
-    With no shortcut named, it tries all those that need no training of a neural network.
+    With no shortcut named, it tries all those that need no training of a neural network, and looks for boilerplate
+    and ways of writing that give the label away. It sorts what it finds into suspects, leaks and the task itself.
     """
 
     data: Data = field(kw_only=False)
     shortcuts: Shortcuts = None
     tests: Tests = None
+    challenges: Challenges = None
+    themes: Annotated[
+        bool, Flag(None, "Group the telling words by meaning, with the sentence encoder of --model (MiniLM).")
+    ] = False
+    find_groups: Annotated[
+        bool, Flag(None, "Find pictures that are unusual for their class, with the backbone of --model (DINOv2).")
+    ] = False
     symmetric: Symmetric = False
     calibrator: Calibrator = "dirichlet"
     export: Annotated[str | Path | None, Flag("FILE", "Write the rows with their shortcut probabilities.")] = None
@@ -80,6 +97,7 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
     out: Out
     shortcuts: Shortcuts = None
     tests: Tests = None
+    challenges: Challenges = None
     groups: Groups = None
 
 
@@ -93,7 +111,8 @@ class EvaluateOptions(DeviceOptions, DataOptions):
     model: Annotated[Any, Argument("RUN", "A run, any Hugging Face classifier, or a table of predictions.")] = field(
         kw_only=False
     )
-    tests: Tests = field(kw_only=False)
+    tests: Tests = field(default=None, kw_only=False)
+    challenges: Challenges = None
     groups: Groups = None
     train: Annotated[Any, Flag("DATA", "For your own model: its training data, to find the shortcuts in.")] = None
     shortcuts: Shortcuts = None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unshortcut.console import note
+from unshortcut.discovery import suspects
 from unshortcut.errors import InputError
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.evaluation.groups import find_groups
@@ -21,7 +22,7 @@ from unshortcut.jobs import defaults
 from unshortcut.jobs.next_step import predict_command
 from unshortcut.jobs.options import TrainOptions
 from unshortcut.labelled.holding_out import Split, split_rows
-from unshortcut.labelled.loading import load_examples, load_tests, load_validation, named_sources
+from unshortcut.labelled.loading import load_examples, load_tests, load_validation, sources_of_tests
 from unshortcut.methods import find_method
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
@@ -30,7 +31,7 @@ from unshortcut.runs import cache
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.runs.saved import saved_result, saved_validation_logits
 from unshortcut.settings import Settings
-from unshortcut.shortcuts import probing, suspects
+from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.on_demand import in_full
 
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 
 @job(TrainOptions)
 def train(options: TrainOptions) -> Results:
-    folder, sources = RunFolder.for_writing(options.out, "train"), named_sources(options.tests)
+    folder, sources = RunFolder.for_writing(options.out, "train"), sources_of_tests(options.tests, options.challenges)
     earlier = folder.manifest() if folder.manifest_file.exists() else None
     edition = earlier.defaults if earlier else defaults.EDITION
 
@@ -50,15 +51,18 @@ def train(options: TrainOptions) -> Results:
     tests = load_tests(sources, data.schema, data.classes, options)
 
     config = ShortcutConfig.of(data, defaults.with_main_model(options, data.schema.modality, edition))
-    shortcuts = suspects.agreed(several(options.shortcuts), data, config, options.calibrator)
+    started_with = folder.trained()[1].shortcuts if earlier else ()
+    shortcuts = suspects.agreed(several(options.shortcuts), data, config, options.calibrator, started_with)
     settings = defaults.settings_for(options, data, config, shortcuts, edition, folder.started_schedule())
     environment = _environment(options, settings)
 
     # Test sets may change between repeats of a command, but the rows that a run trains on may not.
-    holds_out_test = earlier.holds_out_test if earlier else not tests
+    lacks_ordinary_test = all(test.is_challenge for test in tests.values())
+    holds_out_test = earlier.holds_out_test if earlier else lacks_ordinary_test
     linked = probing.groups_for(shortcuts[0], data)
     split = split_rows(data, linked, test=holds_out_test, valid=given_valid, max_rows=settings.max_rows)
-    tests = tests or _held_out_tests(split, folder)
+    if lacks_ordinary_test and (holds_out_test or not tests):
+        tests = _held_out_tests(split, folder) | tests
     groups = find_groups(tests, several(options.groups)) if tests else {}
 
     read = (probing.user_data(each, data) for each in shortcuts)

@@ -28,6 +28,7 @@ class Examples:
     target: Target
     rows_skipped: int = 0
     is_by_class: bool = False
+    is_challenge: bool = False
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -53,7 +53,9 @@ def load_matching(source: Source, schema: Schema, classes: Sequence[str], option
 def load_tests(
     tests: Mapping[str, Source], schema: Schema, classes: Sequence[str], options: DataOptions
 ) -> dict[str, Examples]:
-    return {name: load_matching(source, schema, classes, options, "test") for name, source in tests.items()}
+    loaded = {name: load_matching(source, schema, classes, options, "test") for name, source in tests.items()}
+    declared = named_sources(getattr(options, "challenges", None))
+    return {name: replace(test, is_challenge=name in declared) for name, test in loaded.items()}
 
 
 def load_held_out(source: Source, data: Examples, options: DataOptions, split: str) -> Examples:
@@ -88,6 +90,16 @@ def named_sources(sources: Mapping[str, Source] | Source | None) -> dict[str, So
     if len(named) < len(each):
         raise InputError("Two test sets have the same name. Give each its own, as NAME=FILE.")
     return named
+
+
+def sources_of_tests(
+    tests: Mapping[str, Source] | Source | None, challenges: Mapping[str, Source] | Source | None
+) -> dict[str, Source]:
+    """The ordinary test sets, and then the challenge sets."""
+    ordinary, declared = named_sources(tests), named_sources(challenges)
+    if both := ordinary.keys() & declared.keys():
+        raise InputError(f"{listed(both)} names a --test and a --challenge. Give each its own name, as NAME=FILE.")
+    return ordinary | declared
 
 
 def name_of(source: Source) -> str:

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from unshortcut.console import printable
 from unshortcut.report import numbers, plots, terms
+from unshortcut.report.findings import own_cues
 from unshortcut.report.quoting import CODE_SPAN, shortened
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -38,7 +39,7 @@ def render(results: Any, template: Path | None = None) -> str:
         "with_code": _with_code,
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     }
-    environment.globals |= {"plots": plots, "terms": terms, "most_rows": _MOST_ROWS_IN_A_TABLE}
+    environment.globals |= {"own_cues": own_cues, "plots": plots, "terms": terms, "most_rows": _MOST_ROWS_IN_A_TABLE}
     return environment.get_template(template.name).render(results=results)
 
 

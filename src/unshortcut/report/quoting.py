@@ -8,10 +8,10 @@ CODE_SPAN = re.compile(r"(?<![^\s(])(?P<fence>`+)(?!`)(?P<pad> ?)(?P<text>.+?)(?
 _LONGEST = 60
 
 
-def shortened(text: str) -> str:
+def shortened(text: str, longest: int = _LONGEST) -> str:
     """One line, with an ellipsis if it was cut."""
     text = text.replace("\n", "\\n")
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def code(name: str) -> str:

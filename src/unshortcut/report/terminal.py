@@ -9,12 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from unshortcut.console import plain_console, printable
-from unshortcut.report import terms
+from unshortcut.report import findings, terms
 from unshortcut.report.numbers import figure, percent, unbroken
 from unshortcut.report.quoting import shortened
 from unshortcut.results import Column, Results, Shown, TestResult, Verdict
-
-_CUES = 8
 
 
 def show(results: Shown) -> None:
@@ -26,12 +24,12 @@ def show(results: Shown) -> None:
         _show_shortcuts(console, results)
     else:
         _show_scores(console, results)
-    _show_verdict(console, results.verdict)
+    _show_verdict(console, results.verdict, as_lists=isinstance(results, Results) and results.kind == "audit")
     if isinstance(results, Results) and results.command:
         console.print(_text(f"  {results.command}", "bold"), soft_wrap=True)
 
 
-def _show_verdict(console: Console, verdict: Verdict) -> None:
+def _show_verdict(console: Console, verdict: Verdict, *, as_lists: bool) -> None:
     def say(heading: str, *sentences: str, style: str = "") -> None:
         text = _text(_wrapped(" ".join([heading, *sentences]).strip(), console.width), style)
         text.stylize("bold", 0, len(heading))
@@ -42,7 +40,12 @@ def _show_verdict(console: Console, verdict: Verdict) -> None:
         say("Verdict:", verdict.headline, style="bold")
         console.print()
     for heading, sentences in verdict.sections.items():
-        say(f"{heading}:", *sentences)
+        if as_lists and len(sentences) > 1:
+            say(f"{heading}:")
+            for sentence in sentences:
+                console.print(_text(_wrapped(f"  - {sentence}", console.width, indent=4)))
+        else:
+            say(f"{heading}:", *sentences)
     for sentence in () if verdict.sections else verdict.summary:
         say("", sentence)
     for caveat in verdict.warnings:
@@ -69,30 +72,11 @@ def _main_table(results: Shown) -> Table:
 
 
 def _show_shortcuts(console: Console, results: Results) -> None:
-    rows = [
-        [
-            shortened(each.name),
-            terms.what_it_sees(each.name),
-            "yes" if each.found else "it is the task" if each.is_task else "no",
-        ]
-        for each in results.shortcuts
-    ]
-    console.print()
-    console.print(_table(["candidate", "what it looks at", "predicts the label"], rows, words=3))
-    for each in results.shortcuts:
-        if each.cues and (each.found or each.is_task):
-            rows = [
-                [
-                    shortened(cue.cue),
-                    shortened(cue.label),
-                    f"{cue.rows:,}",
-                    f"{percent(cue.share)} %",
-                    f"{percent(results.share_of(cue.label))} %",
-                ]
-                for cue in each.cues[: _CUES * 2 if each.is_task else _CUES if each is results.shortcuts[0] else 3]
-            ]
-            console.print(_text(f"\nStrongest cues of {shortened(each.name)}", "bold"))
-            console.print(_table(["cue", "goes with", "rows", "of those rows", "of all rows"], rows, words=2))
+    for listing in findings.listings(results):
+        console.print(_text(f"\n{listing.title}".rstrip(), "bold"), soft_wrap=True)
+        console.print(_table(listing.headers, listing.rows, listing.words))
+        if listing.footer:
+            console.print(_text(_wrapped(listing.footer, console.width), "dim"))
 
 
 def _show_scores(console: Console, results: Results) -> None:

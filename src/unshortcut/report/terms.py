@@ -1,7 +1,7 @@
 """What our terms mean. The terminal and the page explain those that they use, in these words."""
 
 from unshortcut.metrics import table
-from unshortcut.results import Results, TestResult
+from unshortcut.results import Results, ShortcutResult, TestResult
 from unshortcut.shortcuts import KINDS
 from unshortcut.spec import Shortcut
 
@@ -11,12 +11,14 @@ MODELS = {
     "adjusted": "The baseline with the shortcut subtracted from its answers, at a strength from 0 (none) to 1 (all).",
     "debiased": "Trained not to lean on the shortcut.",
 }
+ROLES: dict[str | None, str] = {"suspect": "suspect", "leak": "leak", "task": "the task"}
+EFFECT_LEFT = "the points that a term adds to its class's share, among rows that are alike in their other words."
 METRICS = {name: metric for name, metric in table.METRICS.items() if metric.is_shown}
 
 
-def what_it_sees(shortcut: str) -> str:
-    kind = KINDS.get(Shortcut.parse(shortcut).kind)
-    return kind.sees if kind else "all of them together"
+def what_it_sees(shortcut: ShortcutResult) -> str:
+    kind = KINDS.get(Shortcut.parse(shortcut.name).kind)
+    return shortcut.about or (kind.sees if kind else "all of them together")
 
 
 def metrics_of(test: TestResult) -> list[str]:

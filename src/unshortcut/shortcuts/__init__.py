@@ -27,6 +27,8 @@ KINDS = {
     ),
     "length": Kind(Text, "the length of the text", {"bins": "length:Length"}),
     "words": Kind(Text, "which of these words occur", {"list": "word_list:WordList"}),
+    "identity": Kind(Text, "words for groups of people", {"list": "word_list:IdentityTerms"}),
+    "style": Kind(Text, "how the text is written", {"pattern": "style:Style"}),
     "column": Kind(None, "this column alone", {"bins": "metadata:Column"}),
     "order": Kind(None, "the row's place in the file", {"bins": "metadata:RowOrder"}),
     "shallow": Kind(None, "what a barely trained model picks up", {"main": "shallow:Shallow"}),

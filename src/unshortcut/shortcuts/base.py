@@ -1,6 +1,7 @@
 """The one interface of shortcut models."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,7 +13,7 @@ from unshortcut.flags import Options
 from unshortcut.labelled.columns import Schema
 from unshortcut.labelled.examples import Examples
 from unshortcut.options import DEFAULT_TEXTURE_MODEL, ModelOptions
-from unshortcut.results import Cue
+from unshortcut.results import Cue, Term
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import ModelChoice
 from unshortcut.shortcuts.on_demand import Probabilities
@@ -119,6 +120,14 @@ class ShortcutModel(ABC):
     def too_rare(self, data: Examples) -> list[str]:
         """Parts of the spec that too few rows have for a judgement."""
         return []
+
+    def terms(self, data: Examples) -> list[Term]:
+        """The figures for each word, if it is a list of them."""
+        return []
+
+    def rows_with(self, cues: Sequence[str], data: Examples) -> dict[str, np.ndarray]:
+        """Whether each row has each of its cues, for those that can be looked for in these rows."""
+        return {}
 
     def input_named(self, name: str) -> str:
         inputs = self.config.schema.inputs

@@ -79,8 +79,7 @@ def strongest(found: Iterable[Candidate], data: Examples) -> list[Cue]:
     for name, label, rows, _ in sorted(found, key=lambda each: -each.strength):
         agreeing = rows[data.target.labels[rows] == label]
         share = len(agreeing) / len(rows)
-        is_faint = share < min(_LEAST_LIFT * shares[label], (1 + shares[label]) / 2, shares[label] + _LEAST_RISE)
-        if is_faint or len(cues) == _MOST_CUES or len(listed[label]) == _CUES_FOR_A_CLASS:
+        if is_faint(share, shares[label]) or len(cues) == _MOST_CUES or len(listed[label]) == _CUES_FOR_A_CLASS:
             continue
         if any(share_among(rows, other) > MOSTLY_THE_SAME_ROWS for other in listed[label]):
             continue
@@ -88,6 +87,11 @@ def strongest(found: Iterable[Candidate], data: Examples) -> list[Cue]:
         examples = [data.show(row) for row in agreeing[:_EXAMPLES]]
         cues.append(Cue(cue=name, label=data.classes[label], rows=len(rows), share=share, examples=examples))
     return cues
+
+
+def is_faint(share: Any, base: Any) -> Any:
+    """Whether a class's `share` of a cue's rows is too near its share of all rows to be worth showing."""
+    return share < np.minimum(np.minimum(_LEAST_LIFT * base, (1 + base) / 2), base + _LEAST_RISE)
 
 
 def share_among(rows: np.ndarray, others: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -161,6 +162,13 @@ class OnIndicators(Linear):
 
     def cues(self, features: Indicators, data: Examples) -> list[Cue]:
         return cues.strongest(self.readable(cues.candidates(features, data.target.labels), data), data)
+
+    def rows_with(self, cues: Sequence[str], data: Examples) -> dict[str, np.ndarray]:
+        if (found := self.indicators(data, fitting=False)) is None:
+            return {}
+        learned = set(arrays.unpack_json(self.arrays["names"]))
+        known = [cue for cue in dict.fromkeys(cues) if cue in learned]
+        return dict(zip(known, found.aligned_to(known).matrix.toarray().T > 0, strict=True))
 
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
         """The cues as a person should see them. The features' own names are part of the run format."""

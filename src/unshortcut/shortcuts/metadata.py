@@ -42,6 +42,10 @@ class Column(OnIndicators):
         return self._reading["is_id"]
 
     @property
+    def holds_categories(self) -> bool:
+        return self._reading["as"] == "category"
+
+    @property
     def _reading(self) -> dict:
         return arrays.unpack_json(self.arrays["reading"])
 
@@ -72,9 +76,7 @@ class Column(OnIndicators):
             ]
             parts = [Indicators.ranges(name, numbers, self.arrays)]
         elif kind.startswith("date"):
-            # A run that was fitted without respelling must read new rows as it read its own.
-            spelled = dates.respelled(cells) if self._reading.get("respell") else cells
-            parts = self._of_dates(name, dates.parse(spelled, day_first=kind == "date with day first"))
+            parts = self._of_dates(name, self._times(cells))
         else:
             parts = self._of_codes(name, cells) if kind == "code" else []
         return Indicators.join([Indicators.categories([_category(name, cell) for cell in cells]), *parts])
@@ -87,6 +89,21 @@ class Column(OnIndicators):
         if self._reading["as"] != "code":
             return found
         return as_phrases(found, _parts(cells), data.target.labels, prefix=f"{name} has ")
+
+    def parts(self, data: Examples) -> list[str | None]:
+        """Each row's source or period, if the column names those."""
+        name, kind = self._reading["column"], self._reading["as"]
+        cells = _cells(data, name)
+        if kind.startswith("date"):
+            middle = (times := self._times(cells)).median()
+            halves = [f"{name} {side} {middle:%Y-%m-%d}" for side in ("up to", "after")]
+            return [None if pd.isna(time) else halves[time > middle] for time in times]
+        return [_category(name, cell) if kind == "category" else None for cell in cells]
+
+    def _times(self, cells: list[str]) -> pd.Series:
+        # A run that was fitted without respelling must read new rows as it read its own.
+        spelled = dates.respelled(cells) if self._reading.get("respell") else cells
+        return dates.parse(spelled, day_first=self._reading["as"] == "date with day first")
 
     def _of_dates(self, name: str, times: pd.Series) -> list[Indicators]:
         seconds = (times.dt.as_unit("s") - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(dtype=float)

@@ -10,8 +10,8 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, Candidate, g_statistic, share_among
 from unshortcut.shortcuts.words import Words
 
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー]"
-_SPACE_TO_DROP = regex.compile(rf"(?<={_UNSPACED}) | (?={_UNSPACED})")
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー]"
+_SPACE_TO_DROP = regex.compile(rf"(?<={UNSPACED}) | (?={UNSPACED})")
 # A Chinese character can be a word. A lone kana or Thai letter is not, and no word starts with a combining mark.
 _FRAGMENT = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Thai}ー]$|[\p{M}ー]")
 _LONGEST_PHRASE = 30
@@ -21,7 +21,7 @@ _NEARLY_AS_STRONG = 0.9
 # A character that is a word has many neighbours. One that has the same in this share of its rows is part of a word.
 _PART_OF_A_WORD = 1 / 3
 # The G statistic that chance reaches once in a thousand times.
-_BEYOND_CHANCE = 10.8
+BEYOND_CHANCE = 10.8
 
 
 def as_phrases(found: list[Candidate], words: Words, labels: np.ndarray, prefix: str = "") -> list[Candidate]:
@@ -62,7 +62,7 @@ def _grown(cue: Candidate, words: Words, labels: np.ndarray) -> Candidate:
         cue, places, rows = best
         strongest = max(strongest, cue.strength)
     # "The box" says no more than "box".
-    return cue if _is_telling(cue.name) or regex.search(_UNSPACED, cue.name) else seed
+    return cue if _is_telling(cue.name) or regex.search(UNSPACED, cue.name) else seed
 
 
 def _one_word_longer(
@@ -87,11 +87,11 @@ def _is_said_better(cue: Candidate, found: Iterable[Candidate], labels: np.ndarr
     if _is_telling(cue.name):
         return False
     rivals = [each for each in found if each.label == cue.label]
-    if regex.fullmatch(_UNSPACED, cue.name):
+    if regex.fullmatch(UNSPACED, cue.name):
         longer = (each for each in rivals if each.name != cue.name and cue.name in each.name)
         agreeing = cue.rows[labels[cue.rows] == cue.label]
         return any(share_among(agreeing, each.rows) >= _PART_OF_A_WORD for each in longer)
-    return not regex.search(_UNSPACED, cue.name) and any(
+    return not regex.search(UNSPACED, cue.name) and any(
         MOSTLY_THE_SAME_ROWS < len(each.rows) / len(cue.rows) < 1 / MOSTLY_THE_SAME_ROWS
         and _is_telling(each.name)
         and share_among(cue.rows, each.rows) > MOSTLY_THE_SAME_ROWS
@@ -104,12 +104,12 @@ def _echoes(cues: dict[int, Candidate], labels: np.ndarray) -> list[int]:
     unexplained: dict[int, np.ndarray] = defaultdict(lambda: np.ones(len(labels), dtype=bool))
     echoes = []
     for at, cue in sorted(cues.items(), key=lambda item: -item[1].strength):
-        if regex.search(_UNSPACED, cue.name):
+        if regex.search(UNSPACED, cue.name):
             left, in_class = unexplained[cue.label], labels == cue.label
             rows = cue.rows[left[cue.rows]]
             if (
                 len(rows)
-                and g_statistic(in_class[rows].sum(), len(rows), in_class[left].sum(), left.sum()) > _BEYOND_CHANCE
+                and g_statistic(in_class[rows].sum(), len(rows), in_class[left].sum(), left.sum()) > BEYOND_CHANCE
             ):
                 left[rows] = False
             else:

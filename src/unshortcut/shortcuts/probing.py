@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,9 @@ class Probed:
     probabilities: Probabilities
     calibration: Calibration | Tempering
     result: ShortcutResult
+
+    def with_result(self, **changes: Any) -> "Probed":
+        return replace(self, result=replace(self.result, **changes))
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,7 @@ def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) ->
         cues=fit.cues,
         too_rare=model.too_rare(data),
     )
-    return Probed(model, groups, raw, calibrated, calibration, result)
+    return Probed(model, groups, raw, calibrated, calibration, replace(result, terms=model.terms(data)))
 
 
 def combine(

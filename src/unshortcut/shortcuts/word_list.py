@@ -1,5 +1,6 @@
-"""`words:A,B` or `words:@FILE`: whether the text has any of the user's words or phrases."""
+"""`words:A,B`, `words:@FILE` and `identity`: whether the text has any of a list's words or phrases."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -9,50 +10,77 @@ import numpy as np
 from unshortcut.data.formats.text import TextFile
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
+from unshortcut.lexicon import identity_terms
+from unshortcut.results import Term
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
+from unshortcut.shortcuts.terms import term_table
 from unshortcut.shortcuts.words import column_words, split
 
 _ENOUGH_ROWS = 20
 
 
-class WordList(OnIndicators):
-    usage = "words:WORD,WORD or words:@FILE"
-    argument_counts = range(1, 10**6)
+class OnMatches(OnIndicators):
+    """Looks for something in the inputs, or in the one of `+column=`. It is judged on the rows that have it."""
+
     options: ClassVar[tuple[str, ...]] = (*OnIndicators.options, "column")
     inverse_penalty = 2.0
-    reads_a_file = True
 
     @property
     def columns(self) -> tuple[str, ...]:
         column = self.spec.options.get("column")
         return (self.input_named(column),) if column else self.config.schema.inputs
 
+    @abstractmethod
+    def matches(self, data: Examples) -> dict[str, np.ndarray]:
+        """For each thing that it looks for, whether each row has it."""
+
+    def judged_rows(self, data: Examples) -> np.ndarray:
+        return np.flatnonzero(np.any(list(self.matches(data).values()), axis=0))
+
+
+class WordList(OnMatches):
+    usage = "words:WORD,WORD or words:@FILE"
+    argument_counts = range(1, 10**6)
+    reads_a_file = True
+
     def prepare(self, data: Examples) -> None:
         self.arrays["words"] = arrays.pack_json(read_words(self.spec.args))
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        matches = self._matches(data)
+        matches = self.matches(data)
         flags = [Indicators.flag(word, has) for word, has in matches.items()]
         return Indicators.join([*flags, Indicators.flag("any listed word", np.any(list(matches.values()), axis=0))])
 
-    def judged_rows(self, data: Examples) -> np.ndarray:
-        return np.flatnonzero(np.any(list(self._matches(data).values()), axis=0))
-
     def too_rare(self, data: Examples) -> list[str]:
-        return [word for word, has in self._matches(data).items() if has.sum() < _ENOUGH_ROWS]
+        return [word for word, has in self.matches(data).items() if has.sum() < _ENOUGH_ROWS]
 
-    def _matches(self, data: Examples) -> dict[str, np.ndarray]:
+    def terms(self, data: Examples) -> list[Term]:
+        return term_table(self.matches(data), data)
+
+    def matches(self, data: Examples) -> dict[str, np.ndarray]:
         return rows_with_words(data, arrays.unpack_json(self.arrays["words"]), self.columns)
 
 
+class IdentityTerms(WordList):
+    usage = "identity"
+    argument_counts = range(1)
+
+    def prepare(self, data: Examples) -> None:
+        self.arrays["words"] = arrays.pack_json(identity_terms())
+
+    def too_rare(self, data: Examples) -> list[str]:
+        """Most files lack most of the list, and that is no mistake of the user's."""
+        return []
+
+
 def read_words(args: Sequence[str]) -> list[str]:
-    """The words themselves; `@FILE` stands for those in a file, one a line or separated by commas."""
+    r"""The words themselves; `@FILE` stands for those in a file, one a line or separated by commas. `\@` is an @."""
     words = []
     for arg in args:
         if not arg.startswith("@"):
-            words.append(arg)
+            words.append(arg.removeprefix("\\") if arg.startswith("\\@") else arg)
         elif (path := Path(arg[1:]).expanduser()).is_file():
             words += [word for line in TextFile(path).lines() for word in line.split(",")]
         else:

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 import regex
+from scipy import sparse
 
 from unshortcut.data import names
 from unshortcut.labelled.examples import Examples
@@ -72,7 +73,8 @@ class Words:
     def find(self, phrase: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """The places at which the phrase starts, and their rows."""
         numbers = [self._number_of.get(word, len(self.vocabulary)) for word in phrase]
-        places = np.flatnonzero(self.numbers == numbers[0])
+        bounds, in_order = self._places_by_word
+        places = in_order[bounds[numbers[0]] : bounds[numbers[0] + 1]].astype(np.int64)
         rows = np.searchsorted(self.starts, places, side="right") - 1
         for offset, number in enumerate(numbers[1:], start=1):
             matches = self.at(places + offset, rows) == number
@@ -83,6 +85,18 @@ class Words:
         """The word at each place, or −1 if that is outside its row."""
         offsets = places - self.starts[rows]
         return np.where((offsets >= 0) & (offsets < self.lengths[rows]), self.numbers.take(places, mode="clip"), -1)
+
+    def numbers_of(self, words: Iterable[str]) -> list[int]:
+        """Of those that are in the vocabulary, once each."""
+        return [self._number_of[word] for word in dict.fromkeys(words) if word in self._number_of]
+
+    @cached_property
+    def _places_by_word(self) -> tuple[np.ndarray, np.ndarray]:
+        """An index, by counting sort. It ends with an empty entry, for a word that is not in the vocabulary."""
+        size = len(self.numbers)
+        marks = np.ones(size, dtype=bool), self.numbers, np.arange(size + 1, dtype=np.int32)
+        index = sparse.csr_array(marks, shape=(size, len(self.vocabulary) + 1)).tocsc()
+        return index.indptr, index.indices
 
     @cached_property
     def _number_of(self) -> dict[str, int]:

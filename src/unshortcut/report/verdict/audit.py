@@ -1,32 +1,47 @@
 """The verdict on a data set."""
 
+from collections.abc import Iterator
+
 from unshortcut.errors import counted
+from unshortcut.report.findings import own_cues
 from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
-from unshortcut.results import Caveat, Results, Verdict
+from unshortcut.results import Caveat, Results, ShortcutResult, Verdict
 
 _CLASSES_NAMED = 20
+_PROVE_IT = (
+    "See whether your model leans on the first suspect. MODEL is a run, a Hugging Face classifier or a function. With "
+    "no model yet, give the suspect to `unshortcut train` as `--shortcut`, if it should not decide the label."
+)
 
 
 def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
-    found = [each for each in results.shortcuts if each.found]
-    cues = [cue.cue for each in results.shortcuts if each.is_task for cue in each.cues]
-    tried = counted(sum(not each.is_task for each in results.shortcuts), "candidate")
+    suspects, leaks = results.with_role("suspect"), results.with_role("leak")
+    sections = {
+        "The data": [_classes(results)],
+        "Suspects": list(describe(suspects, results, with_why=True)),
+        "Leaks": list(_leaks(leaks)),
+        "Probably the task": list(_task(results)),
+        "Unusual pictures": list(_picture_groups(results)),
+        "In the test files": list(_tests(results)),
+        "What was looked for": list(_coverage(results)),
+        "How sure this is": [
+            f"Each suspect predicts rows that its model had not seen, beyond chance. {ONLY_YOU}"
+            if suspects
+            else "A weak shortcut in few rows would be missed."
+        ],
+    }
+    return Verdict.of(_headline(suspects, leaks), sections, warnings, _next_step(results))
 
-    findings = list(describe(found, results)) or [f"Nothing that was tried ({tried}) clearly predicts the label."]
-    if cues:
-        findings.append(
-            f"The words that go most with one class are {codes(cues)}. In a single text the words are the real signal "
-            "too, and removing that costs accuracy. Only you can say which of them are shortcuts."
-        )
-    if found:
-        headline = f"Found {counted(len(found), 'possible shortcut')}: {codes((each.name for each in found), 3)}."
-        doubt = [f"Each was measured on rows that its model had not seen, and is beyond chance. {ONLY_YOU}"]
-    else:
-        headline = "No shortcut found, but read the words that give the label away." if cues else "No shortcut found."
-        doubt = ["A shortcut of a kind that was not tried would be missed, as would a weak one in few rows."]
-    sections = {"The data": [_classes(results)], "What was found": findings, "How sure this is": doubt}
-    return Verdict.of(headline, sections, warnings, _next_step(results, found=bool(found)))
+
+def _headline(suspects: list[ShortcutResult], leaks: list[ShortcutResult]) -> str:
+    columns = [each.name for each in leaks if each.name != "order"]
+    mend = ["The order of the rows gives the label away."] * (len(columns) < len(leaks))
+    mend += [f"{codes(columns, 3)} leak{'s' * (len(columns) == 1)} the label."] if columns else []
+    if suspects:
+        found = f"Found {counted(len(suspects), 'possible shortcut')}: {codes((each.name for each in suspects), 3)}."
+        return " ".join([found, *mend])
+    return " ".join(["No suspect among the kinds of shortcut that were tried.", *mend])
 
 
 def _classes(results: Results) -> str:
@@ -36,11 +51,59 @@ def _classes(results: Results) -> str:
     return f"{results.rows:,} rows in {len(largest_first):,} classes: {named}.{smallest}"
 
 
-def _next_step(results: Results, *, found: bool) -> str:
-    if results.command and "words:WORD,WORD" in results.command:
-        return "If some of those words should not decide the label, put them in place of WORD,WORD and run:"
-    if results.command:
-        return TRAIN_WITHOUT_IT
-    if found:
-        return "A model never sees ids or row order, so there is nothing to train away. Do not split the data by them."
-    return "Nothing here calls for debiasing. To look for a shortcut of any kind, audit with `--shortcut shallow`."
+def _leaks(leaks: list[ShortcutResult]) -> Iterator[str]:
+    for why in dict.fromkeys(each.why for each in leaks):
+        yield f"{codes(each.name for each in leaks if each.why == why)}: {why}"
+
+
+def _task(results: Results) -> Iterator[str]:
+    whole = [each for each in results.shortcuts if each.is_task]
+    if cues := [cue.cue for each in whole for cue in own_cues(each, results)]:
+        yield (
+            f"The words that go most with one class are {codes(cues)}. In a single text the words are the real signal "
+            "too. If some of them should not decide the label, audit those with `--shortcut words:A,B`."
+        )
+    others = [each for each in results.with_role("task") if not each.is_task]
+    for why in dict.fromkeys(each.why for each in others):
+        alike = [each for each in others if each.why == why]
+        yield f"{joined([code(each.name) + f' ({each.about})' * bool(each.about) for each in alike], 3)}: {why}"
+
+
+def _picture_groups(results: Results) -> Iterator[str]:
+    if groups := results.picture_groups:
+        pictures = counted(sum(len(group.rows) for group in groups), "picture")
+        largest = joined([f"{code(group.name)} ({len(group.rows):,})" for group in groups], 3)
+        yield f"A weak model takes {pictures}, in {counted(len(groups), 'group')}, for another class: {largest}."
+        yield (
+            "Look at them in the report of `--out`. If they differ from their class in style or place, that is a "
+            "shortcut; they may also be just hard, or mislabelled. `--export FILE.parquet` writes them as a column for "
+            "`--group`."
+        )
+    elif groups is not None:
+        yield "No group of pictures stands apart from its class."
+
+
+def _tests(results: Results) -> Iterator[str]:
+    for test in results.repeats.test_overlap if results.repeats else ():
+        standings = {each.name: each.tests.get(test) for each in results.shortcuts if each.role != "leak"}
+        for cue in (cue for each in results.shortcuts if each.is_task for cue in own_cues(each, results)):
+            standings[cue.cue] = cue.tests[test].standing if test in cue.tests else None
+        broken, held = ([name for name in standings if standings[name] == each] for each in ("breaks", "holds"))
+        breaks = f"the link to the label breaks for {codes(broken)}" if broken else "nothing clearly breaks"
+        yield f"In {code(test)}, {breaks}." + (f" The link holds for {codes(held)}." if held else "")
+
+
+def _coverage(results: Results) -> Iterator[str]:
+    listed = joined(results.looked_for, len(results.looked_for))
+    yield f"{listed[0].upper()}{listed[1:]}."
+    yield f"Not looked for: {'; '.join(results.not_looked_for)}."
+
+
+def _next_step(results: Results) -> str:
+    if results.with_role("suspect"):
+        return TRAIN_WITHOUT_IT if results.command == results.train_command else _PROVE_IT
+    mend = "Mend the data, as the leaks above say. " * bool(results.with_role("leak"))
+    return (
+        f"{mend}Nothing here calls for debiasing, but a model may lean on what the data does not show. Test yours, "
+        "with a run, a Hugging Face classifier or a function as MODEL:"
+    )

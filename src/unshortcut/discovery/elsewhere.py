@@ -1,0 +1,110 @@
+"""Whether a cue's link to the label holds in other rows: a test file, one source, one period."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.calibration.base import FLOOR
+from unshortcut.labelled.examples import Examples
+from unshortcut.results import SMALLEST_GROUP, Cue, Elsewhere, Standing, Term
+from unshortcut.shortcuts.metadata import Column
+from unshortcut.shortcuts.on_demand import are_many, in_full
+from unshortcut.shortcuts.probing import Probed
+
+# In standard errors. An audit judges dozens of cues, and a break is an accusation.
+_CLEARLY_WEAKER, _CLEARLY_THERE = 2.6, 2
+# Within one value of a column that nearly is the label, every cue looks weak.
+_MOST_LEAD_OF_A_SOURCE = 0.5
+Shown = TypeVar("Shown", Cue, Term)
+
+
+class Effect(NamedTuple):
+    value: float
+    variance: float
+
+    @classmethod
+    def of_cue(cls, has: np.ndarray, in_class: np.ndarray) -> "Effect":
+        """The log odds ratio, which a change in the class shares leaves as it is."""
+        cells = np.bincount(2 * has + in_class, minlength=4)
+        if not (has.any() and in_class.any()) or has.all() or in_class.all():
+            return cls(0, np.inf)
+        return cls(float(np.log(cells + 0.5) @ [1, -1, -1, 1]), float((1 / (cells + 0.5)).sum()))
+
+    @classmethod
+    def of_model(cls, probabilities: np.ndarray, labels: np.ndarray) -> "Effect":
+        """How much more it favours a row's own label than that of a random row, in log probability."""
+        logs = np.log(probabilities.clip(min=FLOOR))
+        logs, shares = logs - logs.mean(axis=0), np.bincount(labels, minlength=logs.shape[1]) / len(labels)
+        by_row = logs[np.arange(len(labels)), labels] - logs @ shares
+        return cls(float(by_row.mean()), float(by_row.var() / len(by_row)) if by_row.any() else np.inf)
+
+    def standing(self, there: "Effect") -> Standing:
+        """It breaks where it has clearly lost half of its strength."""
+        if self.value / 2 - there.value > _CLEARLY_WEAKER * np.sqrt(there.variance + self.variance / 4):
+            return "breaks"
+        is_there = there.value > max(_CLEARLY_THERE * np.sqrt(there.variance), self.value / 2)
+        return "holds" if is_there else "unclear"
+
+
+def in_test(has: np.ndarray, label: int, data: Examples, has_there: np.ndarray, test: Examples) -> Elsewhere:
+    """`has` marks the rows of the data that have the cue, and `has_there` those of the test file."""
+    there = test.target.from_model[label]
+    in_class = test.target.labels == there
+    here = Effect.of_cue(has, test.target.from_model[data.target.labels] == there)
+    return Elsewhere(
+        standing=here.standing(Effect.of_cue(has_there, in_class)),
+        rows=int(has_there.sum()),
+        share=float(in_class[has_there].mean()) if has_there.any() else None,
+        base=float(in_class.mean()),
+    )
+
+
+def breaks_within(part: np.ndarray, has: np.ndarray, in_class: np.ndarray) -> bool:
+    """Whether a cue that holds in the other rows breaks in this part of the data."""
+    if min(np.bincount(in_class[part], minlength=2)) < SMALLEST_GROUP:
+        return False
+    others = Effect.of_cue(has[~part], in_class[~part])
+    return others.value > 0 and others.standing(Effect.of_cue(has[part], in_class[part])) == "breaks"
+
+
+def parts_of(data: Examples, probed: Sequence[Probed]) -> Iterator[tuple[str, np.ndarray]]:
+    """The sources and periods that the metadata columns name."""
+    for each in probed:
+        if isinstance(each.model, Column) and each.result.lead < _MOST_LEAD_OF_A_SOURCE:
+            parts = pd.Series(each.model.parts(data), dtype=object)
+            yield from ((name, (parts == name).to_numpy()) for name in parts.dropna().unique())
+
+
+def with_tests(probed: Probed, data: Examples, tests: Mapping[str, Examples]) -> Probed:
+    """A finding with its standing in each test file, and that of its cues and terms."""
+    model, result = probed.model, probed.result
+    if not (tests and (result.found or result.is_task or result.terms)):
+        return probed
+    wanted = [*(cue.cue for cue in result.cues), *(term.term for term in result.terms)]
+    here, there = model.rows_with(wanted, data), {name: model.rows_with(wanted, test) for name, test in tests.items()}
+
+    def tested(shown: Shown, name: str) -> Shown:
+        label = data.classes.index(shown.label)
+        both = {test: rows[name] for test, rows in there.items() if name in rows and name in here}
+        return replace(shown, tests={t: in_test(here[name], label, data, has, tests[t]) for t, has in both.items()})
+
+    standings: dict[str, Standing] = {}
+    for name, test in tests.items() if result.found and not are_many(len(data.classes)) else ():
+        if (predicted := model.predict(test)) is not None:
+            labels = test.target.from_model[data.target.labels]
+            trained = Effect.of_model(test.target.merged(in_full(probed.raw)), labels)
+            standings[name] = trained.standing(_scaled(probed, data, test, in_full(predicted)))
+    cues, terms = [tested(cue, cue.cue) for cue in result.cues], [tested(term, term.term) for term in result.terms]
+    return probed.with_result(tests=standings, cues=cues, terms=terms)
+
+
+def _scaled(probed: Probed, data: Examples, test: Examples, predicted: np.ndarray) -> Effect:
+    """A word list that is merely rarer in the test file has not broken, so its effect is scaled to as many rows."""
+    here, there = (len(probed.model.judged_rows(each)) / len(each) for each in (data, test))
+    if there * len(test) < SMALLEST_GROUP / 2:
+        return Effect(0, np.inf)
+    effect = Effect.of_model(test.target.merged(predicted), test.target.labels)
+    return Effect(effect.value * here / there, effect.variance * (here / there) ** 2)

@@ -1,0 +1,54 @@
+"""The audited rows, with what the audit learned about each."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.data.pictures import Picture
+from unshortcut.data.writing import with_columns
+from unshortcut.labelled.examples import Examples
+from unshortcut.results import PictureGroup
+from unshortcut.shortcuts.on_demand import Probabilities, are_many, row_blocks, rows_of
+from unshortcut.shortcuts.probing import Probed
+
+# What a picture weighs in a block of rows, as a number of probabilities.
+_CELLS_FOR_A_PICTURE = 10_000
+
+
+def exported_rows(
+    data: Examples, probabilities: Probabilities, probed: Sequence[Probed], groups: list[PictureGroup] | None
+) -> Iterator[pd.DataFrame]:
+    """Several shortcuts also get columns of their own, unless there are hundreds of classes.
+
+    With `groups` the table is meant to be trained or tested on, so it keeps the pictures and not just their names.
+    """
+    by_prefix = {"shortcut_": probabilities}
+    if len(probed) > 1 and not are_many(len(data.classes)):
+        by_prefix |= {f"{each.model.name} ": each.probabilities for each in probed}
+    pictures = [column for column in data.frame.columns if isinstance(data.frame[column].iloc[0], Picture)]
+    group = None if groups is None else _group_of_each_row(groups, data)
+    for rows in row_blocks(probabilities.shape if group is None else (len(data), _CELLS_FOR_A_PICTURE)):
+        some, added = data.take(rows), {"row": data.frame.index[rows]}
+        for prefix, each in by_prefix.items():
+            block = rows_of(each, rows)
+            added |= {f"{prefix}{name}": column for name, column in zip(data.classes, block.T, strict=True)}
+            added.setdefault("hard", ~some.target.is_right(some.target.decisions(block)))
+        frame = some.frame.astype(dict.fromkeys(pictures, str))
+        if group is not None:
+            added["group"], frame[data.schema.inputs[0]] = group[rows], list(map(_whole, some.inputs[0]))
+        yield with_columns(frame, added)
+
+
+def _group_of_each_row(groups: list[PictureGroup], data: Examples) -> np.ndarray:
+    names = np.array([f"usual {name}" for name in data.classes], dtype=object)[data.target.labels]
+    for group in groups:
+        names[data.frame.index.get_indexer(group.rows)] = group.name
+    return names
+
+
+def _whole(picture: Picture) -> str | dict[str, str | bytes]:
+    if isinstance(picture.place, Path):
+        return str(picture.place.resolve())
+    return {"bytes": picture.content(), "path": picture.name}

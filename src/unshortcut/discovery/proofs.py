@@ -1,0 +1,44 @@
+"""For each kind of suspect, the edits with which `stress` would show that a model leans on it."""
+
+from unshortcut.discovery.signs import Sign
+from unshortcut.labelled.examples import Examples
+from unshortcut.shortcuts.base import ShortcutModel
+from unshortcut.shortcuts.style import Style
+from unshortcut.spec import Shortcut
+
+_OF_KINDS = {
+    "identity": "swap:identity",
+    "length": "pad",
+    "colour": "recolour",
+    "brightness": "recolour",
+    "border": "border",
+    "size": "resample",
+    "texture": "patches",
+}
+_OF_STYLES = dict.fromkeys(["upper-case", "lower-case", "title-case", "shouting"], "case") | {"markdown": "format"}
+# What these match is a piece of text that means the same anywhere.
+_INSERTED = {"links", "emails", "mentions", "hashtags", "tags", "brackets", "codes", "dates", "emoji"}
+_INSERTED |= {"exclamation", "repeated-marks", "ellipsis"}
+_PLACES = {Sign.FOOTER: {"at": "end"}, Sign.OPENING: {"at": "start"}, Sign.BOILERPLATE: {}}
+
+
+def edits_for(model: ShortcutModel, data: Examples, sign: Sign | None = None) -> list[str]:
+    """None, if no edit changes just this."""
+    spec, inputs = model.spec, data.schema.inputs
+    within = {"column": spec.options["column"]} if "column" in spec.options else {}
+    if spec.kind == "words":
+        # Taking a footer away changes nothing where the text agrees with it. Adding it to any row is the harder test.
+        added = (
+            [Shortcut("insert", spec.args[0].removeprefix("\\"), **within, **_PLACES[sign])] if sign in _PLACES else []
+        )
+        words = Shortcut("words", *(word for word in spec.args if not word.startswith("\\@")), **within)
+        return [*map(str, added), *[str(words).replace("words", "delete", 1)] * bool(words.args)]
+    if spec.kind == "only":
+        return [str(Shortcut("mismatch", column)) for column in inputs if column not in model.columns]
+    if spec.kind == "overlap":
+        return [str(Shortcut("reorder", inputs[-1]))]
+    if isinstance(model, Style):
+        if spec.args[0] in _INSERTED and (sample := model.sample(data)):
+            return [str(Shortcut("insert", sample, **within))]
+        return [str(Shortcut(_OF_STYLES[spec.args[0]], **within))] if spec.args[0] in _OF_STYLES else []
+    return [_OF_KINDS[spec.kind]] if spec.kind in _OF_KINDS else []

@@ -1,0 +1,121 @@
+"""The shortcuts that the audit thinks of by itself, for text: lists of clues, and ways of writing."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from unshortcut.console import note
+from unshortcut.discovery import elsewhere
+from unshortcut.discovery.clues import Clue
+from unshortcut.discovery.linked import links
+from unshortcut.discovery.signs import Sign
+from unshortcut.errors import listed
+from unshortcut.labelled.examples import Examples
+from unshortcut.results import SMALLEST_GROUP, Role
+from unshortcut.shortcuts.cues import g_statistic, is_faint
+from unshortcut.shortcuts.phrases import BEYOND_CHANCE
+from unshortcut.shortcuts.style import TRAITS, rows_with_traits
+from unshortcut.shortcuts.word_list import rows_with_words
+from unshortcut.spec import Shortcut
+
+_LEAST_SHARE_OF_ROWS = 0.005
+_MOST_WORDS = 20
+_MOST_STYLES = 4
+_MOST_CLUES_TESTED = 60
+# How far from the base rate to certainty. People use "!" and emoji to mean something, but not this faithfully.
+_TOO_FAITHFUL_FOR_TONE = 0.5
+
+
+@dataclass(frozen=True)
+class Proposal:
+    spec: Shortcut
+    about: str
+    why: str
+    role: Role = "suspect"
+    sign: Sign | None = None
+
+
+IDENTITY = Proposal(
+    Shortcut("identity"), "words for groups of people", "Which group a text names should seldom decide its label."
+)
+
+
+def word_list(clues: Sequence[Clue], data: Examples, column: str) -> Shortcut | None:
+    """The strongest of them as a spec, unless they are in too few rows to matter."""
+    # No spec can end a word with a backslash.
+    kept = [clue for clue in clues if not clue.text.endswith("\\")][:_MOST_WORDS]
+    if not (kept and _are_enough(len(np.unique(np.concatenate([clue.rows for clue in kept]))), data)):
+        return None
+    words = (f"\\{clue.text}" if clue.text.startswith("@") else clue.text for clue in kept)
+    return Shortcut("words", *words, **_within(column, data))
+
+
+def by_sign(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Proposal]:
+    for sign in Sign:
+        if spec := word_list([clue for clue in clues if clue.sign is sign], data, column):
+            yield Proposal(spec, *sign.value, sign=sign)
+
+
+def that_break(
+    clues: Sequence[Clue], data: Examples, column: str, tests: Mapping[str, Examples], parts: Mapping[str, np.ndarray]
+) -> Iterator[Proposal]:
+    """Ordinary words whose link to the label fails in a test file, or in one of the `parts` of the data."""
+    ordinary = [clue for clue in clues if not clue.sign][:_MOST_CLUES_TESTED]
+    there = {name: rows_with_words(test, [clue.text for clue in ordinary], [column]) for name, test in tests.items()}
+    broken: dict[Clue, list[str]] = {}
+    for clue in ordinary if tests or parts else ():
+        has, in_class = _mask([clue.rows], data), data.target.labels == clue.label
+        places = [name for name, part in parts.items() if elsewhere.breaks_within(part, has, in_class)]
+        for name, test in tests.items():
+            places += [name] * (
+                elsewhere.in_test(has, clue.label, data, there[name][clue.text], test).standing == "breaks"
+            )
+        if places:
+            broken[clue] = places
+    if spec := word_list(list(broken), data, column):
+        where = listed(dict.fromkeys(place for places in broken.values() for place in places), 3)
+        yield Proposal(spec, "cues that break elsewhere", f"Their link to the label breaks in {where}.")
+
+
+def styles(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Proposal]:
+    """Those that say something outside the rows of boilerplate and of stronger styles."""
+    matches, names = rows_with_traits(data, column, list(TRAITS.values())), list(TRAITS)
+    explained = _mask((clue.rows for clue in clues if clue.sign not in (None, Sign.NAME)), data)
+    found = []
+    for feature, label, _ in links(sparse.csr_array(np.column_stack(matches)), data):
+        has, in_class, trait = matches[feature], data.target.labels == label, TRAITS[names[feature]]
+        if not (_are_enough(has.sum(), data) and _is_a_cue(has[~explained], in_class[~explained])):
+            continue
+        spec = Shortcut("style", names[feature], **_within(column, data))
+        if trait.is_expressive and (~in_class[has]).mean() > (1 - _TOO_FAITHFUL_FOR_TONE) * (~in_class).mean():
+            found.append(Proposal(spec, trait.sees, "People use it to mean something.", "task"))
+        else:
+            found.append(Proposal(spec, trait.sees, "It is how the text is written, and not what it says."))
+            explained = explained | (has & (has.mean() < 1 / 2))
+    found.sort(key=lambda each: each.role != "suspect")
+    if weaker := found[_MOST_STYLES:]:
+        note(f"Weaker styles were not probed: {listed(each.spec for each in weaker)}. Name them with --shortcut.")
+    yield from found[:_MOST_STYLES]
+
+
+def _is_a_cue(has: np.ndarray, in_class: np.ndarray) -> bool:
+    if not has.any() or is_faint(in_class[has].mean(), in_class.mean()):
+        return False
+    return bool(g_statistic(in_class[has].sum(), has.sum(), in_class.sum(), len(has)) > BEYOND_CHANCE)
+
+
+def _are_enough(rows: int, data: Examples) -> bool:
+    return rows >= max(SMALLEST_GROUP, _LEAST_SHARE_OF_ROWS * len(data))
+
+
+def _mask(rows: Iterable[np.ndarray], data: Examples) -> np.ndarray:
+    mask = np.zeros(len(data), dtype=bool)
+    for each in rows:
+        mask[each] = True
+    return mask
+
+
+def _within(column: str, data: Examples) -> dict[str, str]:
+    return {"column": column} if len(data.schema.inputs) > 1 else {}

@@ -1,0 +1,91 @@
+"""What may be done about the suspects: failing a check, and removal with the user's consent."""
+
+from collections.abc import Sequence
+
+from unshortcut.console import note
+from unshortcut.data import names
+from unshortcut.discovery.search import probe_all
+from unshortcut.errors import InputError, listed
+from unshortcut.flags import check_choice
+from unshortcut.labelled.examples import Examples
+from unshortcut.results import ShortcutResult
+from unshortcut.shortcuts import KINDS, build, probing
+from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
+from unshortcut.shortcuts.probing import Probed
+from unshortcut.spec import Shortcut
+
+
+class ShortcutNeededError(InputError):
+    """`train` was not told what to remove. `suspects` are the shortcuts that an audit found, strongest first."""
+
+    def __init__(self, message: str, suspects: Sequence[ShortcutResult] = ()) -> None:
+        super().__init__(message)
+        self.suspects = list(suspects)
+
+
+class Allowed:
+    """The shortcuts that `audit --check` accepts. A kind alone allows all of that kind; options make no difference."""
+
+    def __init__(self, specs: Sequence[str]) -> None:
+        self.specs = [Shortcut.parse(spec) for spec in specs]
+        for spec in self.specs:
+            check_choice("kind of shortcut", spec.kind, list(KINDS))
+
+    def violations(self, results: Sequence[ShortcutResult], *, discovered: bool = False) -> list[str]:
+        """What the audit `discovered` counts only on request, so that a better audit fails no pipeline that passed."""
+        counted = [each for each in results if not each.discovered or (discovered and each.role == "suspect")]
+        return [each.name for each in counted if each.found and not self._allows(Shortcut.parse(each.name))]
+
+    def _allows(self, found: Shortcut) -> bool:
+        def arguments(spec: Shortcut) -> set[str]:
+            return set(map(names.column_key, spec.args))
+
+        same_kind = [spec for spec in self.specs if spec.kind == found.kind]
+        return any(not (spec.args and found.args) or arguments(spec) == arguments(found) for spec in same_kind)
+
+
+def among(probed: Sequence[Probed]) -> list[Probed]:
+    """The findings that are neither a leak nor probably the task."""
+    return [each for each in probed if each.result.role == "suspect"]
+
+
+def agreed(
+    specs: Sequence[str | Shortcut],
+    data: Examples,
+    config: ShortcutConfig,
+    calibrator: str,
+    earlier: Sequence[str] = (),
+) -> list[ShortcutModel]:
+    """Nothing is removed without the user's word: a cue that predicts the label may be the real signal.
+
+    `earlier` are the shortcuts of the run that is being resumed. It keeps its choice, whatever an audit would say now.
+    """
+    if "auto" in specs and earlier:
+        named = {build(spec, config).name for spec in specs if spec != "auto"}
+        choice = next((name for name in earlier if name not in named), earlier[0])
+        note(f"--shortcut auto keeps `{choice}`, with which this run was started.")
+    elif not specs or "auto" in specs:
+        probed = probe_all([], data, config, calibrator)
+        if not (specs and (found := among(probed))):
+            raise _question(probed)
+        choice = found[0].model.name
+        note(f"--shortcut auto chose `{choice}`, the strongest suspect.")
+    return probing.prepare_for_removal([choice if spec == "auto" else spec for spec in specs], data, config)
+
+
+def _question(probed: Sequence[Probed]) -> ShortcutNeededError:
+    if suspects := [each.result for each in among(probed)]:
+        lines = [
+            f"  {each.name} ({each.about or KINDS[Shortcut.parse(each.name).kind].sees}): {each.reason}"
+            for each in suspects
+        ]
+        opening = (
+            "Name what to remove, with --shortcut. Only you can say if a suspect is a shortcut or the real signal:"
+        )
+        return ShortcutNeededError("\n".join([opening, *lines]), suspects)
+    message = "The audit found no shortcut to remove. If you know of one, name it with --shortcut."
+    if others := [each.model.name for each in probed if each.result.found]:
+        message += f" It does not suspect {listed(others)}: `unshortcut audit` says why."
+    if cues := [cue.cue for each in probed if each.result.role == "task" for cue in each.result.cues]:
+        message += f" The strongest cues are {listed(cues)}: if some should not decide the label, use words:WORD,WORD."
+    return ShortcutNeededError(message)

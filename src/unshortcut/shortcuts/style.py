@@ -1,0 +1,113 @@
+"""`style:NAME`: how a text is written rather than what it says. Links, markup, letter case, punctuation, script."""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from unshortcut.flags import check_choice
+from unshortcut.labelled.examples import Examples
+from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.word_list import OnMatches
+from unshortcut.shortcuts.words import column_words
+
+_LONG_ENOUGH_FOR_A_LANGUAGE = 6
+# About half of the words of an English text are function words. Other languages share a few, such as "a" and "no".
+_FEW_FUNCTION_WORDS = 0.1
+
+
+class Trait(NamedTuple):
+    """`pattern` is in RE2's syntax. One that `is_expressive` is also a way to say something, as an emoji is."""
+
+    sees: str
+    pattern: str | None
+    is_expressive: bool = False
+
+
+def _script(name: str, *scripts: str) -> Trait:
+    return Trait(f"{name} script", "[" + "".join(rf"\p{{{each}}}" for each in scripts or [name]) + "]+")
+
+
+# Runs store these names, so a changed pattern needs a new name.
+TRAITS = {
+    "links": Trait("a web address", r"(?i)(https?://|\bwww\.)\S+|\b[\w-]+\.(com|org|net|io|ly)\b\S*"),
+    "emails": Trait("an e-mail address", r"[\w.+-]+@[\w-]+\.[\w.]+"),
+    "mentions": Trait("a mention, such as @name", r"(^|[^\w/])(@\w+|/?[ur]/\w+)"),
+    "hashtags": Trait("a hashtag", r"(^|\s)#\pL\w+"),
+    "tags": Trait("a tag, such as <br> or &amp;", r"</?[a-zA-Z][^<>]{0,80}>|&(#\d+|[a-z]{2,6});"),
+    "markdown": Trait("Markdown", r"\*\*[^*]+\*\*|__[^_]+__|`[^`]+`|\]\(\S+\)|(?m:^(#+|[-*>]) \S+)"),
+    "brackets": Trait("square or curly brackets", r"\[[^\]]{1,40}\]|\{[^}]{1,40}\}"),
+    "codes": Trait("a code, or five digits in a row", r"\S*(\d{5}|#\d{3}|[A-Z]-?\d{3})\S*"),
+    "dates": Trait("a date or a time, in digits", r"\b(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d)\b"),
+    "emoji": Trait("an emoji", r"[\x{1F300}-\x{1FAFF}\x{2600}-\x{27BF}\x{2B50}]", is_expressive=True),
+    "upper-case": Trait("a text all in capitals", r"^\P{Ll}*\p{Lu}\P{Ll}*\p{Lu}\P{Ll}*$"),
+    "lower-case": Trait("a text without capitals", r"^\P{Lu}*\p{Ll}\P{Lu}*$"),
+    "title-case": Trait("a capital on every word", r"^\s*([^\s\p{Ll}]\S*\s+){2,}[^\s\p{Ll}]\S*\p{Ll}\S*\s*$"),
+    "shouting": Trait("a word in capitals", r"(^|\s)\p{Lu}{4,}([\s.,!?]|$)", is_expressive=True),
+    "exclamation": Trait("an exclamation mark at the end", r"[!\x{FF01}]\s*$", is_expressive=True),
+    "repeated-marks": Trait("!! or ??", r"[!?]{2,}", is_expressive=True),
+    "ellipsis": Trait("an ellipsis", r"\.{3,}|…", is_expressive=True),
+    "open-ending": Trait("no mark at the end", r"[\pL\pN]\s*$"),
+    "no-punctuation": Trait("a text without punctuation", r"^\PP+$"),
+    "quoted": Trait("a text between quotes", r"(?s)^\s*[\"“'].*[\"”']\s*$"),
+    "typography": Trait("curly quotes or long dashes", r"[\x{2018}’“”–—]"),
+    "tokenised": Trait("a space before punctuation", r"\pL [,.!?;](\s|$)"),
+    "spacing": Trait("odd or doubled spaces", r"  |\t|^ | $|[\x{A0}\x{200B}\x{FEFF}]"),
+    "line-breaks": Trait("a line break", r"[\r\n]"),
+    "accents": Trait("letters with accents", r"\S*[À-ÖØ-öø-ɏ]\S*"),
+    "not-english": Trait("a language other than English", None),
+    "cjk": _script("Chinese, Japanese or Korean", "Han", "Hiragana", "Katakana", "Hangul"),
+    **{name.lower(): _script(name) for name in ("Arabic", "Cyrillic", "Devanagari", "Greek", "Hebrew", "Thai")},
+}
+
+
+class Style(OnMatches):
+    usage = "style:NAME"
+    argument_counts: ClassVar[range] = range(1, 2)
+
+    @property
+    def trait(self) -> Trait:
+        return TRAITS[self.spec.args[0]]
+
+    def prepare(self, data: Examples) -> None:
+        check_choice("style", self.spec.args[0], list(TRAITS))
+
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
+        return Indicators.flag(self.trait.sees, self.matches(data)[self.trait.sees])
+
+    def matches(self, data: Examples) -> dict[str, np.ndarray]:
+        found = (rows_with_traits(data, column, [self.trait])[0] for column in self.columns)
+        return {self.trait.sees: np.any(list(found), axis=0)}
+
+    def sample(self, data: Examples) -> str | None:
+        """The first stretch of text that has the trait."""
+        for column in self.columns if self.trait.pattern else ():
+            # Unnamed groups must not capture, for Arrow.
+            pattern = re.sub(r"(?<!\\)\((?!\?)", "(?:", str(self.trait.pattern))
+            found = pc.extract_regex(_texts(data, column), f"(?P<text>{pattern})").drop_null()
+            if len(found):
+                return found[0]["text"].as_py().strip()
+        return None
+
+
+def rows_with_traits(data: Examples, column: str, traits: Sequence[Trait]) -> list[np.ndarray]:
+    texts = _texts(data, column)
+    return [
+        np.asarray(pc.match_substring_regex(texts, each.pattern)) if each.pattern else _is_not_english(data, column)
+        for each in traits
+    ]
+
+
+def _texts(data: Examples, column: str) -> pa.Array:
+    return pa.array(data.frame[column].tolist(), pa.large_string())
+
+
+def _is_not_english(data: Examples, column: str) -> np.ndarray:
+    words = column_words(data, column).without_punctuation()
+    is_function_word = np.array([word.partition("'")[0] in ENGLISH_STOP_WORDS for word in words.vocabulary], dtype=bool)
+    in_row = np.bincount(words.rows[is_function_word[words.numbers]], minlength=len(data))
+    return (words.lengths >= _LONG_ENOUGH_FOR_A_LANGUAGE) & (in_row < _FEW_FUNCTION_WORDS * words.lengths)
