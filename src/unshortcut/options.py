@@ -218,4 +218,7 @@ class PredictOptions(FileOptions, DeviceOptions):
         str,
         Flag("NAME", "For classifiers: fp32, bf16, or int8 on a CPU.", choices=("fp32", "bf16", "int8"), panel="Model"),
     ] = "fp32"
+    threshold: Annotated[
+        Any, Flag("CLASS=P", "Predict this class where its probability is P or more, and only there.")
+    ] = None
     images: Images = None

@@ -175,9 +175,30 @@ class ClassResult:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupResult:
+    """Each rate is by class. A gap is against all rows, and a matched rate is at the baseline's recall."""
+
     rows: int
     accuracy: Score
     false_positive_rate: dict[str, Score | None]
+    false_negative_rate: dict[str, Score | None] = field(default_factory=dict)
+    false_positive_gap: dict[str, Score | None] = field(default_factory=dict)
+    false_negative_gap: dict[str, Score | None] = field(default_factory=dict)
+    matched_false_positive_rate: dict[str, Score | None] = field(default_factory=dict)
+    matched_false_negative_rate: dict[str, Score | None] = field(default_factory=dict)
+    subgroup_auc: dict[str, Score | None] = field(default_factory=dict)
+    bpsn_auc: dict[str, Score | None] = field(default_factory=dict)
+    bnsp_auc: dict[str, Score | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaps:
+    """For one class, the mean size of the groups' gaps. At `threshold`, the first seed has the baseline's recall."""
+
+    false_positive: Score | None
+    false_negative: Score | None
+    matched_false_positive: Score | None
+    matched_false_negative: Score | None
+    threshold: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +228,7 @@ class ModelResult:
     classes: dict[str, ClassResult] = field(repr=False)
     groups: dict[str, GroupResult] = field(repr=False)
     leaning: Leaning | None = None
+    gaps: dict[str, Gaps] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from unshortcut.data import names
 
 UNLABELLED = -1
 TRUTH_VALUES = {"false": "0", "true": "1"}
+_ABSENCES = {"0", "false", "no", "none", "negative", "neg", "normal", "ok", "clean", "benign", "safe", "ham", "other"}
 
 
 class ClassNames:
@@ -30,6 +31,12 @@ def label_key(label: object) -> str:
 def negated_class(label: str) -> str | None:
     """X, for a label such as `non-X` or `not_X`."""
     return match[1] if (match := re.fullmatch(r"(?i:non|not)[-_ ](.+)", label.strip())) else None
+
+
+def positive_class(classes: Sequence[str]) -> int | None:
+    """Of two classes, the one that is looked for, if the other's name says that it is the absence of that."""
+    absent = [label_key(name) in _ABSENCES or negated_class(name) is not None for name in classes]
+    return absent.index(False) if sorted(absent) == [False, True] else None
 
 
 def spelling_of(label: object) -> str:

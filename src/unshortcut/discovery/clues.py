@@ -16,6 +16,7 @@ from unshortcut.shortcuts.words import Words, column_words
 _FEWEST_OCCURRENCES, _ROWS_FOR_AN_OCCURRENCE = 8, 1000
 _MOST_LINKS = 300
 _MOST_TEMPLATE_PARTS = 40
+_MOSTLY_CLAIMED = 0.6
 # "Thank you!" is a sentence that many repeat, but it is "thank" that tells. A long phrase is less often such a setting.
 _FAR_STRONGER, _FAR_STRONGER_THAN_A_LONG_ONE = 2, 4
 
@@ -78,7 +79,7 @@ def _without_fragments(phrases: list[_Phrase], words: Words, signs: Signs) -> li
     claimed, kept = np.zeros(len(words.numbers), dtype=bool), []
     for phrase in sorted(phrases, key=lambda each: (not each.sign, not (each.sign and signs.is_sentence(each.where)))):
         places = phrase.where.places[:, None] + np.arange(phrase.where.length)
-        if claimed[places].any(axis=1).mean() < MOSTLY_THE_SAME_ROWS:
+        if claimed[places].any(axis=1).mean() < _MOSTLY_CLAIMED:
             claimed[places] = True
             kept.append(phrase)
     return kept
@@ -92,4 +93,8 @@ def _with_templates(clues: list[Clue]) -> list[Clue]:
         fewer, more = sorted((one.rows, other.rows), key=len)
         if len(fewer) > MOSTLY_THE_SAME_ROWS * len(more) and share_among(more, fewer) > MOSTLY_THE_SAME_ROWS:
             parts |= {one, other}
-    return [replace(clue, sign=Sign.TEMPLATE) if clue in parts else clue for clue in clues]
+    # What else is only in those rows is the template again, with one of its blanks filled.
+    filled = {clue for clue in clues if any(share_among(clue.rows, each.rows) > MOSTLY_THE_SAME_ROWS for each in parts)}
+    return [
+        replace(clue, sign=Sign.TEMPLATE) if clue in parts else clue for clue in clues if clue not in filled - parts
+    ]

@@ -18,7 +18,7 @@ _OF_KINDS = {
 _OF_STYLES = dict.fromkeys(["upper-case", "lower-case", "title-case", "shouting"], "case") | {"markdown": "format"}
 # What these match is a piece of text that means the same anywhere.
 _INSERTED = {"links", "emails", "mentions", "hashtags", "tags", "brackets", "codes", "dates", "emoji"}
-_INSERTED |= {"exclamation", "repeated-marks", "ellipsis"}
+_INSERTED |= {"exclamation", "repeated-marks", "ellipsis", "marked-ending"}
 _PLACES = {Sign.FOOTER: {"at": "end"}, Sign.OPENING: {"at": "start"}, Sign.BOILERPLATE: {}}
 
 

@@ -14,7 +14,7 @@ from unshortcut.discovery.signs import Sign
 from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.results import SMALLEST_GROUP, Role
-from unshortcut.shortcuts.cues import g_statistic, is_faint
+from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, g_statistic, is_faint
 from unshortcut.shortcuts.phrases import BEYOND_CHANCE
 from unshortcut.shortcuts.style import TRAITS, rows_with_traits
 from unshortcut.shortcuts.word_list import rows_with_words
@@ -23,6 +23,8 @@ from unshortcut.spec import Shortcut
 _LEAST_SHARE_OF_ROWS = 0.005
 _MOST_WORDS = 20
 _MOST_STYLES = 4
+# A style in more rows than this is too common to account for anything else in them.
+_A_MINORITY = 0.4
 _MOST_CLUES_TESTED = 60
 # How far from the base rate to certainty. People use "!" and emoji to mean something, but not this faithfully.
 _TOO_FAITHFUL_FOR_TONE = 0.5
@@ -52,10 +54,18 @@ def word_list(clues: Sequence[Clue], data: Examples, column: str) -> Shortcut | 
     return Shortcut("words", *words, **_within(column, data))
 
 
-def by_sign(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Proposal]:
+def incidental(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Proposal]:
+    """Each thing once: a passage accounts for the link in it, and a style for the marks and odd words that make it."""
+    passages = [
+        clue for clue in clues if clue.sign not in (None, Sign.NAME, Sign.STRAY) and any(map(str.isalnum, clue.text))
+    ]
+    styles = _styles(data, column, _mask((clue.rows for clue in passages), data))
+    styled = _mask((has for style, has in styles if style.role == "suspect" and has.mean() < _A_MINORITY), data)
+    kept = [clue for clue in clues if clue in passages or styled[clue.rows].mean() < MOSTLY_THE_SAME_ROWS]
     for sign in Sign:
-        if spec := word_list([clue for clue in clues if clue.sign is sign], data, column):
+        if spec := word_list([clue for clue in kept if clue.sign is sign], data, column):
             yield Proposal(spec, *sign.value, sign=sign)
+    yield from (style for style, _ in styles)
 
 
 def that_break(
@@ -79,10 +89,9 @@ def that_break(
         yield Proposal(spec, "cues that break elsewhere", f"Their link to the label breaks in {where}.")
 
 
-def styles(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Proposal]:
-    """Those that say something outside the rows of boilerplate and of stronger styles."""
+def _styles(data: Examples, column: str, explained: np.ndarray) -> list[tuple[Proposal, np.ndarray]]:
+    """With their rows. Each says something outside the rows that are `explained`, and those of stronger styles."""
     matches, names = rows_with_traits(data, column, list(TRAITS.values())), list(TRAITS)
-    explained = _mask((clue.rows for clue in clues if clue.sign not in (None, Sign.NAME)), data)
     found = []
     for feature, label, _ in links(sparse.csr_array(np.column_stack(matches)), data):
         has, in_class, trait = matches[feature], data.target.labels == label, TRAITS[names[feature]]
@@ -90,14 +99,14 @@ def styles(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Propo
             continue
         spec = Shortcut("style", names[feature], **_within(column, data))
         if trait.is_expressive and (~in_class[has]).mean() > (1 - _TOO_FAITHFUL_FOR_TONE) * (~in_class).mean():
-            found.append(Proposal(spec, trait.sees, "People use it to mean something.", "task"))
+            found.append((Proposal(spec, trait.sees, "People use it to mean something.", "task"), has))
         else:
-            found.append(Proposal(spec, trait.sees, "It is how the text is written, and not what it says."))
-            explained = explained | (has & (has.mean() < 1 / 2))
-    found.sort(key=lambda each: each.role != "suspect")
+            found.append((Proposal(spec, trait.sees, "It is how the text is written, and not what it says."), has))
+            explained = explained | (has & (has.mean() < _A_MINORITY))
+    found.sort(key=lambda each: each[0].role != "suspect")
     if weaker := found[_MOST_STYLES:]:
-        note(f"Weaker styles were not probed: {listed(each.spec for each in weaker)}. Name them with --shortcut.")
-    yield from found[:_MOST_STYLES]
+        note(f"Weaker styles were not probed: {listed(style.spec for style, _ in weaker)}. Name them with --shortcut.")
+    return found[:_MOST_STYLES]
 
 
 def _is_a_cue(has: np.ndarray, in_class: np.ndarray) -> bool:

@@ -37,21 +37,28 @@ def probe_all(
     )
     probed = [each.with_result(edits=edits_for(each.model, data)) if each.result.found else each for each in probed]
 
-    proposed = [*_proposals(probed, data, tests)] if not specs and suits("words", data.schema.modality) else []
-    if themes:
-        proposed += _themes(data, config)
     # A model of a few yes-or-no features is all but calibrated, and a Dirichlet map would take most of the time.
     light = "temperature" if calibrator == "dirichlet" else calibrator
+    proposed = _themes(data, config) if themes else []
+    if not specs and suits("words", data.schema.modality):
+        proposed = [*_proposals(probed, data, tests), *proposed]
+        probed.append(_probe(proposals.IDENTITY, data, config, light, probes=len(models) + 1))
     for proposal in proposed:
-        if not any(_is_the_same(proposal.spec, each.model.spec) for each in probed):
-            probed.append(_probe(proposal, data, config, light, len(models) + len(proposed)))
+        is_new = not any(_is_the_same(proposal.spec, each.model.spec) for each in probed)
+        # Its search has allowed for all that was tried. If it fails this second test, it was a false lead.
+        if is_new and (each := _probe(proposal, data, config, light, probes=1)).result.found:
+            probed.append(each)
+    return sorted((doubted(elsewhere.with_tests(each, data, tests)) for each in probed), key=_rank)
 
-    probed = probing.strongest_first([doubted(elsewhere.with_tests(each, data, tests)) for each in probed])
-    return sorted(probed, key=lambda each: (not each.result.found, _ROLES_IN_ORDER.index(each.result.role)))
+
+def _rank(probed: Probed) -> tuple[bool, int, float]:
+    """The bits count twice, since a cue that settles a few rows is likelier to be learned than one that tilts many."""
+    result = probed.result
+    bits = result.bits.value if result.bits else 0
+    return not result.found, _ROLES_IN_ORDER.index(result.role), -bits * abs(bits) * result.rows
 
 
 def _proposals(probed: Sequence[Probed], data: Examples, tests: Mapping[str, Examples]) -> Iterator[Proposal]:
-    yield proposals.IDENTITY
     # Where a whole input is a suspect, its phrases would only say so again.
     whole = {
         each.model.columns[0] for each in probed if (each.model.spec.kind, each.result.role) == ("only", "suspect")
@@ -59,8 +66,7 @@ def _proposals(probed: Sequence[Probed], data: Examples, tests: Mapping[str, Exa
     parts = dict(elsewhere.parts_of(data, probed))
     for column in (column for column in data.schema.inputs if column not in whole):
         clues = find_clues(data, column)
-        yield from proposals.by_sign(clues, data, column)
-        yield from proposals.styles(clues, data, column)
+        yield from proposals.incidental(clues, data, column)
         yield from proposals.that_break(clues, data, column, tests, parts)
 
 

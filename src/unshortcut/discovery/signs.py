@@ -14,7 +14,7 @@ from unshortcut.discovery.repeated import SENTENCE_ENDS, Occurrences, Repeated
 from unshortcut.shortcuts.phrases import UNSPACED
 from unshortcut.shortcuts.words import Words, split
 
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _MOST = 0.9, 0.8
 _LONG_PHRASE = 5
 _WORDS_IN_AN_UNSPACED_CHARACTER = 0.4
 # Every word of a text of two words is at its edge.
@@ -51,13 +51,14 @@ class Signs:
         in_class, rows_in_class = self._labels[where.rows] == label, np.count_nonzero(self._labels == label)
         excess = np.where(in_class, 1, -rows_in_class / max(len(self._labels) - rows_in_class, 1))
 
-        def nearly_all(holds: np.ndarray) -> bool:
-            return 0 < _NEARLY_ALL * excess.sum() <= excess[holds].sum()
+        def nearly_all(holds: np.ndarray, share: float = _NEARLY_ALL) -> bool:
+            return 0 < share * excess.sum() <= excess[holds].sum()
 
         opens, closes = self._edges(where.places, where.rows, where.length)
-        if nearly_all(closes):
+        # Few words of a language belong at the very end, but many a smiley does.
+        if nearly_all(closes, _MOST if self._count_words(where) else _NEARLY_ALL):
             return Sign.FOOTER
-        if nearly_all(opens):
+        if nearly_all(opens) and not self._is_an_interjection(where.only(opens)):
             return Sign.OPENING
         if self.is_long(where) or (self._count_words(where) and nearly_all(self._stands_alone(where))):
             return Sign.BOILERPLATE
@@ -108,6 +109,13 @@ class Signs:
         before, after = self._neighbours(where)
         return self._is_a_break[before] & (self._is_a_break[after] | self._is_a_break[where.numbers(self._words)[-1]])
 
+    def _is_an_interjection(self, where: Occurrences) -> bool:
+        """Such as "wow": it opens texts too, but what follows it is not how a text begins."""
+        firsts = self._words.numbers[self._words.starts[self._words.lengths > 0]]
+        others = firsts[firsts != where.numbers(self._words)[0]]
+        is_a_word = where.length == 1 and self._count_words(where) > 0
+        return is_a_word and _chance_of_a_match(self._neighbours(where)[1]) > _SAME_COMPANY * _chance_of_a_match(others)
+
     def _is_stray(self, where: Occurrences) -> bool:
         """Any word may stand beside it, and its neighbours fit each other as well as neighbours usually do."""
         before, after = self._neighbours(where)
@@ -151,10 +159,11 @@ class Signs:
             return np.zeros(len(capitals), dtype=bool)
         is_within = ~np.roll(self._is_a_break[numbers], 1)
         is_within[self._words.starts[self._words.lengths > 0]] = False
-        return capitals > np.bincount(numbers[is_within], minlength=len(capitals)).clip(min=4) / 2
+        within, anywhere = (np.bincount(each, minlength=len(capitals)) for each in (numbers[is_within], numbers))
+        return (capitals > within / 2) & (capitals > anywhere / 3)
 
 
 def _chance_of_a_match(numbers: np.ndarray) -> float:
     """That two of them, drawn at random, are the same word."""
     counts = np.bincount(numbers).astype(float)
-    return float(counts @ (counts - 1) / (len(numbers) * (len(numbers) - 1)))
+    return float(counts @ (counts - 1) / max(len(numbers) * (len(numbers) - 1), 1))

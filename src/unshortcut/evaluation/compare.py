@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
@@ -34,7 +35,8 @@ def compare(
     plain = corrections.plain_model if corrections and corrections.plain_model in logits else None
 
     def measures(name: str) -> list[Measures]:
-        return [test.measure(each, ranked=ranked) for each in logits[name]]
+        by_seed = zip_longest(logits[name], logits.get("baseline", ()))
+        return [test.measure(own, baseline, ranked=ranked) for own, baseline in by_seed]
 
     # Only two models' draws are held at a time: with thousands of classes they are large.
     reference = measures(plain) if plain else []

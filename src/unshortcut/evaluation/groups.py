@@ -1,6 +1,10 @@
 """`--group`: the subsets of a test set that get scores of their own."""
 
+import ast
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +13,13 @@ from unshortcut.console import note
 from unshortcut.data import names
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
+from unshortcut.lexicon import identity_terms
 from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.word_list import read_words, rows_with_words
 from unshortcut.spec import Shortcut
 
 _MOST_GROUPS = 500
-_OPTIONS: dict[str, set[str]] = {"words": {"column"}, "column": set()}
+_OPTIONS: dict[str, set[str]] = {"words": {"column"}, "identity": {"column"}, "column": set()}
 
 Groups = dict[str, np.ndarray]
 
@@ -39,15 +44,37 @@ def _groups(data: Examples, spec: str | Shortcut) -> Groups | None:
     if (column := names.find_column(str(spec), data.frame.columns)) is None:
         parsed = Shortcut.parse(spec)
         if parsed.kind in _OPTIONS and (unknown := parsed.options.keys() - _OPTIONS[parsed.kind]):
-            raise InputError(f"--group {spec} has no option {listed(unknown)}. Only words:A,B takes one, +column=COL.")
-        if parsed.kind == "words" and parsed.args and suits("words", data.schema.modality):
+            raise InputError(
+                f"--group {spec} has no option {listed(unknown)}. Only a word list takes one, +column=COL."
+            )
+        if (parsed.kind, bool(parsed.args)) in (("words", True), ("identity", False)) and suits(
+            "words", data.schema.modality
+        ):
             return _by_words(data, parsed)
         if parsed.kind != "column" or (column := names.find_column("".join(parsed.args), data.frame.columns)) is None:
             return None
-    cells = np.array([cell.strip() or "(empty)" for cell in data.texts(column)], dtype=object)
-    codes, distinct = pd.factorize(np.array([names.fold(cell) for cell in cells], dtype=object), sort=True)
+    by_row = _lists(data.frame[column].tolist()) or [[cell] for cell in data.texts(column)]
+    values = pd.Series(by_row).explode().map(lambda value: names.as_text(value).strip() or "(empty)")
+    codes, distinct = pd.factorize(values.map(names.fold), sort=True)
     _check_count(len(distinct), spec)
-    return {cells[(codes == code).argmax()]: codes == code for code in range(len(distinct))}
+    rows = np.arange(len(data))
+    return {values[codes == k].iloc[0]: np.isin(rows, values.index[codes == k]) for k in range(len(distinct))}
+
+
+def _lists(cells: list[Any]) -> list[list[Any]] | None:
+    """The cells as lists, if each is one or is empty. In a CSV file a list is text, as JSON or Python writes it."""
+    lists = []
+    for cell in cells:
+        if isinstance(cell, str) and cell.lstrip().startswith("["):
+            # NumPy, and so pandas for a column that came from Parquet, leaves out the commas.
+            written = re.sub(r"""(?<=['"])\s+(?=['"])""", ", ", cell.strip())
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                cell = ast.literal_eval(written)
+        is_list = isinstance(cell, list | tuple | set | np.ndarray)
+        if not is_list and names.as_text(cell).strip():
+            return None
+        lists.append(list(cell) if is_list else [])
+    return lists
 
 
 def _by_words(data: Examples, spec: Shortcut) -> Groups:
@@ -56,8 +83,8 @@ def _by_words(data: Examples, spec: Shortcut) -> Groups:
         if (column := names.find_column(name, columns)) is None:
             raise InputError(f"--group {spec}: {name!r} is not an input. The inputs are {listed(columns)}.")
         columns = (column,)
-    matches = rows_with_words(data, read_words(spec.args), columns)
-    if absent := [word for word, has in matches.items() if not has.any()]:
+    matches = rows_with_words(data, read_words(spec.args) if spec.args else identity_terms(), columns)
+    if spec.args and (absent := [word for word, has in matches.items() if not has.any()]):
         note(f"{data.name} has no row with {listed(absent)}.")
     matches["(no listed word)"] = ~np.any(list(matches.values()), axis=0)
     return {word: has for word, has in matches.items() if has.any()}

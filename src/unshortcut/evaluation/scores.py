@@ -3,29 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
+from unshortcut.evaluation.group_rates import (
+    AUCS,
+    MATCHED_RATES,
+    MEAN_GAPS,
+    RATES,
+    Measure,
+    aucs,
+    error_rates,
+    threshold_at,
+)
 from unshortcut.evaluation.groups import Groups
 from unshortcut.evaluation.leaning import Sides
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import link_rows
 from unshortcut.metrics.bootstrap import Bootstrap, score
 from unshortcut.metrics.table import METRICS, Answers, neutral_weights
-from unshortcut.results import SMALLEST_GROUP, ClassResult, GroupResult, Leaning, ModelResult
+from unshortcut.results import SMALLEST_GROUP, ClassResult, Gaps, GroupResult, Leaning, ModelResult
 from unshortcut.shortcuts.on_demand import by_blocks
 
 _MOST_CLASSES_WITH_GROUP_RATES = 20
-
-
-class Measure(NamedTuple):
-    """Bootstrap draws, the number of rows behind them, and the least value that they can have."""
-
-    draws: np.ndarray
-    rows: int
-    least: float = 0
-
 
 Measures = dict[Any, Measure]
 """By name, or by a tuple of a name and the class or group that it is for."""
@@ -65,8 +67,11 @@ class TestSet:
     def small_groups(self) -> list[str]:
         return [name for name, members in self.groups.items() if members.sum() < SMALLEST_GROUP]
 
-    def measure(self, logits: np.ndarray, *, ranked: bool = True) -> Measures:
-        """`ranked` is False when the logits only mark a predicted class, and so give no AUC."""
+    def measure(self, logits: np.ndarray, baseline: np.ndarray | None = None, *, ranked: bool = True) -> Measures:
+        """`ranked` is False when the logits only mark a predicted class, and so give no AUC.
+
+        `baseline` has the logits whose recall the groups' matched rates are at.
+        """
         target, bootstrap = self.data.target, self.bootstrap
         decisions = target.decisions(logits)
         answers = Answers(
@@ -88,7 +93,7 @@ class TestSet:
             found["away"], found["towards"] = Measure(away, sides.rows_away), Measure(towards, sides.rows_towards)
             found["gap"] = Measure(towards - away, min(sides.rows_towards, sides.rows_away), least=-1)
             found["beyond_chance"] = Measure(np.array(sides.is_beyond_chance(answers.is_right)), 0)
-        return found | self._by_class(decisions) | self._by_group(answers, decisions)
+        return found | self._by_class(decisions) | self._by_group(answers, decisions, baseline)
 
     def _by_class(self, decisions: np.ndarray) -> Measures:
         target = self.data.target
@@ -103,21 +108,29 @@ class TestSet:
                 for k, draws in enumerate((part / whole).T)
             }
 
-    def _by_group(self, answers: Answers, decisions: np.ndarray) -> Measures:
-        target, found = self.data.target, Measures()
-        true, called = (target.members(each)[:, : self._rates].toarray() > 0 for each in (target.labels, decisions))
-        for name, members in self.groups.items():
-            found["accuracy", name] = self._share(answers.is_right, members)
-            for k in range(self._rates):
-                found["false_positive_rate", name, k] = self._share(called[:, k], members & ~true[:, k])
+    def _by_group(self, answers: Answers, decisions: np.ndarray, baseline: np.ndarray | None) -> Measures:
+        target, groups, bootstrap = self.data.target, self.groups, self.bootstrap
+        found: Measures = {
+            ("accuracy", name): Measure(bootstrap.mean(answers.is_right, members), members.sum())
+            for name, members in groups.items()
+        }
+        large = {name: members for name, members in groups.items() if name not in self.small_groups}
+        for k in range(self._rates if groups else 0):
+            true = target.labels == k
+            measures = [*error_rates(true, decisions == k, groups, bootstrap)]
+            if answers.ranking is not None:
+                scores = answers.ranking[:, k]
+                measures += aucs(true, scores, large, bootstrap)
+                if baseline is not None:
+                    threshold = threshold_at(true, scores, target.decisions(baseline) == k)
+                    measures += error_rates(true, scores >= threshold, large, bootstrap, "matched_")
+                    measures.append((("threshold",), Measure(expit(threshold), 0)))
+            found |= {(*key, k): measure for key, measure in measures}
         return found
-
-    def _share(self, holds: np.ndarray, among: np.ndarray) -> Measure:
-        return Measure(self.bootstrap.mean(holds, among), among.sum())
 
     @property
     def _rates(self) -> int:
-        """The number of classes that have a false-positive rate in each group."""
+        """The number of classes that have error rates in each group."""
         return len(self.data.classes) if len(self.data.classes) <= _MOST_CLASSES_WITH_GROUP_RATES else 0
 
     def result(
@@ -134,9 +147,19 @@ class TestSet:
             name: GroupResult(
                 rows=int(members.sum()),
                 accuracy=of(("accuracy", name)),
-                false_positive_rate={classes[k]: of(("false_positive_rate", name, k)) for k in range(self._rates)},
+                **{
+                    rate: {classes[k]: of((rate, name, k)) for k in range(self._rates)}
+                    for rate in (*RATES, *MATCHED_RATES, *AUCS)
+                },
             )
             for name, members in self.groups.items()
+        }
+        gaps = {
+            classes[k]: Gaps(
+                **{gap: of((gap, k)) for gap in MEAN_GAPS},
+                threshold=(matched := by_seed[0].get(("threshold", k))) and float(matched.draws),
+            )
+            for k in range(self._rates if groups else 0)
         }
         large = [name for name in groups if name not in self.small_groups]
         leaning = None
@@ -161,4 +184,5 @@ class TestSet:
             },
             groups=groups,
             leaning=leaning,
+            gaps=gaps,
         )

@@ -48,6 +48,7 @@ def audit(options: AuditOptions) -> Results:
             for path in filter(None, [options.export, folder.rows_file if folder else None]):
                 write_table(Path(path), exported_rows(data, probabilities, chosen, groups))
         by_meaning = options.themes or options.find_groups
+        looked_for, missing = coverage(probed, data, named=bool(specs), by_meaning=by_meaning, has_tests=bool(tests))
         results = Results(
             kind="audit",
             **data.described(),
@@ -55,7 +56,8 @@ def audit(options: AuditOptions) -> Results:
             combined=combined,
             repeats=find_repeats(data, tests, symmetric=options.symmetric),
             picture_groups=groups,
-            **coverage(probed, data, named=bool(specs), by_meaning=by_meaning, has_tests=bool(tests)),
+            looked_for=looked_for,
+            not_looked_for=missing,
             settings={
                 "calibrator": options.calibrator,
                 "symmetric": options.symmetric,

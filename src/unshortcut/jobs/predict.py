@@ -11,6 +11,7 @@ from unshortcut import processes
 from unshortcut.console import note, progress
 from unshortcut.data.tables import read_chunks
 from unshortcut.data.writing import check_destination, write_table
+from unshortcut.errors import InputError
 from unshortcut.job import job
 from unshortcut.jobs.options import PredictToFileOptions
 from unshortcut.labelled.columns import match_columns
@@ -48,6 +49,8 @@ def _predicted_chunks(options: PredictOptions) -> Iterator[pd.DataFrame]:
     if manifest.kind == "train":
         # Loading the model takes seconds, and a wrong column should not wait for that.
         match_columns(first.renamed(rename), manifest.inputs)
+    elif options.threshold is not None:
+        raise InputError(f"--threshold is for classifiers, and {folder.path} is a run of `{manifest.kind}`.")
     predictor = resolve_name(_OTHERS.get(manifest.kind, _LABELS))(folder, options)
     with progress("Rows predicted", None) as advance:
         for chunk in chain([first], chunks):

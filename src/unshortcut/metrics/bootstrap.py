@@ -62,14 +62,17 @@ class Bootstrap:
             return np.full(_RESAMPLES + 1, np.nan)
         total, influence = 0.0, np.zeros(len(labels))
         for k in present:
-            positive, column = labels == k, np.ascontiguousarray(scores[:, k])
-            wins = _share_below(column[positive], column[~positive])
-            losses = _share_below(column[~positive], column[positive])
-            total += wins.mean()
-            influence[positive] += (wins - wins.mean()) / len(wins)
-            influence[~positive] -= (losses - losses.mean()) / len(losses)
-        moves = self.sums(influence, np.zeros(len(labels), dtype=int), 1)[:, 0]
-        return ((total + (moves - moves[0])) / len(present)).clip(0, 1)
+            auc, own = _auc_and_influence(np.ascontiguousarray(scores[:, k]), labels == k, labels != k)
+            total, influence = total + auc, influence + own
+        return self._linear_draws(total / len(present), influence / len(present))
+
+    def auc_between(self, scores: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
+        """Draws of the chance that one of the `positive` rows scores above one of the `negative` ones."""
+        return self._linear_draws(*_auc_and_influence(scores, positive, negative))
+
+    def _linear_draws(self, auc: float, influence: np.ndarray) -> np.ndarray:
+        moves = self.sums(influence, np.zeros(len(influence), dtype=int), 1)[:, 0]
+        return (auc + (moves - moves[0])).clip(0, 1)
 
     def sums(self, values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
         """Draws of the sum within each cell, (draws, cells)."""
@@ -77,6 +80,14 @@ class Bootstrap:
         shape = (n_cells, self._counts.shape[1])
         by_unit = sparse.csr_array((values[kept], (cells[kept], self._unit[kept])), shape=shape)
         return (by_unit @ self._counts.T).T
+
+
+def _auc_and_influence(scores: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> tuple[float, np.ndarray]:
+    """The AUC, and how much one more copy of each row would move it."""
+    wins, losses = _share_below(scores[positive], scores[negative]), _share_below(scores[negative], scores[positive])
+    influence = np.zeros(len(scores))
+    influence[positive], influence[negative] = (wins - wins.mean()) / len(wins), (losses.mean() - losses) / len(losses)
+    return float(wins.mean()), influence
 
 
 def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """What our terms mean. The terminal and the page explain those that they use, in these words."""
 
+from unshortcut.data.labels import positive_class
 from unshortcut.metrics import table
-from unshortcut.results import Results, ShortcutResult, TestResult
+from unshortcut.results import ModelResult, Results, ShortcutResult, TestResult
 from unshortcut.shortcuts import KINDS
 from unshortcut.spec import Shortcut
 
@@ -19,6 +20,12 @@ METRICS = {name: metric for name, metric in table.METRICS.items() if metric.is_s
 def what_it_sees(shortcut: ShortcutResult) -> str:
     kind = KINDS.get(Shortcut.parse(shortcut.name).kind)
     return shortcut.about or (kind.sees if kind else "all of them together")
+
+
+def classes_of_interest(model: ModelResult) -> list[str]:
+    """Of two classes, the errors on one are those on the other, so the positive one is enough."""
+    classes = list(model.classes)
+    return classes if (positive := positive_class(classes)) is None else [classes[positive]]
 
 
 def metrics_of(test: TestResult) -> list[str]:

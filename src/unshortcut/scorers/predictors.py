@@ -19,6 +19,7 @@ from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.options import PredictOptions
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
+from unshortcut.scorers.threshold import Threshold
 
 
 class Predictor(ABC):
@@ -39,6 +40,8 @@ class LabelPredictor(Predictor):
         super().__init__(folder, options)
         if options.treatment is not None or options.beams is not None:
             raise InputError(f"--as and --beams are for generators and captioners, and {folder.path} is a classifier.")
+        classes = self.manifest.classes
+        self.threshold = None if options.threshold is None else Threshold.parse(options.threshold, classes)
         self.classifier = saved_classifier(folder.exported_model, self.manifest.schema.modality)
         self._logits = _in_precision(self.classifier, options, self.device)
 
@@ -48,9 +51,10 @@ class LabelPredictor(Predictor):
         encoded = self.classifier.encode(read_inputs(table, schema), self.device, keep=False)
         self.truncated += encoded.truncated
         logits = self._logits(encoded).astype(np.float64)
-        by_class = zip(target.classes, target.probabilities(logits).T, strict=True)
-        added = {f"probability_{name}": column for name, column in by_class}
-        return with_columns(frame, {"prediction": target.spelled(target.decisions(logits)), **added})
+        probabilities = target.probabilities(logits)
+        decisions = target.decisions(self.threshold.applied(probabilities) if self.threshold else logits)
+        added = {f"probability_{name}": column for name, column in zip(target.classes, probabilities.T, strict=True)}
+        return with_columns(frame, {"prediction": target.spelled(decisions), **added})
 
 
 def _in_precision(

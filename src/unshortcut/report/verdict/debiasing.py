@@ -7,6 +7,7 @@ from statistics import fmean
 from unshortcut.report.caveats import measure_of_gain
 from unshortcut.report.numbers import percent, span_in_points
 from unshortcut.report.quoting import code, joined
+from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import describe
 from unshortcut.results import Caveat, Results, Score, TestResult, Verdict
 
@@ -60,7 +61,11 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     headline, helped = _headline(gains, costs, warnings, is_estimate=is_estimate)
     sections = {
         "What was found": found,
-        "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain)],
+        "What changed": [
+            *_gains(gains, plain, is_estimate=is_estimate),
+            *_worst_groups(results, plain),
+            *uneven_errors(results),
+        ],
         "What it cost": list(_costs(costs, results)),
         "How sure this is": list(_doubts(gains, costs, results, is_estimate=is_estimate)),
     }

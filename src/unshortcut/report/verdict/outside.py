@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from unshortcut.report.numbers import percent, span_in_points
 from unshortcut.report.quoting import code, codes
+from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
 from unshortcut.results import Caveat, Leaning, Results, Verdict
 
@@ -15,7 +16,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     leans = any(each.found for each in leanings.values())
     sections = {
         "What was found": list(describe(results.shortcuts, results)),
-        "How the model does": list(_scores(results)),
+        "How the model does": [*_scores(results), *uneven_errors(results)],
         "How sure this is": [*_doubts(results, leanings), *[f"{_JUST_HARDER} {ONLY_YOU}"] * leans],
     }
     headline = _headline(results, leans=leans, is_measured=bool(leanings))
