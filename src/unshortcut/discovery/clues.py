@@ -13,7 +13,7 @@ from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, share_among
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.words import Words, column_words
 
-_FEWEST_OCCURRENCES, _ROWS_FOR_AN_OCCURRENCE = 8, 1000
+_FEWEST_OCCURRENCES, _ROWS_FOR_AN_OCCURRENCE = 8, 500
 _MOST_LINKS = 300
 _MOST_TEMPLATE_PARTS = 40
 _MOSTLY_CLAIMED = 0.6

@@ -26,8 +26,8 @@ _MOST_STYLES = 4
 # A style in more rows than this is too common to account for anything else in them.
 _A_MINORITY = 0.4
 _MOST_CLUES_TESTED = 60
-# How far from the base rate to certainty. People use "!" and emoji to mean something, but not this faithfully.
-_TOO_FAITHFUL_FOR_TONE = 0.5
+# People use "!" and emoji to mean something. That is the task, unless it halves the share of the other classes.
+_EXCEPTIONS_OF_TONE = 0.5
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,14 @@ def incidental(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[P
         clue for clue in clues if clue.sign not in (None, Sign.NAME, Sign.STRAY) and any(map(str.isalnum, clue.text))
     ]
     styles = _styles(data, column, _mask((clue.rows for clue in passages), data))
-    styled = _mask((has for style, has in styles if style.role == "suspect" and has.mean() < _A_MINORITY), data)
+    styled = _mask((has for has in styles.values() if has.mean() < _A_MINORITY), data)
     kept = [clue for clue in clues if clue in passages or styled[clue.rows].mean() < MOSTLY_THE_SAME_ROWS]
     for sign in Sign:
         if spec := word_list([clue for clue in kept if clue.sign is sign], data, column):
             yield Proposal(spec, *sign.value, sign=sign)
-    yield from (style for style, _ in styles)
+    for name in styles:
+        spec = Shortcut("style", name, **_within(column, data))
+        yield Proposal(spec, TRAITS[name].sees, "It is how the text is written, and not what it says.")
 
 
 def that_break(
@@ -89,24 +91,18 @@ def that_break(
         yield Proposal(spec, "cues that break elsewhere", f"Their link to the label breaks in {where}.")
 
 
-def _styles(data: Examples, column: str, explained: np.ndarray) -> list[tuple[Proposal, np.ndarray]]:
+def _styles(data: Examples, column: str, explained: np.ndarray) -> dict[str, np.ndarray]:
     """With their rows. Each says something outside the rows that are `explained`, and those of stronger styles."""
-    matches, names = rows_with_traits(data, column, list(TRAITS.values())), list(TRAITS)
-    found = []
+    matches, found = rows_with_traits(data, column, list(TRAITS.values())), {}
     for feature, label, _ in links(sparse.csr_array(np.column_stack(matches)), data):
-        has, in_class, trait = matches[feature], data.target.labels == label, TRAITS[names[feature]]
-        if not (_are_enough(has.sum(), data) and _is_a_cue(has[~explained], in_class[~explained])):
-            continue
-        spec = Shortcut("style", names[feature], **_within(column, data))
-        if trait.is_expressive and (~in_class[has]).mean() > (1 - _TOO_FAITHFUL_FOR_TONE) * (~in_class).mean():
-            found.append((Proposal(spec, trait.sees, "People use it to mean something.", "task"), has))
-        else:
-            found.append((Proposal(spec, trait.sees, "It is how the text is written, and not what it says."), has))
+        name, has, in_class = list(TRAITS)[feature], matches[feature], data.target.labels == label
+        is_tone = TRAITS[name].is_expressive and (~in_class[has]).mean() > _EXCEPTIONS_OF_TONE * (~in_class).mean()
+        if not is_tone and _are_enough(has.sum(), data) and _is_a_cue(has[~explained], in_class[~explained]):
+            found[name] = has
             explained = explained | (has & (has.mean() < _A_MINORITY))
-    found.sort(key=lambda each: each[0].role != "suspect")
-    if weaker := found[_MOST_STYLES:]:
-        note(f"Weaker styles were not probed: {listed(style.spec for style, _ in weaker)}. Name them with --shortcut.")
-    return found[:_MOST_STYLES]
+    if weaker := list(found)[_MOST_STYLES:]:
+        note(f"Weaker styles were not probed: {listed(weaker)}. Name them with --shortcut style:NAME.")
+    return dict(list(found.items())[:_MOST_STYLES])
 
 
 def _is_a_cue(has: np.ndarray, in_class: np.ndarray) -> bool:

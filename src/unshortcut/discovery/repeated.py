@@ -45,7 +45,7 @@ class Repeated:
 
 def repeated_phrases(words: Words, least: int) -> Repeated:
     """Those that occur `least` times or more."""
-    phrases, places, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int32)], []
+    phrases, places, lengths = [np.empty(0, np.int32)], [np.empty(0, np.int32)], list[int]()
     for length, (numbers, starts) in enumerate(_by_length(words, least), start=1):
         numbers, distinct = pd.factorize(numbers)
         order = np.argsort(numbers, kind="stable")

@@ -29,7 +29,7 @@ def with_roles(probed: Sequence[Probed], data: Examples, *, named: bool) -> list
 
 
 def doubted(probed: Probed) -> Probed:
-    """A theme or a style that breaks in a test file is not the task after all."""
+    """A theme that breaks in a test file is not the task after all."""
     broken = [name for name, standing in probed.result.tests.items() if standing == "breaks"]
     if broken and probed.result.discovered and probed.result.role == "task":
         return probed.with_result(role="suspect", why=f"Its link to the label breaks in {listed(broken)}.")

@@ -23,6 +23,7 @@ _WORDS_BESIDE = 3
 _SAME_COMPANY = 2.5
 _NEARLY_AS_SMOOTH = 0.6
 _FEWEST_TO_JUDGE = 15
+_FIT_OF_PROSE = 0.15
 # German has a capital on every noun, and a headline on every word.
 _MOST_CAPITALS = 0.2
 _CAPITAL_WITHIN_A_SENTENCE = regex.compile(r"(?<=[\p{Ll},] )\p{Lu}\p{Ll}{2,}")
@@ -48,7 +49,7 @@ class Signs:
 
     def of(self, where: Occurrences, label: int) -> Sign | None:
         """Only the occurrences beyond those that the other classes lead one to expect are judged."""
-        in_class, rows_in_class = self._labels[where.rows] == label, np.count_nonzero(self._labels == label)
+        in_class, rows_in_class = self._labels[where.rows] == label, int(np.sum(self._labels == label))
         excess = np.where(in_class, 1, -rows_in_class / max(len(self._labels) - rows_in_class, 1))
 
         def nearly_all(holds: np.ndarray, share: float = _NEARLY_ALL) -> bool:
@@ -64,7 +65,7 @@ class Signs:
             return Sign.BOILERPLATE
         if self._names[list(where.numbers(self._words))].all():
             return Sign.NAME
-        return Sign.STRAY if self._is_stray(where.only(in_class)) else None
+        return Sign.STRAY if self._is_stray(where.only(in_class), label) else None
 
     def likely(self, repeated: Repeated) -> list[np.ndarray]:
         """Without the labels: the phrases that keep to an edge or are long, and the names."""
@@ -116,19 +117,17 @@ class Signs:
         is_a_word = where.length == 1 and self._count_words(where) > 0
         return is_a_word and _chance_of_a_match(self._neighbours(where)[1]) > _SAME_COMPANY * _chance_of_a_match(others)
 
-    def _is_stray(self, where: Occurrences) -> bool:
+    def _is_stray(self, where: Occurrences, label: int) -> bool:
         """Any word may stand beside it, and its neighbours fit each other as well as neighbours usually do."""
         before, after = self._neighbours(where)
-        if (within := (before >= 0) & (after >= 0)).sum() < _FEWEST_TO_JUDGE:
+        # Where the texts are bags of words, no word fits its neighbours.
+        if (within := (before >= 0) & (after >= 0)).sum() < _FEWEST_TO_JUDGE or self._usual_fit < _FIT_OF_PROSE:
             return False
         before, after = before[within], after[within]
-        if max(_chance_of_a_match(before), _chance_of_a_match(after)) > _SAME_COMPANY * self._usual_match:
+        if self._fit(before, after, seen=0) < _NEARLY_AS_SMOOTH * self._usual_fit:
             return False
-        return self._fit(before, after, seen=0) >= _NEARLY_AS_SMOOTH * self._usual_fit
-
-    @cached_property
-    def _usual_match(self) -> float:
-        return _chance_of_a_match(self._words.numbers)
+        usual = _chance_of_a_match(self._words.numbers[self._labels[self._words.rows] == label])
+        return max(_chance_of_a_match(before), _chance_of_a_match(after)) <= _SAME_COMPANY * usual
 
     @cached_property
     def _usual_fit(self) -> float:
