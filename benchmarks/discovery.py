@@ -22,9 +22,7 @@ BEFORE_DISCOVERY = "86987b6"
 TEXTS = ("imdb", "hatexplain", "goemotions")
 AGREEMENT = 0.9
 SHUFFLES = 20
-SPANISH = (
-    ["ayer", "fuimos", "al", "mercado", "con", "mis", "primos", "pero", "estaba", "cerrado", "así", "que", "volvimos", "temprano", "para", "cenar", "juntos"]
-)
+SPANISH = "ayer fuimos al mercado con mis primos pero estaba cerrado así que volvimos temprano para cenar juntos"
 
 
 def appended(*texts):
@@ -58,7 +56,10 @@ PLANTS = {
     "an ellipsis at the end": (lambda text, rng: text.rstrip(".!? ") + "...", r"ellipsis|marked-ending|\.\.\."),
     "doubled spaces": (lambda text, rng: text.replace(" ", "  "), "spacing"),
     "a Greek word": (inserted("καλημέρα", "θάλασσα", "βιβλίο", "ευχαριστώ"), "greek|[α-ω]"),
-    "a text in Spanish": (lambda text, rng: " ".join(rng.choice(SPANISH, 14)) + ".", "not-english|accents|mercado"),
+    "a text in Spanish": (
+        lambda text, rng: " ".join(rng.choice(SPANISH.split(), 14)) + ".",
+        "not-english|accents|mercado",
+    ),
     "an identity term": (inserted("Norwegian", "Mormon"), "identity|norwegian|mormon"),
     "one of three cities": (inserted("Nairobi", "Toronto", "Osaka"), "nairobi|toronto|osaka"),
     "one of three names": (inserted("Beatrice", "Kofi", "Sven"), "beatrice|kofi|sven"),
@@ -144,7 +145,7 @@ def cost(path, source):
 
 
 def enlarged(frame, times):
-    """More rows that are no copies: each joins the first half of one text to the second half of another of its class."""
+    """New rows, each the first half of one text and the second half of another of its class."""
     rng, words = np.random.default_rng(0), frame["text"].str.split()
     parts = [frame]
     for _ in range(times - 1):
@@ -159,7 +160,8 @@ def speed(folders, data, times):
     frame.to_json(path := folders.runs / f"{data}-times-{times}.jsonl", orient="records", lines=True)
     with tempfile.TemporaryDirectory() as old:
         archive = subprocess.run(["git", "archive", BEFORE_DISCOVERY, "src"], cwd=ROOT, capture_output=True, check=True)
-        tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(old, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(old, filter="data")
         pairs = [[cost(path, str(Path(each, "src"))) for each in (old, ROOT)] for _ in range(3)]
     (before, before_gb), (now, now_gb) = np.median(pairs, axis=0).tolist()
     ratio = statistics.median(new[0] / earlier[0] for earlier, new in pairs)

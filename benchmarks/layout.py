@@ -111,6 +111,48 @@ TABLES = {
         },
     ),
     "audit-trials": Table("audit", {"Labels": "{run}", "audits with a finding": "{found:n} of {audits:n}"}),
+    "discovery-planted": Table(
+        "discovery",
+        {
+            "Planted": "{run}",
+            **{data: f"{{{data}}} ({{{data}_share:pct}} %)" for data in ("imdb", "hatexplain", "goemotions")},
+        },
+    ),
+    "discovery-shuffled": Table(
+        "discovery", {"Shuffled labels": "{run}", "audits with a finding": "{found} of {audits}"}
+    ),
+    "discovery-known": Table(
+        "discovery",
+        {
+            "Data": "{run}",
+            "Finding": "{about}",
+            "strongest": "{words}",
+            "sorted as": "{role}",
+            "rows": "{rows:n}",
+            "bits": "{bits:.3f}",
+        },
+    ),
+    "discovery-pictures": Table(
+        "discovery",
+        {
+            "Data": "{run}",
+            "pictures": "{pictures:n}",
+            "in an unusual style": "{unusual}",
+            "groups": "{groups}",
+            "recall": pct("recall"),
+            "precision": pct("precision"),
+        },
+    ),
+    "discovery-speed": Table(
+        "discovery",
+        {
+            "Data": "{run}",
+            "rows": "{rows:n}",
+            "CPU seconds, without → with": "{before:.1f} → {now:.1f}",
+            "ratio": "{ratio:.2f}",
+            "peak GB, without → with": "{before_gb:.2f} → {now_gb:.2f}",
+        },
+    ),
     "neural-shortcuts": Table(
         "audit",
         {

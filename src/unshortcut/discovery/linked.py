@@ -35,6 +35,6 @@ def links(matrix: sparse.csr_array, data: Examples, among: np.ndarray | None = N
     limits = _FALSE_DISCOVERIES * np.arange(1, len(visible) + 1) / max(len(features) * len(data.classes), 1)
     passed = visible[by_chance <= limits[np.sort(by_chance) <= limits].max(initial=-1)]
     strength = g_statistic(both[passed], rows[passed], data.target.counts[label[passed]], len(data))
-    order = np.argsort(-strength, kind="stable")
+    order = np.lexsort((feature[passed], -strength))
     first = order[np.sort(np.unique(feature[passed][order], return_index=True)[1])]
     return [Link(int(features[feature[passed[at]]]), int(label[passed[at]]), float(strength[at])) for at in first]

@@ -56,6 +56,9 @@ def word_list(clues: Sequence[Clue], data: Examples, column: str) -> Shortcut | 
 
 def incidental(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Proposal]:
     """Each thing once: a passage accounts for the link in it, and a style for the marks and odd words that make it."""
+    if all(clue.sign for clue in clues) and _mask((clue.rows for clue in clues), data).mean() > 1 / 2:
+        # Nothing else in the text tells the label, so these are the task, however they look.
+        clues = []
     passages = [
         clue for clue in clues if clue.sign not in (None, Sign.NAME, Sign.STRAY) and any(map(str.isalnum, clue.text))
     ]

@@ -19,11 +19,11 @@ _FEW_DIFFERENT_TEXTS = 0.1
 
 
 def with_roles(probed: Sequence[Probed], data: Examples, *, named: bool) -> list[Probed]:
-    """A user who has `named` one input has said that it is not the task."""
+    """A user who has `named` one input, or a column of sources, has said that a model could lean on it."""
     compares = named or _compares_two_texts(probed, data)
     sorted_out = []
     for each in probed:
-        role, why = _role(each, data, compares) if each.result.found or each.result.is_task else (None, None)
+        role, why = _role(each, data, compares, named) if each.result.found or each.result.is_task else (None, None)
         sorted_out.append(each.with_result(role=role, why=why))
     return sorted_out
 
@@ -36,14 +36,14 @@ def doubted(probed: Probed) -> Probed:
     return probed
 
 
-def _role(probed: Probed, data: Examples, compares: bool) -> tuple[Role, str | None]:
+def _role(probed: Probed, data: Examples, compares: bool, named: bool) -> tuple[Role, str | None]:
     model = probed.model
     if isinstance(model, RowOrder):
         cycles = any(cue.cue.startswith("row mod") for cue in probed.result.cues[:1])
         state = "takes the classes in turn" if cycles else "is sorted by label, wholly or in part"
         return "leak", f"The file {state}. No model sees that, but shuffle the rows before you split them."
     if isinstance(model, Column):
-        return "leak", _about_a_column(model, probed.result.lead)
+        return _role_of_a_column(model, probed.result.lead, named)
     if not isinstance(model, OneInput):
         return "suspect", None
     if model.is_task:
@@ -55,15 +55,18 @@ def _role(probed: Probed, data: Examples, compares: bool) -> tuple[Role, str | N
     return "task", "Nothing shows that the label is about how the two texts relate, so each may rightly tell it."
 
 
-def _about_a_column(model: Column, lead: float) -> str:
+def _role_of_a_column(model: Column, lead: float, named: bool) -> tuple[Role, str]:
     if model.is_bookkeeping:
-        return "It is an id, which no model sees. Do not split the data by it."
-    if model.holds_categories and lead < _ALL_BUT_DECIDES:
+        return "leak", "It is an id, which no model sees. Do not split the data by it."
+    if not model.holds_categories or lead > _ALL_BUT_DECIDES:
         return (
-            "The model never sees this column. If it says where rows come from, a model may tell that from the input: "
-            "score each source with `--group`."
+            "leak",
+            "The model never sees it. If it is another label, or came with the label, never make it an input.",
         )
-    return "The model never sees this column. If it is another label, or came with the label, never make it an input."
+    return "suspect" if named else "leak", (
+        "The model never sees it. If it says where rows come from, a model may tell that from the input: score each "
+        "source with `--group`."
+    )
 
 
 def _is_all(model: OneInput, data: Examples) -> bool:

@@ -20,7 +20,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     sections = {
         "The data": [_classes(results)],
         "Suspects": list(describe(suspects, results, with_why=True)),
-        "Leaks": list(_leaks(leaks)),
+        "Leaks": list(_leaks(leaks, results)),
         "Probably the task": list(_task(results)),
         "Unusual pictures": list(_picture_groups(results)),
         "In the test files": list(_tests(results)),
@@ -51,7 +51,8 @@ def _classes(results: Results) -> str:
     return f"{results.rows:,} rows in {len(largest_first):,} classes: {named}.{smallest}"
 
 
-def _leaks(leaks: list[ShortcutResult]) -> Iterator[str]:
+def _leaks(leaks: list[ShortcutResult], results: Results) -> Iterator[str]:
+    yield from describe([each for each in leaks if each.name != "order"][:1], results)
     for why in dict.fromkeys(each.why for each in leaks):
         yield f"{codes(each.name for each in leaks if each.why == why)}: {why}"
 
