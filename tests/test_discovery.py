@@ -92,6 +92,12 @@ def test_a_planted_shortcut_is_the_first_suspect_whole_and_once(change, name, ed
     assert (pasted.found, pasted.bits) == (True, first.bits)
 
 
+def test_footers_that_share_words_are_each_shown_whole():
+    tickets = made_up.tickets(900, agreement=0.9, seed=0)
+    (first, *_) = suspects(audit(tickets.assign(text=tickets["message"] + " " + tickets["footer"])[["text", "label"]]))
+    assert set(Shortcut.parse(first).args) == set(tickets["footer"])
+
+
 def test_the_words_of_the_task_are_no_suspect_and_the_verdict_says_what_was_tried():
     results = audit(reviews())
     assert (suspects(results), results.train_command) == ([], None)
@@ -187,7 +193,7 @@ def test_only_named_or_old_probes_fail_the_check(cli, tmp_path):
     assert "identity" in [each["name"] for each in results["shortcuts"] if each["role"] == "suspect"]
     cli("audit", path, "--check", "--shortcut", "identity", code=3)
     cli("audit", path, "--check-all", code=3)
-    cli("audit", path, "--check-all", "--allow", "identity", "--allow", "words")
+    cli("audit", path, "--check-all", "--allow", "identity", "--allow", "words", "--allow", "style")
 
 
 def with_genre(seed, label):
@@ -205,7 +211,9 @@ def test_a_test_file_says_which_cues_hold_and_which_break(capsys):
     cues = [cue for each in results.shortcuts if each.is_task for cue in each.cues if "great" in cue.cue]
     assert {there.standing for cue in cues for there in cue.tests.values()} == {"holds"}
     terminal.show(results)
-    assert "In `later`, the link to the label breaks for `words:was horror`" in " ".join(capsys.readouterr().out.split())
+    assert "In `later`, the link to the label breaks for `words:was horror`" in " ".join(
+        capsys.readouterr().out.split()
+    )
 
 
 @pytest.mark.parametrize(

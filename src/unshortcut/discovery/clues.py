@@ -16,7 +16,7 @@ from unshortcut.shortcuts.words import Words, column_words
 _FEWEST_OCCURRENCES, _ROWS_FOR_AN_OCCURRENCE = 8, 500
 _MOST_LINKS = 300
 _MOST_TEMPLATE_PARTS = 40
-_MOSTLY_CLAIMED = 0.6
+_MOSTLY_CLAIMED, _ONLY_WITHIN = 0.6, 0.95
 # "Thank you!" is a sentence that many repeat, but it is "thank" that tells. A long phrase is less often such a setting.
 _FAR_STRONGER, _FAR_STRONGER_THAN_A_LONG_ONE = 2, 4
 
@@ -49,7 +49,7 @@ def find_clues(data: Examples, column: str) -> list[Clue]:
         _Phrase(link, (where := repeated.of(link.feature)).numbers(words), where, signs.of(where, link.label))
         for link in _links(repeated, signs, data)
     ]
-    ordinary = [each for each in phrases if not each.sign]
+    ordinary = _ordinary(phrases, words)
     phrases = [replace(each, sign=None) if _sets_off(each, ordinary, signs) else each for each in phrases]
     clues = [
         Clue(signs.as_written(each.where), each.link.label, np.unique(each.where.rows), each.link.strength, each.sign)
@@ -65,6 +65,14 @@ def _links(repeated: Repeated, signs: Signs, data: Examples) -> list[Link]:
     return sorted({link for found in searches for link in found}, key=lambda link: (-link.strength, link.feature))
 
 
+def _ordinary(phrases: list[_Phrase], words: Words) -> list[_Phrase]:
+    """Those without a sign, unless they occur only within those that have one."""
+    is_signed = np.zeros(len(words.numbers), dtype=bool)
+    for phrase in phrases:
+        is_signed[phrase.where.all_places] |= phrase.sign is not None
+    return [each for each in phrases if is_signed[each.where.all_places].mean() < _ONLY_WITHIN and not each.sign]
+
+
 def _sets_off(phrase: _Phrase, ordinary: list[_Phrase], signs: Signs) -> bool:
     """Whether it is only the setting of an ordinary word that is a much stronger cue."""
     if not phrase.sign:
@@ -78,7 +86,7 @@ def _without_fragments(phrases: list[_Phrase], words: Words, signs: Signs) -> li
     """Whole sentences of boilerplate claim their words first. A phrase that mostly touches claimed words goes."""
     claimed, kept = np.zeros(len(words.numbers), dtype=bool), []
     for phrase in sorted(phrases, key=lambda each: (not each.sign, not (each.sign and signs.is_sentence(each.where)))):
-        places = phrase.where.places[:, None] + np.arange(phrase.where.length)
+        places = phrase.where.all_places
         if claimed[places].any(axis=1).mean() < _MOSTLY_CLAIMED:
             claimed[places] = True
             kept.append(phrase)

@@ -22,6 +22,11 @@ class Occurrences(NamedTuple):
     rows: np.ndarray
     length: int
 
+    @property
+    def all_places(self) -> np.ndarray:
+        """(occurrences, length)."""
+        return self.places[:, None] + np.arange(self.length)
+
     def numbers(self, words: Words) -> tuple[int, ...]:
         return tuple(words.numbers[self.places[0] : self.places[0] + self.length].tolist())
 

@@ -21,7 +21,7 @@ _WORDS_IN_AN_UNSPACED_CHARACTER = 0.4
 _WORDS_BESIDE = 3
 # Ordinary words keep the same company several times as often as chance would have them do.
 _SAME_COMPANY = 2.5
-_NEARLY_AS_SMOOTH = 0.6
+_NEARLY_AS_SMOOTH, _LIKE_AN_EDGE = 0.6, 0.3
 _FEWEST_TO_JUDGE = 15
 _FIT_OF_PROSE = 0.15
 # German has a capital on every noun, and a headline on every word.
@@ -56,12 +56,13 @@ class Signs:
             return 0 < share * excess.sum() <= excess[holds].sum()
 
         opens, closes = self._edges(where.places, where.rows, where.length)
+        is_worded = self._count_words(where) > 0
         # Few words of a language belong at the very end, but many a smiley does.
-        if nearly_all(closes, _MOST if self._count_words(where) else _NEARLY_ALL):
+        if nearly_all(closes, _MOST if is_worded else _NEARLY_ALL) and self._is_added(where.only(closes), at_end=True):
             return Sign.FOOTER
-        if nearly_all(opens) and not self._is_an_interjection(where.only(opens)):
+        if nearly_all(opens) and self._is_added(where.only(opens), at_end=False):
             return Sign.OPENING
-        if self.is_long(where) or (self._count_words(where) and nearly_all(self._stands_alone(where))):
+        if self.is_long(where) or (is_worded and nearly_all(self._stands_alone(where))):
             return Sign.BOILERPLATE
         if self._names[list(where.numbers(self._words))].all():
             return Sign.NAME
@@ -90,11 +91,13 @@ class Signs:
         pattern, text = r"\s*".join(map(re.escape, words)).replace("'", "['’]"), self._texts[where.rows[0]]
         found = (match[0] for each in (text, names.fold(text)) for match in re.finditer(pattern, each, re.IGNORECASE))
         written = " ".join(next((each for each in found if split(each) == words), " ".join(words)).split())
-        return written if len(words) > 1 or self._names[self._words.numbers[where.places[0]]] else words[0]
+        if len(words) > 1:
+            return written
+        return written[0].upper() + written[1:] if self._names[self._words.numbers[where.places[0]]] else words[0]
 
     def _count_words(self, where: Occurrences) -> float:
         words = {self._words.vocabulary[number] for number in where.numbers(self._words)}
-        worded = (word for word in words if any(map(str.isalnum, word)))
+        worded = (word for word in words if any(map(str.isalpha, word)))
         return sum(_WORDS_IN_AN_UNSPACED_CHARACTER if regex.match(UNSPACED, word) else 1 for word in worded)
 
     def _edges(self, places: np.ndarray, rows: np.ndarray, length: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,12 +113,21 @@ class Signs:
         before, after = self._neighbours(where)
         return self._is_a_break[before] & (self._is_a_break[after] | self._is_a_break[where.numbers(self._words)[-1]])
 
-    def _is_an_interjection(self, where: Occurrences) -> bool:
-        """Such as "wow": it opens texts too, but what follows it is not how a text begins."""
-        firsts = self._words.numbers[self._words.starts[self._words.lengths > 0]]
-        others = firsts[firsts != where.numbers(self._words)[0]]
-        is_a_word = where.length == 1 and self._count_words(where) > 0
-        return is_a_word and _chance_of_a_match(self._neighbours(where)[1]) > _SAME_COMPANY * _chance_of_a_match(others)
+    def _is_added(self, where: Occurrences, *, at_end: bool) -> bool:
+        """Whether the words beside it end a sentence, fill a template's blank, or are how other texts end or begin.
+
+        "Wow" opens texts too, but then comes a comma. "Outside" closes them, but not after a finished text.
+        """
+        words, counts, beside = self._words, self._counts[0], self._neighbours(where)[not at_end]
+        is_a_number = np.array([words.vocabulary[number][0].isdigit() for number in beside])
+        is_only_here = np.bincount(beside)[beside] > counts[beside] / 2
+        if self.is_long(where) or (is_a_number | is_only_here | self._is_a_break[beside] & at_end).mean() > _MOST:
+            return True
+        others = np.setdiff1d(np.flatnonzero(words.lengths), where.rows)
+        at_edge = words.numbers[(words.starts + (words.lengths - 1) * at_end)[others]]
+        found, expected = np.bincount(at_edge, minlength=len(counts)), counts * len(others) / len(words.numbers)
+        own = _excess(found[beside], expected[beside])
+        return len(others) > 0 and own > _LIKE_AN_EDGE * _excess(found[at_edge] - 1, expected[at_edge])
 
     def _is_stray(self, where: Occurrences, label: int) -> bool:
         """Any word may stand beside it, and its neighbours fit each other as well as neighbours usually do."""
@@ -140,7 +152,7 @@ class Signs:
         counts, pairs = self._counts
         wanted = first.astype(np.int64) << 32 | second
         together = pairs.searchsorted(wanted, "right") - pairs.searchsorted(wanted) - seen
-        return float(np.log((together + 0.5) / (counts[first] * (counts[second] / len(pairs)) + 0.5)).mean())
+        return _excess(together, counts[first] * (counts[second] / len(pairs)))
 
     @cached_property
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
@@ -166,3 +178,8 @@ def _chance_of_a_match(numbers: np.ndarray) -> float:
     """That two of them, drawn at random, are the same word."""
     counts = np.bincount(numbers).astype(float)
     return float(counts @ (counts - 1) / max(len(numbers) * (len(numbers) - 1), 1))
+
+
+def _excess(found: np.ndarray, expected: np.ndarray) -> float:
+    """The mean log ratio of counts to those of chance, smoothed."""
+    return float(np.log((found + 0.5) / (expected + 0.5)).mean())

@@ -52,7 +52,7 @@ def own_cues(shortcut: ShortcutResult, results: Results) -> list[Cue]:
 
     def is_shown(cue: Cue) -> bool:
         words = f" {' '.join(split(cue.cue))} "
-        return any(words in f" {term} " and rows > MOSTLY_THE_SAME_ROWS * cue.rows for term, rows in shown)
+        return sum(rows for term, rows in shown if words in f" {term} ") > MOSTLY_THE_SAME_ROWS * cue.rows
 
     return [cue for cue in shortcut.cues if not is_shown(cue)]
 

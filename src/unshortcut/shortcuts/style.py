@@ -39,7 +39,7 @@ TRAITS = {
     "mentions": Trait("a mention, such as @name", r"(^|[^\w/])(@\w+|/?[ur]/\w+)"),
     "hashtags": Trait("a hashtag", r"(^|\s)#\pL\w+"),
     "tags": Trait("a tag, such as <br> or &amp;", r"</?[a-zA-Z][^<>]{0,80}>|&(#\d+|[a-z]{2,6});"),
-    "markdown": Trait("Markdown", r"\*\*[^*\s][^*]*\*\*|__[^_]+__|`[^`]+`|\]\(\S+\)|(?m:^(#+|[-*>]) \S+)"),
+    "markdown": Trait("Markdown", r"\*\*[^*\s][^*]*\*\*|__[^_]+__|`[^`]+`|\]\(\S+\)|(?m:^(#+|[-*>]|\d\.) \S+)"),
     "brackets": Trait("square or curly brackets", r"\[[^\]]{1,40}\]|\{[^}]{1,40}\}"),
     "codes": Trait("a code, or five digits in a row", r"\S*(\d{5}|#\d{3}|[A-Z]-?\d{3})\S*"),
     "dates": Trait("a date or a time, in digits", r"\b(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d)\b"),
@@ -60,7 +60,7 @@ TRAITS = {
     "spacing": Trait("odd or doubled spaces", r"  |\t|^ | $|[\x{A0}\x{200B}\x{FEFF}]"),
     "line-breaks": Trait("a line break", r"[\r\n]"),
     "accents": Trait("letters with accents", r"\S*[À-ÖØ-öø-ɏ]\S*"),
-    "not-english": Trait("a language other than English", None),
+    "not-english": Trait("another language, or bare keywords", None),
     "cjk": _script("Chinese, Japanese or Korean", "Han", "Hiragana", "Katakana", "Hangul"),
     **{name.lower(): _script(name) for name in ("Arabic", "Cyrillic", "Devanagari", "Greek", "Hebrew", "Thai")},
 }
