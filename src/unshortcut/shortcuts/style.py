@@ -41,7 +41,7 @@ TRAITS = {
     "tags": Trait("a tag, such as <br> or &amp;", r"</?[a-zA-Z][^<>]{0,80}>|&(#\d+|[a-z]{2,6});"),
     "markdown": Trait("Markdown", r"\*\*[^*\s][^*]*\*\*|__[^_]+__|`[^`]+`|\]\(\S+\)|(?m:^(#+|[-*>]|\d\.) \S+)"),
     "brackets": Trait("square or curly brackets", r"\[[^\]]{1,40}\]|\{[^}]{1,40}\}"),
-    "codes": Trait("a code, or five digits in a row", r"\S*(\d{5}|#\d{3}|[A-Z]-?\d{3})\S*"),
+    "codes": Trait("a code, such as AB-123", r"(^|\s)[^\s/@]*(\d{5}|#\d{3}|[A-Z]-?\d{3})[^\s/@]*(\s|$)"),
     "dates": Trait("a date or a time, in digits", r"\b(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d)\b"),
     "emoji": Trait("an emoji", r"[\x{1F300}-\x{1FAFF}\x{2600}-\x{27BF}\x{2B50}]", is_expressive=True),
     "upper-case": Trait("a text all in capitals", r"^\P{Ll}*\p{Lu}\P{Ll}*\p{Lu}\P{Ll}*$"),
