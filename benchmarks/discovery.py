@@ -1,7 +1,6 @@
 """What the audit finds unasked: planted shortcuts, false alarms, known shortcuts, and what that costs in time."""
 
 import io
-import os
 import re
 import statistics
 import subprocess
@@ -22,6 +21,12 @@ BEFORE_DISCOVERY = "86987b6"
 TEXTS = ("imdb", "hatexplain", "goemotions")
 AGREEMENT = 0.9
 SHUFFLES = 20
+# The command reports on itself, since Linux starts the peak memory that a parent sees at the parent's own.
+MEASURED = """
+import atexit, runpy, time
+atexit.register(lambda: print("CPU", time.process_time(), open("/proc/self/status").read()))
+runpy.run_module("unshortcut", run_name="__main__")
+"""
 SPANISH = "ayer fuimos al mercado con mis primos pero estaba cerrado así que volvimos temprano para cenar juntos"
 
 
@@ -83,7 +88,7 @@ def audit(frame, **options):
 def planted(folders, name):
     (plant, pattern), row = PLANTS[name], {}
     for data in TEXTS:
-        frame, rng = texts(folders, data), np.random.default_rng([2026, list(PLANTS).index(name), TEXTS.index(data)])
+        frame, rng = texts(folders, data), np.random.default_rng([2027, list(PLANTS).index(name), TEXTS.index(data)])
         share, counts = rng.uniform(0.03, 0.1), frame["label"].value_counts()
         size = round(share * len(frame))
         own, agreeing = frame["label"] == rng.choice(counts.index[counts > size]), round(AGREEMENT * size)
@@ -136,12 +141,10 @@ def picture_groups(folders, pictures):
 def cost(path, source):
     """CPU seconds and peak gigabytes of the whole command, from an empty cache."""
     with empty_cache() as (_, env):
-        line = [sys.executable, "-m", "unshortcut", "audit", path, "--json"]
-        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, env=env | {"PYTHONPATH": source})
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {line}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+        line = [sys.executable, "-c", MEASURED, "audit", path, "--json"]
+        printed = subprocess.run(line, stdout=subprocess.PIPE, env=env | {"PYTHONPATH": source}, check=True, text=True)
+    seconds, kilobytes = re.search(r"CPU (\S+).*VmHWM:\s*(\d+)", printed.stdout, re.DOTALL).groups()
+    return float(seconds), int(kilobytes) / 2**20
 
 
 def enlarged(frame, times):

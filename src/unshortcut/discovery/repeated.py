@@ -9,7 +9,7 @@ import pandas as pd
 
 from unshortcut.shortcuts.words import Words
 
-SENTENCE_ENDS = (".", "!", "?", "。", "…")
+_SENTENCE_ENDS = (".", "!", "?", "。", "…")
 # A phrase with the same neighbour this often is a fragment of a longer one.
 _NEARLY_ALWAYS = 0.9
 _LONGEST = 300
@@ -61,13 +61,18 @@ def repeated_phrases(words: Words, least: int) -> Repeated:
     return Repeated(np.concatenate(phrases), starts, words.rows[starts], np.array(lengths, dtype=int))
 
 
+def sentence_ends(words: Words) -> np.ndarray:
+    """For each word of the vocabulary, whether it ends a sentence."""
+    return np.isin(np.arange(len(words.vocabulary)), words.numbers_of(_SENTENCE_ENDS))
+
+
 def _by_length(words: Words, least: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each round adds a word to the phrases of the last. Fragments are not pursued, which keeps the work linear."""
     filled = words.lengths > 0
     before, after = np.roll(words.numbers, 1), np.roll(words.numbers, -1)
     before[words.starts[filled]] = after[(words.starts + words.lengths - 1)[filled]] = -1
     # The full stop before a footer belongs to the text, so what counts is the word before that.
-    ends_a_sentence = np.append(np.isin(words.vocabulary, SENTENCE_ENDS), False)
+    ends_a_sentence = np.append(sentence_ends(words), False)
     before = np.where(ends_a_sentence[before], np.roll(before, 1), before)
     before[ends_a_sentence[before]] = -1
 

@@ -10,7 +10,7 @@ import pandas as pd
 import regex
 
 from unshortcut.data import names
-from unshortcut.discovery.repeated import SENTENCE_ENDS, Occurrences, Repeated
+from unshortcut.discovery.repeated import Occurrences, Repeated, sentence_ends
 from unshortcut.shortcuts.phrases import UNSPACED
 from unshortcut.shortcuts.words import Words, split
 
@@ -45,7 +45,7 @@ class Signs:
     def __init__(self, words: Words, texts: list[str], labels: np.ndarray) -> None:
         self._words, self._texts, self._labels = words, texts, labels
         # The last entry is for −1, which is beyond the text.
-        self._is_a_break = np.append(np.isin(words.vocabulary, SENTENCE_ENDS), True)
+        self._is_a_break = np.append(sentence_ends(words), True)
 
     def of(self, where: Occurrences, label: int) -> Sign | None:
         """Only the occurrences beyond those that the other classes lead one to expect are judged."""
