@@ -101,7 +101,7 @@ def test_footers_that_share_words_are_each_shown_whole():
 def test_the_words_of_the_task_are_no_suspect_and_the_verdict_says_what_was_tried():
     results = audit(reviews())
     assert (suspects(results), results.train_command) == ([], None)
-    tried, untried = results.verdict.sections["What was looked for"]
+    tried, untried = results.verdict.sections["Looked for"]
     assert "boilerplate" in tried
     assert all(flag in untried for flag in ("--themes", "--test"))
 

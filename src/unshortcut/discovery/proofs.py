@@ -3,7 +3,7 @@
 from unshortcut.discovery.signs import Sign
 from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts.base import ShortcutModel
-from unshortcut.shortcuts.style import Style
+from unshortcut.shortcuts.style import Style, sample_of
 from unshortcut.spec import Shortcut
 
 _OF_KINDS = {
@@ -16,14 +16,11 @@ _OF_KINDS = {
     "texture": "patches",
 }
 _OF_STYLES = dict.fromkeys(["upper-case", "lower-case", "title-case", "shouting"], "case") | {"markdown": "format"}
-# What these match is a piece of text that means the same anywhere.
-_INSERTED = {"links", "emails", "mentions", "hashtags", "tags", "brackets", "codes", "dates", "emoji"}
-_INSERTED |= {"exclamation", "repeated-marks", "ellipsis", "marked-ending"}
 _PLACES = {Sign.FOOTER: {"at": "end"}, Sign.OPENING: {"at": "start"}, Sign.BOILERPLATE: {}}
 
 
 def edits_for(model: ShortcutModel, data: Examples, sign: Sign | None = None) -> list[str]:
-    """None, if no edit changes just this."""
+    """Empty if no edit changes just this."""
     spec, inputs = model.spec, data.schema.inputs
     within = {"column": spec.options["column"]} if "column" in spec.options else {}
     if spec.kind == "words":
@@ -38,7 +35,7 @@ def edits_for(model: ShortcutModel, data: Examples, sign: Sign | None = None) ->
     if spec.kind == "overlap":
         return [str(Shortcut("reorder", inputs[-1]))]
     if isinstance(model, Style):
-        if spec.args[0] in _INSERTED and (sample := model.sample(data)):
+        if sample := sample_of(model.trait, data, model.columns):
             return [str(Shortcut("insert", sample, **within))]
         return [str(Shortcut(_OF_STYLES[spec.args[0]], **within))] if spec.args[0] in _OF_STYLES else []
     return [_OF_KINDS[spec.kind]] if spec.kind in _OF_KINDS else []

@@ -16,7 +16,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.results import SMALLEST_GROUP, Role
 from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, g_statistic, is_faint
 from unshortcut.shortcuts.phrases import BEYOND_CHANCE
-from unshortcut.shortcuts.style import TRAITS, rows_with_traits
+from unshortcut.shortcuts.style import TRAITS, rows_with_traits, sample_of
 from unshortcut.shortcuts.word_list import rows_with_words
 from unshortcut.spec import Shortcut
 
@@ -69,8 +69,9 @@ def incidental(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[P
         if spec := word_list([clue for clue in kept if clue.sign is sign], data, column):
             yield Proposal(spec, *sign.value, sign=sign)
     for name in styles:
-        spec = Shortcut("style", name, **_within(column, data))
-        yield Proposal(spec, TRAITS[name].sees, "It is how the text is written, and not what it says.")
+        spec, sample = Shortcut("style", name, **_within(column, data)), sample_of(TRAITS[name], data, [column])
+        example = f" The first is {listed([sample])}." if sample else ""
+        yield Proposal(spec, TRAITS[name].sees, f"It is how the text is written, and not what it says.{example}")
 
 
 def that_break(

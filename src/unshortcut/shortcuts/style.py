@@ -25,6 +25,7 @@ class Trait(NamedTuple):
 
     sees: str
     pattern: str | None
+    is_a_piece: bool = False
     is_expressive: bool = False
 
 
@@ -34,24 +35,26 @@ def _script(name: str, *scripts: str) -> Trait:
 
 # Runs store these names, so a changed pattern needs a new name.
 TRAITS = {
-    "links": Trait("a web address", r"(?i)(https?://|\bwww\.)\S+|\b[\w-]+\.(com|org|net|io|ly)\b\S*"),
-    "emails": Trait("an e-mail address", r"[\w.+-]+@[\w-]+\.[\w.]+"),
-    "mentions": Trait("a mention, such as @name", r"(^|[^\w/])(@\w+|/?[ur]/\w+)"),
-    "hashtags": Trait("a hashtag", r"(^|\s)#\pL\w+"),
-    "tags": Trait("a tag, such as <br> or &amp;", r"</?[a-zA-Z][^<>]{0,80}>|&(#\d+|[a-z]{2,6});"),
+    "links": Trait("a web address", r"(?i)(https?://|\bwww\.)\S+|\b[\w-]+\.(com|org|net|io|ly)\b\S*", is_a_piece=True),
+    "emails": Trait("an e-mail address", r"[\w.+-]+@[\w-]+\.[\w.]+", is_a_piece=True),
+    "mentions": Trait("a mention, such as @name", r"(^|[^\w/])(@\w+|/?[ur]/\w+)", is_a_piece=True),
+    "hashtags": Trait("a hashtag", r"(^|\s)#\pL\w+", is_a_piece=True),
+    "tags": Trait("a tag, as in HTML", r"</?[a-zA-Z][^<>]{0,80}>|&(#\d+|[a-z]{2,6});", is_a_piece=True),
     "markdown": Trait("Markdown", r"\*\*[^*\s][^*]*\*\*|__[^_]+__|`[^`]+`|\]\(\S+\)|(?m:^(#+|[-*>]|\d\.) \S+)"),
-    "brackets": Trait("square or curly brackets", r"\[[^\]]{1,40}\]|\{[^}]{1,40}\}"),
-    "codes": Trait("a code, such as AB-123", r"(^|\s)[^\s/@]*(\d{5}|#\d{3}|[A-Z]-?\d{3})[^\s/@]*(\s|$)"),
-    "dates": Trait("a date or a time, in digits", r"\b(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d)\b"),
-    "emoji": Trait("an emoji", r"[\x{1F300}-\x{1FAFF}\x{2600}-\x{27BF}\x{2B50}]", is_expressive=True),
+    "brackets": Trait("square or curly brackets", r"\[[^\]]{1,40}\]|\{[^}]{1,40}\}", is_a_piece=True),
+    "codes": Trait(
+        "a code, such as AB-123", r"(^|\s)[^\s/@]*(\d{5}|#\d{3}|[A-Z]-?\d{3})[^\s/@]*(\s|$)", is_a_piece=True
+    ),
+    "dates": Trait("a date or a time, in digits", r"\b(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d)\b", is_a_piece=True),
+    "emoji": Trait("an emoji", r"[\x{1F300}-\x{1FAFF}\x{2600}-\x{27BF}\x{2B50}]", is_expressive=True, is_a_piece=True),
     "upper-case": Trait("a text all in capitals", r"^\P{Ll}*\p{Lu}\P{Ll}*\p{Lu}\P{Ll}*$"),
     "lower-case": Trait("a text without capitals", r"^\P{Lu}*\p{Ll}\P{Lu}*$"),
     "title-case": Trait("a capital on every word", r"^\s*([^\s\p{Ll}]\S*\s+){2,}[^\s\p{Ll}]\S*\p{Ll}\S*\s*$"),
     "shouting": Trait("a word in capitals", r"(^|\s)\p{Lu}{4,}([\s.,!?]|$)", is_expressive=True),
-    "exclamation": Trait("an exclamation mark at the end", r"[!\x{FF01}]\s*$", is_expressive=True),
-    "repeated-marks": Trait("!! or ??", r"[!?]{2,}", is_expressive=True),
-    "ellipsis": Trait("an ellipsis", r"\.{3,}|…", is_expressive=True),
-    "marked-ending": Trait("several marks at the end", r"([!?.]{2}|…)\s*$", is_expressive=True),
+    "exclamation": Trait("an exclamation mark at the end", r"[!\x{FF01}]\s*$", is_expressive=True, is_a_piece=True),
+    "repeated-marks": Trait("!! or ??", r"[!?]{2,}", is_expressive=True, is_a_piece=True),
+    "ellipsis": Trait("an ellipsis", r"\.{3,}|…", is_expressive=True, is_a_piece=True),
+    "marked-ending": Trait("several marks at the end", r"([!?.]{2}|…)\s*$", is_expressive=True, is_a_piece=True),
     "open-ending": Trait("no mark at the end", r"[\pL\pN]\s*$"),
     "no-punctuation": Trait("a text without punctuation", r"^\PP+$"),
     "quoted": Trait("a text between quotes", r"(?s)^\s*[\"“'].*[\"”']\s*$"),
@@ -84,15 +87,15 @@ class Style(OnMatches):
         found = (rows_with_traits(data, column, [self.trait])[0] for column in self.columns)
         return {self.trait.sees: np.any(list(found), axis=0)}
 
-    def sample(self, data: Examples) -> str | None:
-        """The first stretch of text that has the trait."""
-        for column in self.columns if self.trait.pattern else ():
-            # Unnamed groups must not capture, for Arrow.
-            pattern = re.sub(r"(?<!\\)\((?!\?)", "(?:", str(self.trait.pattern))
-            found = pc.extract_regex(_texts(data, column), f"(?P<text>{pattern})").drop_null()
-            if len(found):
-                return found[0]["text"].as_py().strip()
-        return None
+
+def sample_of(trait: Trait, data: Examples, columns: Sequence[str]) -> str | None:
+    """The first piece of text that has the trait, if it is a piece that means the same anywhere."""
+    for column in columns if trait.is_a_piece else ():
+        # For Arrow, only named groups may capture.
+        pattern = re.sub(r"(?<!\\)\((?!\?)", "(?:", str(trait.pattern))
+        if len(found := pc.extract_regex(_texts(data, column), f"(?P<text>{pattern})").drop_null()):
+            return found[0]["text"].as_py().strip()
+    return None
 
 
 def rows_with_traits(data: Examples, column: str, traits: Sequence[Trait]) -> list[np.ndarray]:

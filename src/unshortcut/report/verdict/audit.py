@@ -24,7 +24,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
         "Probably the task": list(_task(results)),
         "Unusual pictures": list(_picture_groups(results)),
         "In the test files": list(_tests(results)),
-        "What was looked for": list(_coverage(results)),
+        "Looked for": list(_coverage(results)),
         "How sure this is": [
             f"Each suspect predicts rows that its model had not seen, beyond chance. {ONLY_YOU}"
             if suspects
