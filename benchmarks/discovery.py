@@ -88,7 +88,7 @@ def audit(frame, **options):
 def planted(folders, name):
     (plant, pattern), row = PLANTS[name], {}
     for data in TEXTS:
-        frame, rng = texts(folders, data), np.random.default_rng([2027, list(PLANTS).index(name), TEXTS.index(data)])
+        frame, rng = texts(folders, data), np.random.default_rng([2026, list(PLANTS).index(name), TEXTS.index(data)])
         share, counts = rng.uniform(0.03, 0.1), frame["label"].value_counts()
         size = round(share * len(frame))
         own, agreeing = frame["label"] == rng.choice(counts.index[counts > size]), round(AGREEMENT * size)
@@ -158,21 +158,21 @@ def enlarged(frame, times):
     return pd.concat(parts)
 
 
-def speed(folders, data, times):
+def speed(folders, data, times, repeats):
     frame = enlarged(texts(folders, data), times)
     frame.to_json(path := folders.runs / f"{data}-times-{times}.jsonl", orient="records", lines=True)
     with tempfile.TemporaryDirectory() as old:
         archive = subprocess.run(["git", "archive", BEFORE_DISCOVERY, "src"], cwd=ROOT, capture_output=True, check=True)
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(old, filter="data")
-        pairs = [[cost(path, str(Path(each, "src"))) for each in (old, ROOT)] for _ in range(3)]
+        pairs = [[cost(path, str(Path(each, "src"))) for each in (old, ROOT)] for _ in range(repeats)]
     (before, before_gb), (now, now_gb) = np.median(pairs, axis=0).tolist()
     ratio = statistics.median(new[0] / earlier[0] for earlier, new in pairs)
     yield {"rows": len(frame), "before": before, "now": now, "ratio": ratio, "before_gb": before_gb, "now_gb": now_gb}
 
 
 def tables(folders):
-    sizes = {data: (data, 1) for data in TEXTS} | {f"{data} × 10": (data, 10) for data in TEXTS[:2]}
+    sizes = {data: (data, 1, 3) for data in TEXTS} | {f"{data} × 10": (data, 10, 1) for data in TEXTS[:2]}
     return {
         "discovery-planted": {name: partial(planted, folders, name) for name in PLANTS},
         "discovery-shuffled": {data: partial(shuffled, folders, data) for data in TEXTS},
