@@ -9,26 +9,16 @@ from unshortcut.results import Results
 
 
 def uneven_errors(results: Results) -> Iterator[str]:
-    """For the one class that a task of two is about, and otherwise for that with the widest gaps."""
+    """Only where the task is to find one class. With more, no one figure sums it up, and the report has them all."""
     for name, test in results.tests.items():
-        main, plain = (
-            test.models.get("debiased") or test.models["baseline"],
-            test.models.get(results.compared_with or ""),
-        )
-        sizes = {
-            k: gap.value for k in classes_of_interest(main) if k in main.gaps and (gap := main.gaps[k].false_positive)
-        }
-        if not sizes:
+        model = test.models.get("debiased") or test.models["baseline"]
+        label, *others = classes_of_interest(model)
+        if others or not ((gaps := model.gaps.get(label)) and gaps.false_positive):
             continue
-        label = max(sizes, key=sizes.__getitem__)
-        now, before = main.gaps[label], plain.gaps[label] if plain and plain is not main else None
         said = (
             f"On {code(name)}, the share of rows falsely called {code(label)} differs between a group and all rows by "
-            f"{percent(now.false_positive)} points on average"
+            f"{percent(gaps.false_positive)} points on average."
         )
-        if before and (matched := now.matched_false_positive) and matched.gain:
-            said += (
-                f", where it was {percent(before.false_positive)}. At the baseline's recall, so that a moved threshold "
-                f"earns nothing, it is {percent(matched)}: a change of {span_in_points(matched.gain)} (95 % interval)"
-            )
-        yield f"{said}."
+        if (matched := gaps.matched_false_positive) and matched.gain:
+            said += f" At the baseline's recall, that gap changed by {span_in_points(matched.gain)} (95 % interval)."
+        yield said
