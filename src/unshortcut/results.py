@@ -51,6 +51,44 @@ class ExampleRow:
     thumbnail: Annotated[str | None, Field(exclude=True)] = field(default=None, repr=False, compare=False)
 
 
+Standing = Literal["holds", "breaks", "unclear"]
+Role = Literal["suspect", "leak", "task"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elsewhere:
+    """A cue in a test file: its class has `share` of the `rows` with the cue there, and `base` of all rows."""
+
+    standing: Standing
+    rows: int
+    share: float | None
+    base: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """One word of a list. `effect` is its `label`'s share of its rows, less that in like rows without the word."""
+
+    term: str
+    rows: int
+    label: str
+    shares: dict[str, float]
+    effect: Estimate | None
+    tests: dict[str, Elsewhere] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureGroup:
+    """Pictures of one class that a weak model takes for another."""
+
+    name: str
+    label: str
+    mistaken_for: str
+    rows: list[int] = field(repr=False)
+    examples: list[ExampleRow] = field(repr=False)
+    usual: list[ExampleRow] = field(repr=False)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cue:
     """`share` of the `rows` that have the cue carry `label`."""
@@ -60,6 +98,7 @@ class Cue:
     rows: int
     share: float
     examples: list[ExampleRow] = field(default_factory=list, repr=False)
+    tests: dict[str, Elsewhere] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +112,8 @@ class ReliabilityCurve:
 class ShortcutResult:
     """How much one shortcut says about the label, on rows that its model was not fitted on.
 
-    `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1).
+    `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1). One that was `discovered`
+    is the audit's own idea, and `about` says what it stands for. `edits` would prove that a model leans on it.
     """
 
     name: str
@@ -93,6 +133,13 @@ class ShortcutResult:
     too_rare: list[str]
     surest: list[ExampleRow] = field(repr=False)
     defeating: list[ExampleRow] = field(repr=False)
+    terms: list[Term] = field(default_factory=list, repr=False)
+    tests: dict[str, Standing] = field(default_factory=dict)
+    discovered: bool = False
+    about: str | None = None
+    role: Role | None = None
+    why: str | None = None
+    edits: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,9 +180,30 @@ class ClassResult:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupResult:
+    """Each rate is by class. A gap is against all rows, and a matched rate is at the baseline's recall."""
+
     rows: int
     accuracy: Score
     false_positive_rate: dict[str, Score | None]
+    false_negative_rate: dict[str, Score | None] = field(default_factory=dict)
+    false_positive_gap: dict[str, Score | None] = field(default_factory=dict)
+    false_negative_gap: dict[str, Score | None] = field(default_factory=dict)
+    matched_false_positive_rate: dict[str, Score | None] = field(default_factory=dict)
+    matched_false_negative_rate: dict[str, Score | None] = field(default_factory=dict)
+    subgroup_auc: dict[str, Score | None] = field(default_factory=dict)
+    bpsn_auc: dict[str, Score | None] = field(default_factory=dict)
+    bnsp_auc: dict[str, Score | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaps:
+    """For one class, the mean size of the groups' gaps. At `threshold`, the first seed has the baseline's recall."""
+
+    false_positive: Score | None
+    false_negative: Score | None
+    matched_false_positive: Score | None
+    matched_false_negative: Score | None
+    threshold: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +233,7 @@ class ModelResult:
     classes: dict[str, ClassResult] = field(repr=False)
     groups: dict[str, GroupResult] = field(repr=False)
     leaning: Leaning | None = None
+    gaps: dict[str, Gaps] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -377,6 +446,14 @@ class Results(Shown):
     tests_hash: str | None = None
     random_pairs: RandomPairs | None = None
     edits: list[EditResult] = field(default_factory=list)
+    picture_groups: list[PictureGroup] | None = None
+    looked_for: list[str] = field(default_factory=list)
+    not_looked_for: list[str] = field(default_factory=list)
+    train_command: str | None = None
+
+    def with_role(self, role: Role) -> list[ShortcutResult]:
+        """The suspects, the leaks, or what is probably the task."""
+        return [each for each in self.shortcuts if each.role == role]
 
     def share_of(self, label: str) -> float:
         """The share of all rows that have this label."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
@@ -34,7 +35,8 @@ def compare(
     plain = corrections.plain_model if corrections and corrections.plain_model in logits else None
 
     def measures(name: str) -> list[Measures]:
-        return [test.measure(each, ranked=ranked) for each in logits[name]]
+        by_seed = zip_longest(logits[name], logits.get("baseline", ()))
+        return [test.measure(own, baseline, ranked=ranked) for own, baseline in by_seed]
 
     # Only two models' draws are held at a time: with thousands of classes they are large.
     reference = measures(plain) if plain else []
@@ -67,7 +69,7 @@ def compare(
         chance=chance,
         hard_rows=None if test.hard is None else int(test.hard.sum()),
         shortcut_balanced_accuracy=shortcut_accuracy,
-        challenge=_is_challenge(shortcut_accuracy, 1 / len(data.classes), shortcut),
+        challenge=data.is_challenge or _is_challenge(shortcut_accuracy, 1 / len(data.classes), shortcut),
         label_map={
             name: [data.target.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1
         },

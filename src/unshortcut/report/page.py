@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from unshortcut.console import printable
 from unshortcut.report import numbers, plots, terms
 from unshortcut.report.changes import marked
+from unshortcut.report.findings import own_cues
 from unshortcut.report.quoting import CODE_SPAN, shortened
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -39,7 +40,8 @@ def render(results: Any, template: Path | None = None) -> str:
         "with_code": _with_code,
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     }
-    environment.globals |= {"plots": plots, "terms": terms, "marked": marked, "most_rows": _MOST_ROWS_IN_A_TABLE}
+    environment.globals |= {"plots": plots, "terms": terms, "marked": marked, "own_cues": own_cues}
+    environment.globals["most_rows"] = _MOST_ROWS_IN_A_TABLE
     return environment.get_template(template.name).render(results=results)
 
 

@@ -1,8 +1,9 @@
 """What our terms mean. The terminal and the page explain those that they use, in these words."""
 
 from unshortcut import edits
+from unshortcut.data.labels import positive_class
 from unshortcut.metrics import table
-from unshortcut.results import EditResult, Effect, Results, TestResult
+from unshortcut.results import EditResult, Effect, ModelResult, Results, ShortcutResult, TestResult
 from unshortcut.shortcuts import KINDS
 from unshortcut.spec import Shortcut
 
@@ -12,12 +13,20 @@ MODELS = {
     "adjusted": "The baseline with the shortcut subtracted from its answers, at a strength from 0 (none) to 1 (all).",
     "debiased": "Trained not to lean on the shortcut.",
 }
+ROLES: dict[str | None, str] = {"suspect": "suspect", "leak": "leak", "task": "the task"}
+EFFECT_LEFT = "the points that a term adds to its class's share, among rows that are alike in their other words."
 METRICS = {name: metric for name, metric in table.METRICS.items() if metric.is_shown}
 
 
-def what_it_sees(shortcut: str) -> str:
-    kind = KINDS.get(Shortcut.parse(shortcut).kind)
-    return kind.sees if kind else "all of them together"
+def what_it_sees(shortcut: ShortcutResult) -> str:
+    kind = KINDS.get(Shortcut.parse(shortcut.name).kind)
+    return shortcut.about or (kind.sees if kind else "all of them together")
+
+
+def classes_of_interest(model: ModelResult) -> list[str]:
+    """Of two classes, the errors on one are those on the other, so the positive one is enough."""
+    classes = list(model.classes)
+    return classes if (positive := positive_class(classes)) is None else [classes[positive]]
 
 
 def what_it_does(edit: str) -> str:

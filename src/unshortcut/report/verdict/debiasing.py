@@ -8,6 +8,7 @@ from unshortcut.report.caveats import measure_of_gain
 from unshortcut.report.numbers import percent, span_in_points
 from unshortcut.report.quoting import code, joined
 from unshortcut.report.verdict import stress
+from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import describe
 from unshortcut.results import Caveat, Results, Score, TestResult, Verdict
 
@@ -62,7 +63,12 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     edited = [f"The edit {stress.describe(edit)}" for edit in results.edits[:1] if edit.effect.found is not None]
     sections = {
         "What was found": found,
-        "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain), *edited],
+        "What changed": [
+            *_gains(gains, plain, is_estimate=is_estimate),
+            *_worst_groups(results, plain),
+            *uneven_errors(results),
+            *edited,
+        ],
         "What it cost": list(_costs(costs, results)),
         "How sure this is": list(_doubts(gains, costs, results, is_estimate=is_estimate)),
     }
