@@ -53,6 +53,7 @@ class Settings(DebiasingOptions):
     """What defines a run of a classifier. Other values into the same folder are refused."""
 
     shortcuts: tuple[str, ...]
+    edits: tuple[str, ...] = ()
     texture_model: str | None
     model: ModelChoice
     schedule: Schedule

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from unshortcut.edits.lessons import Lesson
 from unshortcut.flags import several
 from unshortcut.jobs.options import TrainOptions
 from unshortcut.labelled.examples import Examples
@@ -36,6 +37,7 @@ def settings_for(
     data: Examples,
     config: ShortcutConfig,
     shortcuts: Sequence[ShortcutModel],
+    lessons: Sequence[Lesson],
     edition: int,
     started: Schedule | None,
 ) -> Settings:
@@ -46,7 +48,7 @@ def settings_for(
     classifier = new_classifier(config.model, modality, data.classes, seed=0)
     usual = suited(classifier.usual_schedule, classifier.trainable, config.device, started)
     schedule = usual.overridden(**options.given(ScheduleOptions))
-    method, strength = method_and_strength(edition, options.method, options.strength)
+    method, strength = method_and_strength(edition, options.method if shortcuts else "poe", options.strength)
     a_third = schedule.steps(min(options.max_rows or len(data), len(data))) // 3
     filled: dict[str, Any] = {
         "method": method,
@@ -57,6 +59,7 @@ def settings_for(
     return Settings(
         **options.only(DebiasingOptions) | filled,
         shortcuts=tuple(each.name for each in shortcuts),
+        edits=tuple(each.name for each in lessons),
         texture_model=config.texture_model if suits("texture", modality) else None,
         model=classifier.resolved_choice,
         schedule=schedule,

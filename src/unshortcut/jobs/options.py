@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from unshortcut.errors import InputError
-from unshortcut.flags import Argument, Flag, Options
+from unshortcut.flags import Argument, Flag, Options, several
 from unshortcut.options import (
     DEFAULT_TEXTURE_MODEL,
     MAX_FLIPS,
@@ -93,16 +93,34 @@ class AuditOptions(DeviceOptions, _ShortcutModels, DataOptions):
 class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOptions, DataOptions):
     """Train a baseline and a debiased model, and report the gain and the cost.
 
-    With no shortcut named, it audits and lists the suspects; the shortcut "auto" takes the strongest. Repeat it with
-    the same data and settings to resume the run, or to get its results.
+    With no shortcut or edit named, it audits and lists the suspects, of which "auto" takes the strongest. Repeat it
+    with the same data and settings to resume the run, or to get its results.
     """
 
     data: Data = field(kw_only=False)
     out: Out
     shortcuts: Shortcuts = None
+    edits: Annotated[
+        Specs,
+        Flag(
+            "SPEC",
+            "Also train on rows with this edit, written as for stress. For one that changes the answer, +label=CLASS "
+            "is the new label, and +from=CLASS edits only that class.",
+            "--edit",
+            "values",
+        ),
+    ] = None
     tests: Tests = None
     challenges: Challenges = None
     groups: Groups = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(map(callable, several(self.edits))):
+            raise InputError("A run cannot keep an edit that is a function. Give it to `unshortcut.objective`.")
+        if self.edits and not self.shortcuts:
+            for name in self.given(DebiasingOptions).keys() & {"method", "strength", "max_cost", "calibrator"}:
+                raise InputError(f"--{name.replace('_', '-')} is about a --shortcut, and only --edit is given.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,13 @@
 """The shortcut stage alone, for those who keep their own training code."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
 
+from unshortcut.edits.lessons import Lesson
 from unshortcut.errors import InputError
 from unshortcut.flags import Flag, Options, several
 from unshortcut.job import job
@@ -13,9 +15,11 @@ from unshortcut.jobs.options import Shortcuts
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.loading import load_examples, load_matching
 from unshortcut.methods import find_method
+from unshortcut.modalities import Text
 from unshortcut.options import PRIOR, Calibrator, Data, DataOptions, Inputs, Label, Model, Names, Symmetric
 from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.shortcuts.of_edits import check_lesson
 from unshortcut.shortcuts.on_demand import in_full
 
 if TYPE_CHECKING:
@@ -42,6 +46,9 @@ class ProbabilityOptions(Options):
 class ObjectiveOptions(ProbabilityOptions):
     """The debiasing loss for `unshortcut.Trainer`. `data` has the training set's rows, in order, with their text."""
 
+    shortcuts: Shortcuts = field(default=None, kw_only=False)
+    edits: Annotated[Any, Flag("SPEC", "Edits to train on, as for `train`, or functions.", many="values")] = None
+    tokenizer: Annotated[Any, Flag("TOKENIZER", "The model's own, for the edited texts.")] = None
     method: Annotated[str, Flag("NAME", "A method that is one loss, such as poe, focal or learned-mixin.")] = "poe"
     prior: Annotated[str, PRIOR] = "train"
     ease_in: Annotated[int, Flag("STEPS", "Go from plain to debiased training over this many updates.", least=0)] = 0
@@ -50,7 +57,9 @@ class ObjectiveOptions(ProbabilityOptions):
 
 @job(ProbabilityOptions)
 def shortcut_probabilities(options: ProbabilityOptions) -> pd.DataFrame:
-    data, probabilities = _fit(options)
+    if not options.shortcuts:
+        raise InputError("Name at least one shortcut. `unshortcut.audit` lists the suspects.")
+    probabilities = _fit(data := _lined_up(options), options)
     index = options.data.index if isinstance(options.data, pd.DataFrame) else None
     return pd.DataFrame(probabilities, columns=list(data.classes), index=index)
 
@@ -58,19 +67,29 @@ def shortcut_probabilities(options: ProbabilityOptions) -> pd.DataFrame:
 @job(ObjectiveOptions)
 def objective(options: ObjectiveOptions) -> "Objective":
     from unshortcut.methods.base import DebiasingProblem
+    from unshortcut.methods.editing import WithEdits
+    from unshortcut.models.text import text_batch
 
     if not (recipe := find_method(options.method)).is_one_loss:
         raise InputError(
             f"The method {options.method!r} has several stages, so it is no objective. Use `unshortcut.train`."
         )
-    data, probabilities = _fit(options)
+    if not (options.shortcuts or options.edits):
+        raise InputError("Name at least one shortcut or edit. `unshortcut.audit` lists the suspects.")
+    data = _lined_up(options)
+    if options.edits and (options.tokenizer is None or not isinstance(data.schema.modality, Text)):
+        raise InputError(
+            "Edits need texts, and the model's `tokenizer` for them. For pictures, use `unshortcut.train`."
+        )
+    lessons = [Lesson.of(spec, data) for spec in several(options.edits)]
+    for lesson in lessons:
+        check_lesson(lesson, data, ShortcutConfig.of(data, options))
     aims = options.prior, data.schema.modality, options.ease_in, options.strength
-    return recipe(DebiasingProblem(probabilities, data.target, *aims))
+    main = recipe(DebiasingProblem(_fit(data, options), data.target, *aims))
+    return WithEdits(main, lessons, data, partial(text_batch, options.tokenizer), seed=0) if lessons else main
 
 
-def _fit(options: ProbabilityOptions) -> tuple[Examples, np.ndarray]:
-    if not options.shortcuts:
-        raise InputError("Name at least one shortcut. `unshortcut.audit` lists the suspects.")
+def _lined_up(options: ProbabilityOptions) -> Examples:
     columns = DataOptions(**options.only(DataOptions))
     data = load_examples(options.data, columns)
     if options.classes is not None:
@@ -79,6 +98,10 @@ def _fit(options: ProbabilityOptions) -> tuple[Examples, np.ndarray]:
         raise InputError(
             f"{data.rows_skipped:,} rows have no label, so the rows would not line up. Filter them out first."
         )
+    return data
+
+
+def _fit(data: Examples, options: ProbabilityOptions) -> np.ndarray:
     models = probing.prepare_for_removal(several(options.shortcuts), data, ShortcutConfig.of(data, options))
     probed = [probing.probe(each, data, options.calibrator, len(models)) for each in models]
-    return data, in_full(probing.combine(probed, data, options.calibrator)[1])
+    return in_full(probing.combine(probed, data, options.calibrator)[1])

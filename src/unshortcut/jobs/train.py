@@ -11,6 +11,7 @@ import numpy as np
 
 from unshortcut.console import note
 from unshortcut.discovery import suspects
+from unshortcut.edits.lessons import Lesson
 from unshortcut.errors import InputError
 from unshortcut.evaluation.corrections import Corrections
 from unshortcut.evaluation.groups import find_groups
@@ -23,6 +24,7 @@ from unshortcut.jobs.next_step import predict_command
 from unshortcut.jobs.options import TrainOptions
 from unshortcut.labelled.holding_out import Split, split_rows
 from unshortcut.labelled.loading import load_examples, load_tests, load_validation, sources_of_tests
+from unshortcut.labelled.splits import link_rows
 from unshortcut.methods import find_method
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
@@ -33,6 +35,7 @@ from unshortcut.runs.saved import saved_result, saved_validation_logits
 from unshortcut.settings import Settings
 from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.shortcuts.of_edits import check_lesson
 from unshortcut.shortcuts.on_demand import in_full
 from unshortcut.stressing.of_runs import stress_run
 
@@ -52,19 +55,23 @@ def train(options: TrainOptions) -> Results:
     tests = load_tests(sources, data.schema, data.classes, options)
 
     config = ShortcutConfig.of(data, defaults.with_main_model(options, data.schema.modality, edition))
+    lessons, named = [Lesson.of(spec, data) for spec in several(options.edits)], several(options.shortcuts)
     started_with = folder.trained()[1].shortcuts if earlier else ()
-    shortcuts = suspects.agreed(several(options.shortcuts), data, config, options.calibrator, started_with)
-    settings = defaults.settings_for(options, data, config, shortcuts, edition, folder.started_schedule())
+    shortcuts = suspects.agreed(named, data, config, options.calibrator, started_with) if named or not lessons else []
+    settings = defaults.settings_for(options, data, config, shortcuts, lessons, edition, folder.started_schedule())
     environment = _environment(options, settings)
 
     # Test sets may change between repeats of a command, but the rows that a run trains on may not.
     lacks_ordinary_test = all(test.is_challenge for test in tests.values())
     holds_out_test = earlier.holds_out_test if earlier else lacks_ordinary_test
-    linked = probing.groups_for(shortcuts[0], data)
+    linked = probing.groups_for(shortcuts[0], data) if shortcuts else link_rows(data, symmetric=config.symmetric)[0]
     split = split_rows(data, linked, test=holds_out_test, valid=given_valid, max_rows=settings.max_rows)
     if lacks_ordinary_test and (holds_out_test or not tests):
         tests = _held_out_tests(split, folder) | tests
     groups = find_groups(tests, several(options.groups)) if tests else {}
+
+    for lesson in lessons:
+        check_lesson(lesson, data.take(split.train), config)
 
     read = (probing.user_data(each, data) for each in shortcuts)
     data_hash = cache.digest(data.digest, given_valid and given_valid.digest, *read)
@@ -81,7 +88,7 @@ def train(options: TrainOptions) -> Results:
         probed = [probing.probe(each, known, settings.calibrator, len(shortcuts)) for each in shortcuts]
         ensemble, joint, combined = probing.combine(probed, known, settings.calibrator)
         on_pool, on_valid = split.of_pool_and_valid(probabilities := in_full(joint))
-        valid_shortcut = ensemble.predict(given_valid) if given_valid else on_valid
+        valid_shortcut = ensemble.predict(given_valid) if given_valid else on_valid if shortcuts else None
         find_method(settings.method).check_validation(settings, split.validation.target, valid_shortcut)
 
         chosen, problem = _rows_to_debias(split, on_pool, settings)
@@ -156,6 +163,8 @@ def _train_models(
     from unshortcut.methods.setup import TrainingSetup
 
     models: dict[str, list[Path]] = {name: [] for name in settings.trained_models}
+    # An edit may borrow from other rows, so these know only the training rows.
+    lessons = tuple(Lesson.of(spec, split.data.take(chosen)) for spec in settings.edits)
     for seed in settings.seeds:
         setup = TrainingSetup(
             train=split.data.take(split.train),
@@ -166,6 +175,7 @@ def _train_models(
             baseline_folder=folder.model("baseline", seed, settings),
             valid_shortcut=valid_shortcut,
             separates_pairs=manifest.separates_pairs,
+            lessons=lessons,
         )
         if settings.baseline:
             models["baseline"].append(train_baseline(setup, folder))

@@ -103,6 +103,15 @@ class Debiasing(Objective):
         if not settings.baseline and (cls.needs_baseline or settings.max_cost is not None):
             needy = f"--method {settings.method}" if cls.needs_baseline else "--max-cost"
             raise InputError(f"{needy} starts from the baseline. Leave out --no-baseline.")
+        if settings.edits and (settings.model.freeze or cls.fits_on_validation):
+            needy = "--freeze" if settings.model.freeze else f"--method {settings.method}"
+            raise InputError(
+                f"--edit trains the whole network on new rows, and {needy} only its last layer. Choose one."
+            )
+        if settings.edits and settings.method == "group-dro":
+            raise InputError(
+                "--method group-dro weighs rows by their groups' losses, which --edit would blur. Choose one."
+            )
         if cls.fits_on_validation and settings.max_cost is not None:
             raise InputError(
                 f"--method {settings.method} learns from the validation rows, so they cannot measure --max-cost."

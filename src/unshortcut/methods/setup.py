@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from unshortcut import processes
+from unshortcut.edits.lessons import Lesson
 from unshortcut.labelled.examples import Examples
+from unshortcut.methods.editing import WithEdits
 from unshortcut.models import new_classifier, saved_classifier
 from unshortcut.models.classifier import Classifier
 from unshortcut.results import TrainingResult
@@ -40,6 +42,7 @@ class TrainingSetup:
     baseline_folder: Path
     valid_shortcut: np.ndarray | None
     separates_pairs: bool = True
+    lessons: tuple[Lesson, ...] = ()
 
     def untrained(self) -> Classifier:
         data = self.train
@@ -52,6 +55,8 @@ class TrainingSetup:
         classifier, device = self.untrained(), self.environment.device
         encoded = classifier.encode(self.train.inputs, device, swap=self.settings.symmetric)
         classifier.scale_new_head(encoded, device)
+        if self.lessons:
+            objective = WithEdits(objective, self.lessons, self.train, classifier.batch_of, self.seed)
         result, logits = fit(
             classifier.trainable,
             encoded,
@@ -65,7 +70,7 @@ class TrainingSetup:
         return Trained(classifier, replace(result, effective_rows=objective.effective_rows), logits)
 
     def fit_plainly(self) -> Trained:
-        return self.fit(Plain(self.train.target))
+        return replace(self, lessons=()).fit(Plain(self.train.target))
 
     def briefly(self, steps: int) -> Trained:
         """Plain training for a few updates, as a first stage of a recipe."""

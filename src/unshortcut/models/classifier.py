@@ -73,6 +73,10 @@ class Classifier(ABC):
         """`keep` allows the cache. With `swap`, training shows each pair in either order."""
 
     @abstractmethod
+    def batch_of(self, inputs: Inputs) -> dict[str, Tensor]:
+        """The keyword arguments of the whole network, for a few rows."""
+
+    @abstractmethod
     def example_batch(self) -> dict[str, Tensor]:
         """Made-up rows, on which to trace the network."""
 

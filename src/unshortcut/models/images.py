@@ -84,6 +84,9 @@ class ImageClassifier(Classifier):
         entry = cache.entry("features", self.digest(with_head=False), digest_of_cells(inputs))
         return Features(cache.cached(entry, lambda: {"pooled": self._pooled(pixels, device)})["pooled"])
 
+    def batch_of(self, inputs: Inputs) -> dict[str, Tensor]:
+        return {"pixel_values": torch.cat([self._pixels([picture.open()]) for picture in inputs[0]])}
+
     def example_batch(self) -> dict[str, Tensor]:
         return {"pixel_values": self._pixels([Image.new("RGB", (96, 64))] * 2)}
 

@@ -81,9 +81,11 @@ class TextClassifier(Classifier):
             if self.head.bias is not None:
                 self.head.bias.sub_(torch.tensor(logits.mean(axis=0), device=device)).mul_(scale)
 
+    def batch_of(self, inputs: Inputs) -> dict[str, Tensor]:
+        return text_batch(self.preprocessor, inputs)
+
     def example_batch(self) -> dict[str, Tensor]:
-        texts = ["a", "a b", "a b c d e"]
-        return Tokens(tokenize(self.preprocessor, [texts]), self.preprocessor).batch(np.arange(len(texts)))
+        return self.batch_of([["a", "a b", "a b c d e"]])
 
     def preprocessing(self) -> str:
         tokenizer = self.preprocessor
@@ -111,6 +113,10 @@ def load_tokenizer(name: str) -> Any:
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
     return tokenizer
+
+
+def text_batch(tokenizer: Any, inputs: Inputs) -> dict[str, Tensor]:
+    return dict(tokenizer(*inputs, padding=True, truncation=True, return_attention_mask=True, return_tensors="pt"))
 
 
 def tokenize(tokenizer: Any, inputs: Inputs) -> Arrays:

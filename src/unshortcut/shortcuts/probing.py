@@ -50,6 +50,8 @@ class Ensemble:
     calibration: Calibration | Tempering
 
     def predict(self, data: Examples) -> np.ndarray | None:
+        if not self.models:
+            return None
         by_model = []
         for model in self.models:
             if (probabilities := model.predict(data)) is None:
@@ -175,7 +177,13 @@ def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) ->
 def combine(
     probed: Sequence[Probed], data: Examples, calibrator: str
 ) -> tuple[Ensemble, Probabilities, ShortcutResult | None]:
-    """The ensemble, its out-of-fold probabilities and, for several shortcuts, how they do together."""
+    """The ensemble, its out-of-fold probabilities and, for several shortcuts, how they do together.
+
+    With no shortcut, all that is known of a row is the class shares.
+    """
+    if not probed:
+        nothing = Calibration(np.empty(0), np.empty(0))
+        return Ensemble([], nothing), np.tile(data.target.shares, (len(data), 1)), None
     models, first = [each.model for each in probed], probed[0]
     if len(probed) == 1:
         return Ensemble(models, first.calibration), first.probabilities, None

@@ -1,6 +1,7 @@
-"""The edits that put a run's own shortcuts to the test."""
+"""The edits that put a run's own shortcuts and edits to the test."""
 
 from unshortcut.console import muted_notes, note, progress
+from unshortcut.edits.lessons import without_lesson
 from unshortcut.edits.matching import edits_for
 from unshortcut.edits.terms import files_in
 from unshortcut.errors import listed
@@ -20,7 +21,8 @@ _SHARE_OF_CALLS = 0.1
 
 def matching_edits(run: RunFolder) -> list[Shortcut]:
     manifest, settings = run.trained()
-    edits = [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
+    edits = list(map(without_lesson, settings.edits))
+    edits += [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
     if lost := [edit for edit in edits if not all(path.is_file() for path in files_in(edit.args))]:
         note(f"{listed(lost)} is left out: the run's word list is no longer there.")
     return [edit for edit in edits if edit not in lost]

@@ -6,11 +6,11 @@ from statistics import fmean
 
 from unshortcut.report.caveats import measure_of_gain
 from unshortcut.report.numbers import percent, span_in_points
-from unshortcut.report.quoting import code, joined
+from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import describe
-from unshortcut.results import Caveat, Results, Score, TestResult, Verdict
+from unshortcut.results import Caveat, EditResult, Results, Score, TestResult, Verdict
 
 _IF_IT_IS_ONE = "If the shortcut should not decide the label, use the debiased model:"
 _ALL_THE_SAME = "These results are no reason to prefer the debiased model. To try it all the same:"
@@ -59,12 +59,12 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     gains = [Change.of(name, test, measure_of_gain(test), plain) for name, test in measured.items()]
     costs = [Change.of(name, test, "accuracy", plain) for name, test in results.tests.items() if not test.challenge]
     is_estimate = not challenges
-    headline, helped = _headline(gains, costs, warnings, is_estimate=is_estimate)
+    headline, helped = _headline(gains, costs, warnings, results, is_estimate=is_estimate)
     edited = [f"The edit {stress.describe(edit)}" for edit in results.edits[:1] if edit.effect.found is not None]
     sections = {
         "What was found": found,
         "What changed": [
-            *_gains(gains, plain, is_estimate=is_estimate),
+            *_gains(gains, plain, _aim(results), is_estimate=is_estimate),
             *_worst_groups(results, plain),
             *uneven_errors(results),
             *edited,
@@ -77,7 +77,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
 
 
 def _headline(
-    gains: list[Change], costs: list[Change], warnings: list[Caveat], *, is_estimate: bool
+    gains: list[Change], costs: list[Change], warnings: list[Caveat], results: Results, *, is_estimate: bool
 ) -> tuple[str, bool]:
     """The outcome, and whether it speaks for the debiased model."""
     directions = {each.direction for each in gains}
@@ -87,7 +87,7 @@ def _headline(
     if all(each.test in guessed for each in costs or gains):
         return "A model does not clearly beat guessing, so this comparison says little.", False
     if not gains:
-        return "These test sets cannot show whether debiasing helped.", False
+        return _headline_of_edits(results.edits)
     if 1 not in directions:
         return f"Debiasing {'made the model worse' if -1 in directions else 'brought no clear gain'}.", False
     if -1 in directions:
@@ -99,9 +99,29 @@ def _headline(
     return f"Debiasing helped {'on some test sets ' * (0 in directions)}where the shortcut fails.", True
 
 
-def _gains(gains: list[Change], plain: str, *, is_estimate: bool) -> Iterator[str]:
+def _headline_of_edits(edits: list[EditResult]) -> tuple[str, bool]:
+    if not (tested := [edit for edit in edits if edit.effect.found is not None]):
+        return "These test sets cannot show whether debiasing helped.", False
+    if failed := [edit.name for edit in tested if edit.effect.found]:
+        return f"The debiased model still fails under {codes(failed)}.", False
+    if mended := [edit.name for edit in tested if edit.models["baseline"].found and not edit.effect.unclear]:
+        return f"The baseline fails under {codes(mended)}, and the debiased model does not.", True
+    return f"The models do not clearly differ under {codes(edit.name for edit in tested)}.", False
+
+
+def _aim(results: Results) -> str:
+    edits = results.settings.get("edits", ())
+    return " and ".join(
+        [
+            *["not to lean on the shortcut"] * bool(results.shortcuts),
+            *[f"also on rows with {codes(edits)}"] * bool(edits),
+        ]
+    )
+
+
+def _gains(gains: list[Change], plain: str, aim: str, *, is_estimate: bool) -> Iterator[str]:
     even = " Both are set to expect even classes (the tables call this baseline rebalanced)." * (plain != "baseline")
-    yield f"A baseline was trained as usual, and a debiased model not to lean on the shortcut.{even}"
+    yield f"A baseline was trained as usual, and a debiased model {aim}.{even}"
     for change in gains:
         if is_estimate:
             yield f"On {change.where}, with the rows weighted so that the shortcut is no help, accuracy {change}."

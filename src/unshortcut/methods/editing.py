@@ -1,0 +1,79 @@
+"""Training on edited copies of each batch's rows, beside any other objective."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from unshortcut.edits.base import Row
+from unshortcut.edits.lessons import Lesson
+from unshortcut.labelled.examples import Examples
+from unshortcut.losses.edits import consistency, unlikelihood
+from unshortcut.training.objective import Objective
+
+Encode = Callable[[list[list[Any]]], Mapping[str, Tensor]]
+"""From one list of cells for each input, to the network's keyword arguments."""
+
+
+class WithEdits(Objective):
+    """A row's copy depends only on the seed, the update and the row, however the batch is divided or resumed."""
+
+    def __init__(self, main: Objective, lessons: Sequence[Lesson], data: Examples, encode: Encode, seed: int) -> None:
+        super().__init__()
+        self.main, self.lessons, self.encode, self.seed = main, lessons, encode, seed
+        self.effective_rows = main.effective_rows
+        self._columns, self._cells = data.schema.inputs, data.inputs
+
+    def prepare(self, model: nn.Module, rows: int) -> None:
+        self.main.prepare(model, rows)
+        # Without the wrapper of distributed training, which allows one call for each pass. As an attribute it would
+        # become a submodule.
+        self._network = [model]
+
+    def check_batch(self, labels: Tensor, rows: Tensor) -> None:
+        self.main.check_batch(labels, rows)
+
+    def forward(self, model: nn.Module, inputs: dict[str, Any], labels: Tensor, rows: Tensor) -> Tensor:
+        self.main.step = self.step
+        own, logits = self._main_loss(model, inputs, labels, rows)
+        losses = own
+        for number, lesson in enumerate(self.lessons):
+            added = torch.zeros_like(own)
+            if copies := self._copies(number, labels, rows):
+                at = torch.tensor(list(copies), device=own.device)
+                batch = self.encode([[copy[name] for copy in copies.values()] for name in self._columns])
+                batch = {name: tensor.to(own.device) for name, tensor in batch.items()}
+                if lesson.edit.expects == "same":
+                    theirs, edited = self._main_loss(self._network[0], batch, labels[at], rows[at])
+                    # The copies share their row's weight, so that rows which can be edited count no more than others.
+                    losses = losses.index_add(0, at, (theirs - own[at]) / (len(self.lessons) + 1))
+                    added = added.index_add(0, at, consistency(logits[at], edited))
+                else:
+                    added = added.index_add(0, at, self._changed_loss(lesson, batch, labels[at]))
+            losses = losses + lesson.weight * self.record(lesson.name, added)
+        return losses
+
+    def _copies(self, number: int, labels: Tensor, rows: Tensor) -> dict[int, Row]:
+        """By their sources' places in the batch."""
+        lesson, copies = self.lessons[number], {}
+        for place, (row, label) in enumerate(zip(rows.tolist(), labels.tolist(), strict=True)):
+            rng = np.random.default_rng([self.seed, self.step, number, row])
+            cells = {name: column[row] for name, column in zip(self._columns, self._cells, strict=True)}
+            if rng.random() < lesson.share and (copy := lesson.edited(cells, label, rng)):
+                copies[place] = copy
+        return copies
+
+    def _main_loss(self, model: nn.Module, batch: dict, labels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """With the logits that it came from."""
+        logits = []
+        with self._network[0].register_forward_hook(lambda _, __, output: logits.append(output["logits"].float())):
+            return self.main(model, batch, labels, rows), logits[0]
+
+    def _changed_loss(self, lesson: Lesson, batch: dict, old_labels: Tensor) -> Tensor:
+        logits = self._network[0](**batch)["logits"].float()
+        if lesson.label is None:
+            return unlikelihood(logits, old_labels)
+        return cross_entropy(logits, torch.full_like(old_labels, lesson.label), reduction="none")

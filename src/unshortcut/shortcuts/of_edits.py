@@ -1,0 +1,51 @@
+"""Checking that an edit has rows to work on, and that its rows bring no shortcut of their own."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.console import muted_notes, note
+from unshortcut.edits.lessons import Lesson
+from unshortcut.errors import InputError
+from unshortcut.labelled.examples import Examples
+from unshortcut.results import FEWEST_ROWS_TO_TEST
+from unshortcut.shortcuts import probing
+from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.targets import OneOf
+
+_MOST_ROWS_TRIED, _MOST_COPIES = 20_000, 1000
+_TELLING_ACCURACY = 0.75
+
+
+def check_lesson(lesson: Lesson, data: Examples, config: ShortcutConfig) -> None:
+    rng, columns, copies = np.random.default_rng(0), list(data.schema.inputs), []
+    sample = data.take(rng.permutation(len(data))[:_MOST_ROWS_TRIED])
+    rows = sample.frame[columns].to_dict("records")
+    for row, label in zip(rows, sample.target.labels, strict=True):
+        if copy := lesson.edited(row, label, rng):
+            copies.append((row, copy))
+        if len(copies) == _MOST_COPIES:
+            break
+    if not copies:
+        raise InputError(f"`{lesson.name}` changes none of {len(rows):,} training rows. Check the spelling.")
+    if len(copies) < FEWEST_ROWS_TO_TEST:
+        note(f"`{lesson.name}` changes only {len(copies)} of {len(rows):,} training rows, so it will teach little.")
+    elif lesson.edit.expects == "change":
+        # Real rows from one half and copies from the other, so that no probe meets a copy's own source.
+        mixed = [pair[number % 2] for number, pair in enumerate(copies)]
+        target = OneOf.of(["real", "edited"], np.arange(len(mixed)) % 2)
+        _audit(lesson, replace(data, frame=pd.DataFrame(mixed, dtype=object), target=target), config)
+
+
+def _audit(lesson: Lesson, mixed: Examples, config: ShortcutConfig) -> None:
+    config, specs = replace(config, classes=mixed.classes), mixed.schema.modality.usual_shortcuts(mixed.schema.inputs)
+    with muted_notes():
+        models = probing.prepare(specs, mixed, config)
+        results = [probing.probe(model, mixed, "none", len(models)).result for model in models]
+    accuracy, best = max((each.accuracy.value if each.accuracy else 0, each.name) for each in results)
+    if accuracy >= _TELLING_ACCURACY:
+        note(
+            f"`{best}` alone tells the rows of `{lesson.name}` from real ones {accuracy:.0%} of the time. "
+            "The model may learn to spot the edit by that cue, so confirm any gain on real rows, with --test."
+        )
