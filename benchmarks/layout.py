@@ -239,6 +239,18 @@ TABLES = {
             "of those, failing under another edit": "{fragile} of {models}",
         },
     ),
+    "editing": Table(
+        "editing",
+        {
+            "Data": "`{run}`",
+            "model": "{model}",
+            "accuracy": spread("accuracy"),
+            "AUC": pct("auc"),
+            "changed": pct("flipped"),
+            "control": pct("control"),
+            "kept": pct("kept"),
+        },
+    ),
     "stress-real": Table(
         "stress",
         {
