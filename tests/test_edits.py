@@ -203,11 +203,11 @@ def test_a_wrong_edit_is_explained(spec, message):
 
 @pytest.mark.parametrize(
     ("shortcut", "edit"),
-    [("only:a", "mismatch:b"), ("overlap", "reorder:b"), ("words:x", "delete:x"), ("length", "pad")],
+    [("only:a", "mismatch:b"), ("overlap", "reorder:b"), ("texture", "patches")],
 )
 def test_a_shortcut_and_its_edit_lead_to_each_other(shortcut, edit):
     assert edits_for(Shortcut.parse(shortcut), ["a", "b"]) == [Shortcut.parse(edit)]
-    assert shortcut_for(Shortcut.parse(edit), ["a", "b"], []) == Shortcut.parse(shortcut)
+    assert shortcut_for(Shortcut.parse(edit), ["a", "b"]) == Shortcut.parse(shortcut)
 
 
 def test_several_words_of_a_shortcut_are_also_swapped():

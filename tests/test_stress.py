@@ -147,7 +147,7 @@ def test_training_data_adds_cues_that_the_rows_lack_and_the_command_to_train(tmp
     options = {"max_calls": 4000, "train": tmp_path / "train.csv"}
     results = unshortcut.stress(rule("zorble|gay"), file, **options)
     assert any("zorble" in edit.name for edit in results.edits)
-    assert re.search(r"--shortcut words:gay --out", results.command)
+    assert re.search(r"--edit swap:identity --out", results.command)
     assert unshortcut.stress(rule("zorble"), file, **options).command is None
 
 

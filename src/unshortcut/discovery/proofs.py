@@ -1,20 +1,12 @@
 """For each kind of suspect, the edits with which `stress` would show that a model leans on it."""
 
 from unshortcut.discovery.signs import Sign
+from unshortcut.edits import matching
 from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts.base import ShortcutModel
 from unshortcut.shortcuts.style import Style, sample_of
 from unshortcut.spec import Shortcut
 
-_OF_KINDS = {
-    "identity": "swap:identity",
-    "length": "pad",
-    "colour": "recolour",
-    "brightness": "recolour",
-    "border": "border",
-    "size": "resample",
-    "texture": "patches",
-}
 _OF_STYLES = dict.fromkeys(["upper-case", "lower-case", "title-case", "shouting"], "case") | {"markdown": "format"}
 _PLACES = {Sign.FOOTER: {"at": "end"}, Sign.OPENING: {"at": "start"}, Sign.BOILERPLATE: {}}
 
@@ -30,12 +22,8 @@ def edits_for(model: ShortcutModel, data: Examples, sign: Sign | None = None) ->
         )
         words = Shortcut("words", *(word for word in spec.args if not word.startswith("\\@")), **within)
         return [*map(str, added), *[str(words).replace("words", "delete", 1)] * bool(words.args)]
-    if spec.kind == "only":
-        return [str(Shortcut("mismatch", column)) for column in inputs if column not in model.columns]
-    if spec.kind == "overlap":
-        return [str(Shortcut("reorder", inputs[-1]))]
     if isinstance(model, Style):
         if sample := sample_of(model.trait, data, model.columns):
             return [str(Shortcut("insert", sample, **within))]
         return [str(Shortcut(_OF_STYLES[spec.args[0]], **within))] if spec.args[0] in _OF_STYLES else []
-    return [_OF_KINDS[spec.kind]] if spec.kind in _OF_KINDS else []
+    return list(map(str, matching.edits_for(spec, inputs)))

@@ -13,7 +13,6 @@ _EDITS_OF_SHORTCUTS = {
     "border": ("border",),
     "size": ("resample",),
 }
-_SHORTCUT_OF_EDIT = {edit: shortcut for shortcut, edits in _EDITS_OF_SHORTCUTS.items() for edit in edits}
 
 
 def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
@@ -32,18 +31,16 @@ def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
     return list(map(Shortcut, _EDITS_OF_SHORTCUTS.get(shortcut.kind, ())))
 
 
-def shortcut_for(edit: Shortcut, inputs: Sequence[str], values: Sequence[str]) -> Shortcut | None:
-    """`values` are the terms that moved the model most."""
+def shortcut_for(edit: Shortcut, inputs: Sequence[str]) -> Shortcut | None:
+    """What a model may be reading, if its answer stays under an edit that should change it."""
     match edit.kind:
         case "blank" | "mismatch" if len(inputs) == 2 and edit.args:
             return Shortcut("only", *_others(edit, inputs))
         case "reorder" if len(inputs) == 2:
             return Shortcut("overlap")
-        case "delete" | "insert":
-            return Shortcut("words", *edit.args)
-        case "swap" if values:
-            return Shortcut("words", *values)
-    return Shortcut(_SHORTCUT_OF_EDIT[edit.kind]) if edit.kind in _SHORTCUT_OF_EDIT else None
+        case "patches":
+            return Shortcut("texture")
+    return None
 
 
 def _others(spec: Shortcut, inputs: Sequence[str]) -> list[str]:

@@ -79,6 +79,6 @@ def _with_commands(results: Results, data: Examples, options: AuditOptions) -> R
     """Proof comes before removal, wherever an edit can give it. With no suspect, `stress` makes its own search."""
     if not (found := results.with_role("suspect")):
         return replace(results, command=stress_command(options.data, data, options, []))
-    train = train_command(options.data, data, options, found[0].name)
+    train = train_command(options.data, data, options, shortcuts=found[0].name)
     prove = found[0].edits and stress_command(options.data, data, options, found[0].edits)
     return replace(results, command=prove or train, train_command=train)

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from unshortcut.console import muted_notes, note
+from unshortcut.console import note
 from unshortcut.data.tables import Source
 from unshortcut.discovery import search, suspects
 from unshortcut.errors import InputError, listed
@@ -99,7 +99,9 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
 
     if any((leaning := test.models["baseline"].leaning) and leaning.found for test in results.tests.values()):
         again = replace(options, label_map=None)
-        results = replace(results, command=train_command(options.train, data, again, results.shortcuts[0].name))
+        results = replace(
+            results, command=train_command(options.train, data, again, shortcuts=results.shortcuts[0].name)
+        )
     return results, tests
 
 

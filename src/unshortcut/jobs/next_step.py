@@ -8,18 +8,19 @@ from typing import Any
 
 from unshortcut.data.tables import Source, paths_of
 from unshortcut.flags import Argument, Flag, Options, flags_of, several
-from unshortcut.jobs.options import PredictToFileOptions, TrainOptions
+from unshortcut.jobs.options import PredictToFileOptions, StressOptions, TrainOptions
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.loading import named_sources
 from unshortcut.options import DataOptions, PredictOptions
 from unshortcut.runs.folder import RunFolder
 
 
-def train_command(source: Source, data: Examples, options: Options, spec: str) -> str:
+def train_command(source: Source, data: Examples, options: Options, **cure: str | Sequence[str]) -> str:
+    """The `cure` is `shortcuts` or `edits`."""
     columns = {"inputs": list(data.schema.inputs), "label": data.schema.label}
-    tests = {name: named_sources(getattr(options, name)) for name in ("tests", "challenges")}
+    tests = {name: named_sources(getattr(options, name, None)) for name in ("tests", "challenges")}
     kept = {**columns, **tests, **options.given(DataOptions), **columns}
-    last = {"symmetric": getattr(options, "symmetric", False), "shortcuts": spec, "out": "runs/debiased"}
+    last = {"symmetric": getattr(options, "symmetric", False), **cure, "out": "runs/debiased"}
     return _spelled("train", "train", flags_of(TrainOptions), {"data": source, **kept, **last})
 
 
@@ -27,7 +28,7 @@ def stress_command(source: Source, data: Examples, options: Options, edits: Sequ
     """With a place for the user's own model."""
     columns = {"inputs": list(data.schema.inputs), "label": data.schema.label}
     kept = {**columns, **options.given(DataOptions), **columns, "label_map": None}
-    flags = flags_of(TrainOptions) | {"model": Argument("MODEL", ""), "edits": Flag("SPEC", "", "--edit")}
+    flags = flags_of(StressOptions)
     return _spelled("stress", "stress", flags, {"model": "MODEL", "data": source, **kept, "edits": list(edits)})
 
 

@@ -11,6 +11,7 @@ from unshortcut import processes
 from unshortcut.console import note, progress, say
 from unshortcut.data.tables import describe
 from unshortcut.data.writing import check_destination
+from unshortcut.edits import KINDS
 from unshortcut.edits.matching import shortcut_for
 from unshortcut.errors import InputError, counted, listed
 from unshortcut.flags import several
@@ -35,8 +36,6 @@ from unshortcut.stressing.of_runs import matching_edits
 from unshortcut.stressing.sample import Sample, load_sample
 from unshortcut.stressing.search import Searched, search
 from unshortcut.stressing.trials import Chosen, Trial, choose_edits, plan
-
-_TERMS_TO_TRAIN_WITHOUT = 10
 
 
 class _Plan(NamedTuple):
@@ -159,8 +158,13 @@ def _training_data(options: StressOptions, sample: Sample) -> Examples | None:
 
 def _train_command(edits: Sequence[EditResult], train: Examples | None, options: StressOptions) -> str | None:
     """Never for a word that the search found: removing the real signal costs accuracy."""
-    for edit in (each for each in edits if train and each.effect.found and each.checked):
-        terms = [each.value for each in edit.effect.moving_values[:_TERMS_TO_TRAIN_WITHOUT]]
-        if train and (shortcut := shortcut_for(Shortcut.parse(edit.name), train.schema.inputs, terms)):
-            return train_command(options.train, train, replace(options, label_map=None), {}, str(shortcut))
-    return None
+    failed = [(Shortcut.parse(each.name), each.expects) for each in edits if each.effect.found and each.checked]
+    if train is None or not (failed := [(spec, expects) for spec, expects in failed if spec.kind in KINDS]):
+        return None
+    # Nothing says what the label of a changed row is, so there the matching shortcut is the safer cure.
+    shortcuts = (shortcut_for(spec, train.schema.inputs) for spec, expects in failed if expects == "change")
+    cure = {
+        "shortcuts": list(dict.fromkeys(str(each) for each in shortcuts if each)),
+        "edits": [str(spec) for spec, expects in failed if expects == "same"],
+    }
+    return train_command(options.train, train, replace(options, label_map=None), **cure) if any(cure.values()) else None

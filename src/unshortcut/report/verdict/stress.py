@@ -135,8 +135,8 @@ def _next_step(results: StressResults, failed: Sequence[EditResult], to_judge: S
     if failed:
         return (
             "Read some changed rows, in the report of `--out RUN`. If an edit is not harmless in your task, accept it "
-            "with `--allow SPEC`. Otherwise add such rows to the training data. With `--train DATA`, this step is the "
-            "command that trains without the cue, where there is one."
+            "with `--allow SPEC`. Otherwise train with it, as in `train DATA --edit SPEC`. With `--train DATA`, this "
+            "step is the whole command."
         )
     if to_judge:
         return "If one of those should not decide the answer, name it with `--edit SPEC`, and `--check` fails on it."
