@@ -106,7 +106,7 @@ def test_metadata_that_gives_the_label_away(leak):
 
 def test_a_sorted_file_is_named_but_not_offered_for_removal():
     results = unshortcut.audit(noise(300).sort_values("label").assign(id=range(300)))
-    assert (set(found(results)), results.train_command) == ({"order", "column:id"}, None)
+    assert (set(found(results)), results.command) == ({"order", "column:id"}, None)
     assert {each.role for each in results.shortcuts if each.found} == {"leak"}
     assert "sorted by label" in " ".join(results.verdict.sections["Leaks"])
 
@@ -133,7 +133,7 @@ def test_a_single_text_is_the_task_not_a_shortcut():
     task = next(each for each in results.shortcuts if each.is_task)
     assert found(results) == []
     assert {cue.cue for cue in task.cues} == {"great", "awful"}
-    assert (task.role, results.train_command) == ("task", None)
+    assert (task.role, results.command) == ("task", None)
 
 
 def test_duplicates_conflicts_and_test_overlap():
@@ -248,7 +248,9 @@ def test_check_and_the_command_to_paste(cli, tickets, tmp_path, flags):
     cli(*command, "--allow", "only", "--allow", "overlap", "--allow", "length")
 
     assert results["shortcuts"][0]["name"] == "only:footer"
-    assert results["command"].endswith("--edit mismatch:message")
-    assert all(results[key] in (tmp_path / "audit" / "report.html").read_text() for key in ("command", "train_command"))
-    trained = cli(*shlex.split(results["train_command"])[1:], *flags[6:], "--out", tmp_path / "run", "--json")
+    assert results["stress_command"].endswith("--edit mismatch:message")
+    assert all(
+        results[key] in (tmp_path / "audit" / "report.html").read_text() for key in ("command", "stress_command")
+    )
+    trained = cli(*shlex.split(results["command"])[1:], *flags[6:], "--out", tmp_path / "run", "--json")
     assert trained["settings"]["shortcuts"] == ["only:footer"]

@@ -100,7 +100,7 @@ def test_footers_that_share_words_are_each_shown_whole():
 
 def test_the_words_of_the_task_are_no_suspect_and_the_verdict_says_what_was_tried():
     results = audit(reviews())
-    assert (suspects(results), results.train_command) == ([], None)
+    assert (suspects(results), results.command) == ([], None)
     tried, untried = results.verdict.sections["Looked for"]
     assert "boilerplate" in tried
     assert all(flag in untried for flag in ("--themes", "--test"))
@@ -237,7 +237,7 @@ def test_leaks_are_never_advised_for_removal(tmp_path):
     frame["joy"] = (frame["label"] == "pos") & (frame.index % 3 == 0)
     results = audit(frame.astype({"joy": int}))
     assert [each.name for each in results.with_role("leak")] == ["column:votes", "column:joy"]
-    assert (suspects(results), results.train_command) == ([], None)
+    assert (suspects(results), results.command) == ([], None)
     with pytest.raises(InputError, match="does not suspect 'column:votes'"):
         unshortcut.train(frame, inputs="text", label="label", shortcuts="auto", calibrator="none", out=tmp_path)
 
@@ -249,8 +249,8 @@ def test_a_body_is_the_task_and_its_footer_the_suspect(cli, tmp_path):
     roles = {each["name"]: each["role"] for each in results["shortcuts"]}
     footer = str(Shortcut("words", FOOTER, column="body"))
     assert (next(iter(roles)), roles["only:body"]) == (footer, "task")
-    assert shlex.split(results["command"])[:4] == ["unshortcut", "stress", "MODEL", str(path)]
-    assert footer in shlex.split(results["train_command"])
+    assert shlex.split(results["stress_command"])[:4] == ["unshortcut", "stress", "MODEL", str(path)]
+    assert footer in shlex.split(results["command"])
 
 
 def test_auto_resumes_with_the_shortcut_that_its_run_was_started_with(cli, flags, tmp_path):

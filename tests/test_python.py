@@ -78,7 +78,7 @@ def test_for_data_in_memory_the_next_step_is_python_that_runs(rows, options, tmp
     monkeypatch.chdir(tmp_path)
     my_rows, later = rows[:300].rename(columns={"label": "it's"}), rows[300:]
     columns = {"inputs": ["message", "footer"], "label": "it's", "rename": {"label": "it's"}}
-    command = unshortcut.audit(my_rows, tests={"later": later}, **columns).train_command
+    command = unshortcut.audit(my_rows, tests={"later": later}, **columns).command
     assert command.startswith("unshortcut.train(my_rows, ")
 
     quickly = f"{command[:-1]}, model={str(options['model'])!r}, max_steps=1)"
@@ -91,7 +91,7 @@ def test_for_files_the_next_step_is_a_command_that_runs(cli, rows, text_model, t
     monkeypatch.chdir(tmp_path)
     rows.replace({"label": {"billing": "płatność"}}).to_csv("my rows.csv", index=False, encoding="cp1250")
     columns = ["--input", "message", "--input", "footer", "--label", "label", "--encoding", "cp1250"]
-    program, *words = shlex.split(cli("audit", "my rows.csv", *columns, "--json")["train_command"])
+    program, *words = shlex.split(cli("audit", "my rows.csv", *columns, "--json")["command"])
     trained = cli(*words, "--model", text_model, "--max-steps", 1, "--json")
     assert (program, sorted(trained["classes"])) == ("unshortcut", ["delivery", "płatność", "technical"])
     cli(*shlex.split(trained["command"])[1:])

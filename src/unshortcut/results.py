@@ -449,7 +449,7 @@ class Results(Shown):
     picture_groups: list[PictureGroup] | None = None
     looked_for: list[str] = field(default_factory=list)
     not_looked_for: list[str] = field(default_factory=list)
-    train_command: str | None = None
+    stress_command: str | None = None
 
     def with_role(self, role: Role) -> list[ShortcutResult]:
         """The suspects, the leaks, or what is probably the task."""

@@ -78,7 +78,7 @@ def _check_suits(options: AuditOptions, data: Examples) -> None:
 def _with_commands(results: Results, data: Examples, options: AuditOptions) -> Results:
     """Proof comes before removal, wherever an edit can give it. With no suspect, `stress` makes its own search."""
     if not (found := results.with_role("suspect")):
-        return replace(results, command=stress_command(options.data, data, options, []))
+        return replace(results, stress_command=stress_command(options.data, data, options, []))
+    prove = stress_command(options.data, data, options, found[0].edits) if found[0].edits else None
     train = train_command(options.data, data, options, shortcuts=found[0].name)
-    prove = found[0].edits and stress_command(options.data, data, options, found[0].edits)
-    return replace(results, command=prove or train, train_command=train)
+    return replace(results, command=train, stress_command=prove)

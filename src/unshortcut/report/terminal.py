@@ -27,8 +27,8 @@ def show(results: Shown) -> None:
     else:
         _show_scores(console, results)
     _show_verdict(console, results.verdict, as_lists=isinstance(results, Results) and results.kind == "audit")
-    if isinstance(results, Results | StressResults) and results.command:
-        console.print(_text(f"  {results.command}", "bold"), soft_wrap=True)
+    if command := terms.next_command(results):
+        console.print(_text(f"  {command}", "bold"), soft_wrap=True)
 
 
 def _show_verdict(console: Console, verdict: Verdict, *, as_lists: bool) -> None:

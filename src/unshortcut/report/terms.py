@@ -29,6 +29,11 @@ def classes_of_interest(model: ModelResult) -> list[str]:
     return classes if (positive := positive_class(classes)) is None else [classes[positive]]
 
 
+def next_command(results: object) -> str | None:
+    """Proof comes before removal."""
+    return getattr(results, "stress_command", None) or getattr(results, "command", None)
+
+
 def what_it_does(edit: str) -> str:
     return edits.KINDS.get(Shortcut.parse(edit).kind, edits.functions.Function).does
 

@@ -102,7 +102,7 @@ def _coverage(results: Results) -> Iterator[str]:
 
 def _next_step(results: Results) -> str:
     if results.with_role("suspect"):
-        return TRAIN_WITHOUT_IT if results.command == results.train_command else _PROVE_IT
+        return _PROVE_IT if results.stress_command else TRAIN_WITHOUT_IT
     mend = "Mend the data, as the leaks above say. " * bool(results.with_role("leak"))
     return (
         f"{mend}Nothing here calls for debiasing, but a model may lean on what the data does not show. Test yours, "

@@ -110,13 +110,10 @@ def _headline_of_edits(edits: list[EditResult]) -> tuple[str, bool]:
 
 
 def _aim(results: Results) -> str:
-    edits = results.settings.get("edits", ())
-    return " and ".join(
-        [
-            *["not to lean on the shortcut"] * bool(results.shortcuts),
-            *[f"also on rows with {codes(edits)}"] * bool(edits),
-        ]
-    )
+    aims = ["not to lean on the shortcut"] if results.shortcuts else []
+    if edits := results.settings.get("edits"):
+        aims.append(f"also on rows with {codes(edits)}")
+    return " and ".join(aims)
 
 
 def _gains(gains: list[Change], plain: str, aim: str, *, is_estimate: bool) -> Iterator[str]:
