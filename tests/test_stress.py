@@ -391,7 +391,7 @@ def test_a_run_shows_its_baseline_beside_its_debiased_model(run, tickets):
         assert (edit.name, list(edit.models)) == ("mismatch:message", ["baseline", "debiased"])
         assert edit.models["baseline"].flipped.value < edit.models["debiased"].flipped.value - 0.05
     assert trained.effect.accuracy_before.value == run.results.tests["ordinary"].models["debiased"].accuracy.by_seed[0]
-    assert "The edit `mismatch:message`" in run.results.verdict.sections["What changed"][-1]
+    assert "The edit `mismatch:message`" in run.results.verdict.sections["What was found"][-1]
     assert "mismatch:message" in (run.path / "report.html").read_text().partition("<h2>Under edits</h2>\n")[2]
 
 

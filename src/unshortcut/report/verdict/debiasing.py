@@ -61,8 +61,8 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     headline, helped = _headline(gains, costs, warnings, is_estimate=is_estimate)
     edited = [f"The edit {stress.describe(edit)}" for edit in results.edits[:1] if edit.effect.found is not None]
     sections = {
-        "What was found": found,
-        "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain), *edited],
+        "What was found": [*found, *edited],
+        "What changed": [*_gains(gains, plain, is_estimate=is_estimate), *_worst_groups(results, plain)],
         "What it cost": list(_costs(costs, results)),
         "How sure this is": list(_doubts(gains, costs, results, is_estimate=is_estimate)),
     }
