@@ -16,7 +16,7 @@ from unshortcut.methods.editing import WithEdits
 from unshortcut.options import DataOptions
 from unshortcut.training.objective import Objective
 
-SWAP = "swap:office,phone,laptop"
+SWAP = "swap:Typed on my phone,Sent from my laptop,Regards from the office"
 
 
 def test_the_losses_are_their_formulas():
@@ -28,7 +28,7 @@ def test_the_losses_are_their_formulas():
 
 
 def test_a_swap_mends_a_shortcut_that_no_row_contradicts(cli, text_model, tmp_path):
-    for name, rows, agreement in [("train", 1200, 1), ("shifted", 300, 0)]:
+    for name, rows, agreement in [("train", 2400, 1), ("shifted", 300, 0)]:
         made_up.tickets(rows, agreement=agreement, seed=rows).to_csv(tmp_path / f"{name}.csv", index=False)
     columns = ["--input", "message", "--input", "footer", "--model", text_model, "--learning-rate", "3e-3"]
     given = ["--edit", SWAP, "--test", tmp_path / "shifted.csv", "--out", tmp_path / "run", "--json"]
