@@ -16,7 +16,7 @@ from unshortcut.methods.editing import WithEdits
 from unshortcut.options import DataOptions
 from unshortcut.training.objective import Objective
 
-SWAP = "swap:Typed on my phone,Sent from my laptop,Regards from the office"
+SWAP = f"swap:{','.join(footer for own in made_up.FOOTERS.values() for footer in own)}"
 
 
 def test_the_losses_are_their_formulas():
@@ -39,7 +39,7 @@ def test_a_swap_mends_a_shortcut_that_no_row_contradicts(cli, text_model, tmp_pa
     assert edit["models"]["baseline"]["flipped"]["value"] > 0.5 > 0.1 > edit["models"]["debiased"]["flipped"]["value"]
     assert models["debiased"]["accuracy"]["gain"]["value"] > 0.25
     assert results["training"]["baseline"]["steps"] == results["training"]["debiased"]["steps"]
-    assert SWAP in results["verdict"]["headline"]
+    assert SWAP in " ".join(results["verdict"]["summary"])
     assert unshortcut.evaluate(tmp_path / "run", tmp_path / "shifted.csv").to_dict()["tests"] == results["tests"]
 
 
