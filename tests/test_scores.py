@@ -20,7 +20,8 @@ from unshortcut.options import DataOptions
 from unshortcut.report.page import render
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Estimate, Results
+from unshortcut.results import Results
+from unshortcut.results.estimates import Estimate
 
 READING = DataOptions(inputs=("text",), label="label")
 

@@ -18,7 +18,8 @@ from unshortcut.options import DataOptions
 from unshortcut.report import terminal
 from unshortcut.report.caveats import caveats
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results, Verdict
+from unshortcut.results import Results
+from unshortcut.results.shown import Verdict
 from unshortcut.targets import OneOf
 
 LABELS = np.arange(2000) % 2

@@ -16,7 +16,8 @@ from unshortcut.console import printable, say
 from unshortcut.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from unshortcut.results import Results, Shown
+    from unshortcut.results import Results
+    from unshortcut.results.shown import Shown
 
 FAILED, BAD_INPUT, FOUND, INTERRUPTED = 1, 2, 3, 130
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from unshortcut.calibration.base import FLOOR
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import SMALLEST_GROUP, Cue, Elsewhere, Standing, Term
+from unshortcut.results.models import SMALLEST_GROUP
+from unshortcut.results.shortcuts import Cue, Elsewhere, Standing, Term
 from unshortcut.shortcuts.metadata import Column
 from unshortcut.shortcuts.on_demand import are_many, in_full
 from unshortcut.shortcuts.probing import Probed

@@ -9,7 +9,7 @@ import pandas as pd
 from unshortcut.data.pictures import Picture
 from unshortcut.data.writing import with_columns
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import PictureGroup
+from unshortcut.results.shortcuts import PictureGroup
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, row_blocks, rows_of
 from unshortcut.shortcuts.probing import Probed
 

@@ -17,7 +17,7 @@ from unshortcut.console import note
 from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import assign_folds, link_rows
-from unshortcut.results import PictureGroup
+from unshortcut.results.shortcuts import PictureGroup
 from unshortcut.settings import ModelChoice
 from unshortcut.shortcuts.base import ShortcutConfig
 

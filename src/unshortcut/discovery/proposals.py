@@ -13,7 +13,8 @@ from unshortcut.discovery.linked import links
 from unshortcut.discovery.signs import Sign
 from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import SMALLEST_GROUP, Role
+from unshortcut.results.models import SMALLEST_GROUP
+from unshortcut.results.shortcuts import Role
 from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, g_statistic, is_faint
 from unshortcut.shortcuts.phrases import BEYOND_CHANCE
 from unshortcut.shortcuts.style import TRAITS, rows_with_traits, sample_of

@@ -7,7 +7,7 @@ import numpy as np
 from unshortcut.data import names
 from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import Role
+from unshortcut.results.shortcuts import Role
 from unshortcut.shortcuts.metadata import Column, RowOrder
 from unshortcut.shortcuts.only import OneInput
 from unshortcut.shortcuts.probing import Probed

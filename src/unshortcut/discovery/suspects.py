@@ -8,7 +8,7 @@ from unshortcut.discovery.search import probe_all
 from unshortcut.errors import InputError, listed
 from unshortcut.flags import check_choice
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import ShortcutResult
+from unshortcut.results.shortcuts import ShortcutResult
 from unshortcut.shortcuts import KINDS, build, probing
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.probing import Probed

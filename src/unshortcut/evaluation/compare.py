@@ -11,7 +11,9 @@ from unshortcut.evaluation.corrections import STRENGTHS, Corrections
 from unshortcut.evaluation.scores import Measures, TestSet
 from unshortcut.labelled.examples import Examples
 from unshortcut.metrics.bootstrap import Bootstrap, estimate, score
-from unshortcut.results import CurvePoint, Estimate, ExampleRow, RandomPairs, ShortcutResult, TestResult
+from unshortcut.results.estimates import Estimate
+from unshortcut.results.models import CurvePoint, RandomPairs, TestResult
+from unshortcut.results.shortcuts import ExampleRow, ShortcutResult
 from unshortcut.shortcuts.assess import lead_over_chance
 from unshortcut.shortcuts.on_demand import by_blocks
 from unshortcut.targets import Target

@@ -11,7 +11,7 @@ from unshortcut import files
 from unshortcut.calibration.base import FLOOR
 from unshortcut.metrics.table import neutral_weights
 from unshortcut.options import PRIORS
-from unshortcut.results import from_plain, to_plain
+from unshortcut.results.plain import from_plain, to_plain
 from unshortcut.targets import Target
 
 STRENGTHS = tuple(step / 10 for step in range(11))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unshortcut.metrics.bootstrap import Bootstrap
-from unshortcut.results import SMALLEST_GROUP
+from unshortcut.results.models import SMALLEST_GROUP
 
 RATES = ("false_positive_rate", "false_negative_rate", "false_positive_gap", "false_negative_gap")
 MATCHED_RATES = ("matched_false_positive_rate", "matched_false_negative_rate")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import Repeats
+from unshortcut.results.shortcuts import Repeats
 
 _EXAMPLES = 10
 

@@ -24,7 +24,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import link_rows
 from unshortcut.metrics.bootstrap import Bootstrap, score
 from unshortcut.metrics.table import METRICS, Answers, neutral_weights
-from unshortcut.results import SMALLEST_GROUP, ClassResult, Gaps, GroupResult, Leaning, ModelResult
+from unshortcut.results.models import SMALLEST_GROUP, ClassResult, Gaps, GroupResult, Leaning, ModelResult
 from unshortcut.shortcuts.on_demand import by_blocks
 
 _MOST_CLASSES_WITH_GROUP_RATES = 20

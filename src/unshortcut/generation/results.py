@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from unshortcut.results import FORMAT, Column, Estimate, Score, Shown, TrainingResult, estimates_frame
+from unshortcut.results.estimates import Estimate, Score, estimates_frame
+from unshortcut.results.models import TrainingResult
+from unshortcut.results.plain import FORMAT
+from unshortcut.results.shown import Column, Shown
 
 if TYPE_CHECKING:
     import pandas as pd

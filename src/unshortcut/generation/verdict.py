@@ -6,7 +6,8 @@ from unshortcut.errors import counted
 from unshortcut.generation.results import Augmentation, CaptionResults, GeneratorResults
 from unshortcut.report.numbers import gain_with_interval, percent, with_interval
 from unshortcut.report.quoting import code
-from unshortcut.results import Caveat, Score
+from unshortcut.results.estimates import Score
+from unshortcut.results.shown import Caveat
 
 _HABIT = 0.3
 _MANY_COPIES = 0.2

@@ -12,7 +12,8 @@ from unshortcut.jobs.train import train
 from unshortcut.models import tiny
 from unshortcut.report.page import render
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results, Verdict
+from unshortcut.results import Results
+from unshortcut.results.shown import Verdict
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 

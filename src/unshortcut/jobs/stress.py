@@ -23,7 +23,8 @@ from unshortcut.labelled.loading import load_examples
 from unshortcut.modalities import Text
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import stress as wording
-from unshortcut.results import FEWEST_ROWS_TO_TEST, EditResult, StressResults
+from unshortcut.results import StressResults
+from unshortcut.results.edits import FEWEST_ROWS_TO_TEST, EditResult
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.scorers import identity_of, is_model, outside_model
 from unshortcut.scorers.base import Model

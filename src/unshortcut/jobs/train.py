@@ -28,7 +28,9 @@ from unshortcut.labelled.splits import link_rows
 from unshortcut.methods import find_method
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results, TrainingResult, to_plain
+from unshortcut.results import Results
+from unshortcut.results.models import TrainingResult
+from unshortcut.results.plain import to_plain
 from unshortcut.runs import cache
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.runs.saved import saved_result, saved_validation_logits

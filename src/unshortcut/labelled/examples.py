@@ -11,7 +11,7 @@ import pandas as pd
 from unshortcut.data import names
 from unshortcut.data.digests import digest_of_cells
 from unshortcut.labelled.columns import Schema
-from unshortcut.results import ExampleRow
+from unshortcut.results.shortcuts import ExampleRow
 from unshortcut.targets import Target
 
 _SHOWN_ROWS = 8

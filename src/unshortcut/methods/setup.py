@@ -11,7 +11,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.methods.editing import WithEdits
 from unshortcut.models import new_classifier, saved_classifier
 from unshortcut.models.classifier import Classifier
-from unshortcut.results import TrainingResult
+from unshortcut.results.models import TrainingResult
 from unshortcut.runs import cache
 from unshortcut.runs.saved import save_result, save_validation_logits, saved_result, saved_validation_logits
 from unshortcut.settings import Settings

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from unshortcut.results import Estimate, Score
+from unshortcut.results.estimates import Estimate, Score
 
 _RESAMPLES = 1000
 _MOST_UNITS = 4096

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from unshortcut.results import FORMAT
+from unshortcut.results.plain import FORMAT
 
 NONE = "none"
 COMPARISONS = {

@@ -23,7 +23,7 @@ from unshortcut.rating.results import Study, Tally
 from unshortcut.rating.scoring import score_captions, score_labels
 from unshortcut.rating.verdict import of_study, of_tally
 from unshortcut.report.publishing import publish
-from unshortcut.results import FORMAT, from_plain, to_plain
+from unshortcut.results.plain import FORMAT, from_plain, to_plain
 from unshortcut.runs import cache
 
 _FILES = {"page": "rate.html", "key": "key.json", "mturk_template": "mturk.html", "mturk_batch": "mturk.csv"}

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from unshortcut.results import FORMAT, Estimate, Score, Shown, estimates_frame
+from unshortcut.results.estimates import Estimate, Score, estimates_frame
+from unshortcut.results.plain import FORMAT
+from unshortcut.results.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from unshortcut.results import Estimate, Score
+from unshortcut.results.estimates import Estimate, Score
 
 _DRAWS = 10_000
 

@@ -6,7 +6,7 @@ from unshortcut.errors import counted, listed
 from unshortcut.rating.results import Study, Tally
 from unshortcut.report.numbers import gain_with_interval, percent, with_interval
 from unshortcut.report.quoting import code
-from unshortcut.results import Caveat
+from unshortcut.results.shown import Caveat
 
 _LOW_AGREEMENT = 0.4
 _MANY_FAILED_CHECKS = 0.25

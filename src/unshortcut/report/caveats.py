@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from unshortcut.errors import counted
 from unshortcut.report.numbers import gain_with_interval, percent, signed
 from unshortcut.report.quoting import code, codes, joined
-from unshortcut.results import SMALLEST_GROUP, Caveat, Results, TestResult
+from unshortcut.results import Results
+from unshortcut.results.models import SMALLEST_GROUP, TestResult
+from unshortcut.results.shown import Caveat
 
 _COLLAPSED = 0.98
 _DECIDES = 0.98

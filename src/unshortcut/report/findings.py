@@ -6,7 +6,8 @@ from typing import NamedTuple
 from unshortcut.report import terms
 from unshortcut.report.numbers import percent, signed
 from unshortcut.report.quoting import shortened
-from unshortcut.results import Cue, Elsewhere, Results, ShortcutResult
+from unshortcut.results import Results
+from unshortcut.results.shortcuts import Cue, Elsewhere, ShortcutResult
 from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS
 from unshortcut.shortcuts.words import split
 

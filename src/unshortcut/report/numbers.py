@@ -3,7 +3,8 @@
 import math
 import re
 
-from unshortcut.results import Column, Estimate
+from unshortcut.results.estimates import Estimate
+from unshortcut.results.shown import Column
 
 
 def figure(value: float | None, column: Column, sign: str = "") -> str:

@@ -9,7 +9,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from unshortcut.results import ReliabilityCurve, TestResult
+from unshortcut.results.models import TestResult
+from unshortcut.results.shortcuts import ReliabilityCurve
 
 INK, BLUE, ORANGE, GREY = "#1c2330", "#2166ac", "#c8500a", "#7b8494"
 

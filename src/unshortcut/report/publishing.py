@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from unshortcut.console import notes_so_far
-from unshortcut.results import Caveat, Shown, Verdict
+from unshortcut.results.shown import Caveat, Shown, Verdict
 from unshortcut.runs.folder import RunFolder
 
 Found = TypeVar("Found", bound=Shown)

@@ -12,7 +12,10 @@ from unshortcut.console import plain_console, printable
 from unshortcut.report import findings, terms
 from unshortcut.report.numbers import figure, percent, unbroken
 from unshortcut.report.quoting import shortened
-from unshortcut.results import Column, EditResult, Results, Shown, StressResults, TestResult, Verdict
+from unshortcut.results import Results, StressResults
+from unshortcut.results.edits import EditResult
+from unshortcut.results.models import TestResult
+from unshortcut.results.shown import Column, Shown, Verdict
 
 
 def show(results: Shown) -> None:

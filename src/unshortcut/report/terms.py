@@ -3,7 +3,10 @@
 from unshortcut import edits
 from unshortcut.data.labels import positive_class
 from unshortcut.metrics import table
-from unshortcut.results import EditResult, Effect, ModelResult, Results, ShortcutResult, TestResult
+from unshortcut.results import Results
+from unshortcut.results.edits import EditResult, Effect
+from unshortcut.results.models import ModelResult, TestResult
+from unshortcut.results.shortcuts import ShortcutResult
 from unshortcut.shortcuts import KINDS
 from unshortcut.spec import Shortcut
 

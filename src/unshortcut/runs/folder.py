@@ -22,7 +22,8 @@ from unshortcut.labelled.columns import Schema
 from unshortcut.labelled.examples import Examples
 from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
-from unshortcut.results import FORMAT, Shown, from_plain, to_plain
+from unshortcut.results.plain import FORMAT, from_plain, to_plain
+from unshortcut.results.shown import Shown
 from unshortcut.settings import GeneratorSettings, Schedule, Settings
 from unshortcut.targets import TARGETS
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from unshortcut import files
-from unshortcut.results import TrainingResult, from_plain, to_plain
+from unshortcut.results.models import TrainingResult
+from unshortcut.results.plain import from_plain, to_plain
 
 _RESULT, _VALIDATION = "training.json", "validation.parquet"
 

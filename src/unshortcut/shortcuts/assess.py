@@ -12,7 +12,7 @@ from unshortcut.calibration.base import FLOOR
 from unshortcut.labelled.examples import Examples
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.metrics.reliability import curve_of
-from unshortcut.results import Cue, ReliabilityCurve, ShortcutResult
+from unshortcut.results.shortcuts import Cue, ReliabilityCurve, ShortcutResult
 from unshortcut.shortcuts.calibrate import enough
 from unshortcut.shortcuts.cues import FALSE_ALARMS
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full

@@ -13,7 +13,7 @@ from unshortcut.flags import Options
 from unshortcut.labelled.columns import Schema
 from unshortcut.labelled.examples import Examples
 from unshortcut.options import DEFAULT_TEXTURE_MODEL, ModelOptions
-from unshortcut.results import Cue, Term
+from unshortcut.results.shortcuts import Cue, Term
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import ModelChoice
 from unshortcut.shortcuts.on_demand import Probabilities

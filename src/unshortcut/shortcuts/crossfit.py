@@ -14,7 +14,7 @@ from unshortcut.data.labels import ClassNames
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import assign_folds
-from unshortcut.results import Cue
+from unshortcut.results.shortcuts import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts.base import OutOfFold, ShortcutConfig, ShortcutModel

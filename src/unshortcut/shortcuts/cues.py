@@ -11,7 +11,7 @@ from scipy.special import rel_entr
 from scipy.stats import binom, chi2
 
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import Cue
+from unshortcut.results.shortcuts import Cue
 from unshortcut.shortcuts.indicators import Indicators, rows_by_class
 from unshortcut.shortcuts.on_demand import are_many
 

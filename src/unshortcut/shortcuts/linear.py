@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 
 from unshortcut.console import note
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import Cue
+from unshortcut.results.shortcuts import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts import bayes, cues

@@ -9,7 +9,7 @@ from unshortcut.console import muted_notes, note
 from unshortcut.edits.lessons import Lesson
 from unshortcut.errors import InputError
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import FEWEST_ROWS_TO_TEST
+from unshortcut.results.edits import FEWEST_ROWS_TO_TEST
 from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.targets import OneOf

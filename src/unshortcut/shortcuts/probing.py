@@ -14,7 +14,8 @@ from unshortcut.data.digests import digest_of_cells
 from unshortcut.errors import InputError
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import link_rows
-from unshortcut.results import Cue, ShortcutResult, from_plain, to_plain
+from unshortcut.results.plain import from_plain, to_plain
+from unshortcut.results.shortcuts import Cue, ShortcutResult
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts.assess import assess

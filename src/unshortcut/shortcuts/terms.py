@@ -6,7 +6,9 @@ import numpy as np
 from scipy.stats import norm
 
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import SMALLEST_GROUP, Estimate, Term
+from unshortcut.results.estimates import Estimate
+from unshortcut.results.models import SMALLEST_GROUP
+from unshortcut.results.shortcuts import Term
 from unshortcut.shortcuts.cues import g_statistic
 from unshortcut.shortcuts.on_demand import are_many
 from unshortcut.shortcuts.rest_of_text import RestOfText

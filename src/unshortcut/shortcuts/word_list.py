@@ -11,7 +11,7 @@ from unshortcut.data.formats.text import TextFile
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.lexicon import identity_terms
-from unshortcut.results import Term
+from unshortcut.results.shortcuts import Term
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.stats import binom
 
 from unshortcut.metrics.bootstrap import Bootstrap, estimate, interval
-from unshortcut.results import FEWEST_ROWS_TO_TEST, Effect, Estimate
+from unshortcut.results.edits import FEWEST_ROWS_TO_TEST, Effect
+from unshortcut.results.estimates import Estimate
 from unshortcut.stressing.values import by_value
 
 FALSE_ALARMS = 0.05

@@ -8,7 +8,7 @@ import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.edits.base import Row
-from unshortcut.results import Answer, EditExample, EditResult, Effect
+from unshortcut.results.edits import Answer, EditExample, EditResult, Effect
 from unshortcut.stressing.asking import Asker
 from unshortcut.stressing.effects import Pairs, effect_of
 from unshortcut.stressing.sample import Sample

@@ -7,7 +7,7 @@ from unshortcut.edits.terms import files_in
 from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.options import MAX_FLIPS, DataOptions
-from unshortcut.results import EditResult
+from unshortcut.results.edits import EditResult
 from unshortcut.runs.folder import RunFolder
 from unshortcut.spec import Shortcut
 from unshortcut.stressing.asking import Asker, Budget

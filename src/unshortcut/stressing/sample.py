@@ -17,7 +17,7 @@ from unshortcut.labelled.columns import Schema, choose_inputs, match_columns
 from unshortcut.labelled.examples import Examples
 from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
-from unshortcut.results import FEWEST_ROWS_TO_TEST
+from unshortcut.results.edits import FEWEST_ROWS_TO_TEST
 from unshortcut.scorers.base import Model, Task
 
 

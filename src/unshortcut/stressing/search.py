@@ -18,7 +18,7 @@ from unshortcut.console import note
 from unshortcut.edits.base import Row, row_key
 from unshortcut.edits.words import Insert, inserted
 from unshortcut.labelled.examples import Examples
-from unshortcut.results import FEWEST_ROWS_TO_TEST
+from unshortcut.results.edits import FEWEST_ROWS_TO_TEST
 from unshortcut.shortcuts.words import split
 from unshortcut.spec import Shortcut
 from unshortcut.stressing.asking import Asker, Budget

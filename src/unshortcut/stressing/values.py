@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
-from unshortcut.results import ValueEffect
+from unshortcut.results.edits import ValueEffect
 
 _FEWEST_ROWS = 3
 _MOST_VALUES = 20

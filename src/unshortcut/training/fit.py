@@ -23,7 +23,7 @@ from unshortcut.models.cores import giving_way
 from unshortcut.models.devices import check_precision, choose_device
 from unshortcut.models.encoded import Encoded
 from unshortcut.options import TrainingOptions
-from unshortcut.results import TrainingResult
+from unshortcut.results.models import TrainingResult
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import Schedule

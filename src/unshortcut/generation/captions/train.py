@@ -29,7 +29,8 @@ from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.models.patches import Backbone
 from unshortcut.options import ScheduleOptions
 from unshortcut.report.publishing import publish
-from unshortcut.results import Estimate, from_plain, to_plain
+from unshortcut.results.estimates import Estimate
+from unshortcut.results.plain import from_plain, to_plain
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 from unshortcut.runs.saved import saved_result

@@ -16,7 +16,7 @@ from unshortcut.generation.texts.readers import load_reader
 from unshortcut.labelled.examples import Examples
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.models.text import TextClassifier
-from unshortcut.results import Estimate
+from unshortcut.results.estimates import Estimate
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 from unshortcut.settings import GeneratorSettings

@@ -10,7 +10,7 @@ import pandas as pd
 from unshortcut.data.names import words_of
 from unshortcut.generation.results import Agreement, Diversity, Habit
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
-from unshortcut.results import Estimate
+from unshortcut.results.estimates import Estimate
 
 
 def agreement(written: pd.DataFrame) -> Agreement:

@@ -23,7 +23,7 @@ from unshortcut.models.devices import choose_device
 from unshortcut.models.text import TextClassifier
 from unshortcut.options import DataOptions, LabelOptions, ScheduleOptions
 from unshortcut.report.publishing import publish
-from unshortcut.results import to_plain
+from unshortcut.results.plain import to_plain
 from unshortcut.runs import cache
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.runs.saved import saved_result

@@ -2,7 +2,8 @@
 
 from unshortcut.report.caveats import caveats
 from unshortcut.report.verdict import audit, debiasing, outside
-from unshortcut.results import Results, Verdict
+from unshortcut.results import Results
+from unshortcut.results.shown import Verdict
 
 
 def verdict_on(results: Results) -> Verdict:

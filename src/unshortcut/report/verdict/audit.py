@@ -6,7 +6,9 @@ from unshortcut.errors import counted
 from unshortcut.report.findings import own_cues
 from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
-from unshortcut.results import Caveat, Results, ShortcutResult, Verdict
+from unshortcut.results import Results
+from unshortcut.results.shortcuts import ShortcutResult
+from unshortcut.results.shown import Caveat, Verdict
 
 _CLASSES_NAMED = 20
 _PROVE_IT = (

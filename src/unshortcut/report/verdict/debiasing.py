@@ -10,7 +10,11 @@ from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import describe
-from unshortcut.results import Caveat, EditResult, Results, Score, TestResult, Verdict
+from unshortcut.results import Results
+from unshortcut.results.edits import EditResult
+from unshortcut.results.estimates import Score
+from unshortcut.results.models import TestResult
+from unshortcut.results.shown import Caveat, Verdict
 
 _IF_IT_IS_ONE = "If the shortcut should not decide the label, use the debiased model:"
 _ALL_THE_SAME = "These results are no reason to prefer the debiased model. To try it all the same:"

@@ -6,7 +6,9 @@ from unshortcut.report.numbers import percent, span_in_points
 from unshortcut.report.quoting import code, codes
 from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
-from unshortcut.results import Caveat, Leaning, Results, Verdict
+from unshortcut.results import Results
+from unshortcut.results.models import Leaning
+from unshortcut.results.shown import Caveat, Verdict
 
 _JUST_HARDER = "Rows that go against a shortcut can also just be harder: `unshortcut stress` tells by editing them."
 

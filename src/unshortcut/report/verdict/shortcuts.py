@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from unshortcut.report.numbers import percent
 from unshortcut.report.quoting import code, codes
 from unshortcut.report.terms import what_it_sees
-from unshortcut.results import Cue, Results, ShortcutResult
+from unshortcut.results import Results
+from unshortcut.results.shortcuts import Cue, ShortcutResult
 
 ONLY_YOU = "Only you can say what is a shortcut and what is real signal. Removing real signal costs accuracy."
 TRAIN_WITHOUT_IT = "If the shortcut in this command should not decide the label, train a model without it:"

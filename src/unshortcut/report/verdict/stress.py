@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from unshortcut.errors import counted
 from unshortcut.report.numbers import percent, signed
 from unshortcut.report.quoting import code, codes, joined
-from unshortcut.results import FEWEST_ROWS_TO_TEST, Caveat, EditResult, Effect, StressResults, Verdict
+from unshortcut.results import StressResults
+from unshortcut.results.edits import FEWEST_ROWS_TO_TEST, EditResult, Effect
+from unshortcut.results.shown import Caveat, Verdict
 from unshortcut.spec import Shortcut
 
 _TERMS_NAMED = 3
