@@ -3,7 +3,6 @@
 from unshortcut.cli import main
 from unshortcut.training import parts, sparse
 
-sparse._LEAST_ENTRIES, parts._MOST_BYTES, parts._BYTES_WORTH_A_PART = 0, 4e5, 1e4
-
 if __name__ == "__main__":
+    sparse._LEAST_ENTRIES, parts._MOST_BYTES, parts._BYTES_WORTH_A_PART = 0, 4e5, 1e4
     main()
