@@ -73,7 +73,7 @@ class Effect:
     examples: list[EditExample] = field(default_factory=list, repr=False)
 
     @property
-    def movingvalues_of(self) -> list[ValueEffect]:
+    def moving_values(self) -> list[ValueEffect]:
         """Those that surely move a probability by a point or more."""
         return [each for each in self.values if each.least_shift >= 0.01]
 
