@@ -28,10 +28,11 @@ def test_the_losses_are_their_formulas():
 
 
 def test_a_swap_mends_a_shortcut_that_no_row_contradicts(cli, text_model, tmp_path):
-    for name, rows, agreement in [("train", 2400, 1), ("shifted", 300, 0)]:
+    for name, rows, agreement in [("train", 1500, 1), ("usual", 200, 1), ("shifted", 300, 0)]:
         made_up.tickets(rows, agreement=agreement, seed=rows).to_csv(tmp_path / f"{name}.csv", index=False)
     columns = ["--input", "message", "--input", "footer", "--model", text_model, "--learning-rate", "3e-3"]
-    given = ["--edit", SWAP, "--test", tmp_path / "shifted.csv", "--out", tmp_path / "run", "--json"]
+    tests = ["--test", tmp_path / "usual.csv", "--test", tmp_path / "shifted.csv"]
+    given = ["--edit", SWAP, *tests, "--out", tmp_path / "run", "--json"]
     results = cli("train", tmp_path / "train.csv", *columns, *given)
 
     (edit,), models = results["edits"], results["tests"]["shifted"]["models"]
@@ -39,8 +40,8 @@ def test_a_swap_mends_a_shortcut_that_no_row_contradicts(cli, text_model, tmp_pa
     assert edit["models"]["baseline"]["flipped"]["value"] > 0.5 > 0.1 > edit["models"]["debiased"]["flipped"]["value"]
     assert models["debiased"]["accuracy"]["gain"]["value"] > 0.25
     assert results["training"]["baseline"]["steps"] == results["training"]["debiased"]["steps"]
-    assert SWAP in " ".join(results["verdict"]["summary"])
-    assert unshortcut.evaluate(tmp_path / "run", tmp_path / "shifted.csv").to_dict()["tests"] == results["tests"]
+    assert results["verdict"]["headline"].startswith("The baseline fails under `swap:")
+    assert cli("evaluate", tmp_path / "run", *tests, "--json")["tests"] == results["tests"]
 
 
 class Listening(torch.nn.Module):
