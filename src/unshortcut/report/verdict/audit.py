@@ -12,8 +12,9 @@ from unshortcut.results.shown import Caveat, Verdict
 
 _CLASSES_NAMED = 20
 _PROVE_IT = (
-    "See whether your model leans on the first suspect. MODEL is a run, a Hugging Face classifier or a function. With "
-    "no model yet, give the suspect to `unshortcut train` as `--shortcut`, if it should not decide the label."
+    "See whether your model leans on the first suspect. MODEL is a run, a Hugging Face classifier or a function. If it "
+    "was trained on this file, give other rows. With no model yet, give the suspect to `unshortcut train` as "
+    "`--shortcut`, if it should not decide the label."
 )
 
 
