@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from unshortcut.errors import InputError
-from unshortcut.flags import Argument, Flag, Options
+from unshortcut.flags import Argument, Flag, Options, several
 from unshortcut.spec import Shortcut
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
 MAX_FLIPS = 0.02
 CALIBRATORS = ("dirichlet", "temperature", "none")
+ANSWERS = ("from-0", "from-1", "letter", "text", "first-wins")
 PRIORS = ("train", "uniform")
 # Each is a class in a file of `methods`.
 METHODS = {
@@ -48,9 +49,15 @@ Images = Annotated[
     Flag("FOLDER", "The folder that holds the pictures, or their folders, for all files.", panel="Data"),
 ]
 Inputs = Annotated[
-    Names, Flag("COL", "An input column; two for a pair. Guessed if left out.", "--input", "values", panel="Data")
+    Names,
+    Flag(
+        "COL", "An input column. Repeat it for several texts. Guessed if left out.", "--input", "values", panel="Data"
+    ),
 ]
-Label = Annotated[str | None, Flag("COL", "The label column. Guessed if left out.", panel="Data")]
+Label = Annotated[
+    Names,
+    Flag("COL", "The label column. Repeat it for 0/1 columns. Guessed if left out.", many="values", panel="Data"),
+]
 Symmetric = Annotated[bool, Flag(None, "The two inputs can be swapped.", panel="Data")]
 Calibrator = Annotated[
     str, Flag("NAME", "For the shortcut model: dirichlet, temperature or none.", choices=CALIBRATORS, panel="Debiasing")
@@ -97,7 +104,26 @@ class LabelOptions(FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataOptions(LabelOptions):
+class ChoiceColumns(Options):
+    panel = "Preferences and multiple choice"
+    chosen: Annotated[str | None, Flag("COL", "The better answer. Guessed if left out.")] = None
+    rejected: Annotated[str | None, Flag("COL", "The worse answer.")] = None
+    choices: Annotated[
+        Names, Flag("COL", "A list of choices, or repeat it for a column each. --label has the answer.", many="values")
+    ] = None
+    answer_is: Annotated[
+        str | None,
+        Flag("KIND", f"How the label names a choice, if that is unclear: {', '.join(ANSWERS)}.", choices=ANSWERS),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.chosen) != bool(self.rejected) or (self.chosen and self.choices):
+            raise InputError("Give both --chosen and --rejected, or else --choices.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(ChoiceColumns, LabelOptions):
     """How to read labelled files. A run keeps these."""
 
     panel = "Data"
@@ -109,10 +135,19 @@ class DataOptions(LabelOptions):
     ] = None
     images: Images = None
 
+    @property
+    def named_columns(self) -> list[str]:
+        return [
+            name
+            for each in (self.inputs, self.label, self.chosen, self.rejected, self.choices)
+            for name in several(each)
+        ]
+
     def continuing(self, earlier: "DataOptions") -> "DataOptions":
         """These options, with what a run was told about labels wherever they are silent."""
         unlabelled = earlier.unlabelled if self.unlabelled is None else self.unlabelled
-        return replace(self, label_map={**(earlier.label_map or {}), **(self.label_map or {})}, unlabelled=unlabelled)
+        label_map = {**(earlier.label_map or {}), **(self.label_map or {})}
+        return replace(self, label_map=label_map, unlabelled=unlabelled, answer_is=self.answer_is or earlier.answer_is)
 
 
 @dataclass(frozen=True, kw_only=True)

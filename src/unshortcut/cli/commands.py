@@ -47,10 +47,8 @@ def _root(
 
 @app.command()
 def demo(
-    kind: Annotated[str, typer.Argument(metavar="[text|images]")] = "text",
-    out: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="By default runs/demo-text or runs/demo-images.")
-    ] = None,
+    kind: Annotated[str, typer.Argument(metavar="[text|images|preferences|labels]")] = "text",
+    out: Annotated[Path | None, typer.Option(metavar="RUN", help="By default runs/demo-KIND.")] = None,
     as_json: Json = False,
 ) -> None:
     """Run the whole job, offline, on made-up data with a planted shortcut. The data is left in RUN/data."""
@@ -103,7 +101,7 @@ def _edit(arguments: dict[str, Any], as_json: Json = False) -> None:
         rows = unshortcut.edit(**arguments)
     if as_json:
         shell.print_json({"kind": "edit", "rows": rows, "out": arguments["out"]})
-    label = ["--label", arguments["label"]] if "label" in arguments else []
+    label = ["--label", *arguments["label"]] if len(arguments.get("label", ())) == 1 else []
     say(f"Wrote {rows:,} rows to {arguments['out']}.")
     say("Next: add the model's answers, as a `prediction` column or a probability_CLASS for each class, and run:")
     say(f"  {shlex.join(['unshortcut', 'stress', arguments['out'], *label])}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.probing import Probed
+from unshortcut.targets import OneOf
 
 _OF_KINDS = {"only": "words and word pairs", "column": "the other columns", "order": "the order of the rows"}
 _IN_TEXT = ["identity terms", "boilerplate", "names", "links and markup", "letter case", "punctuation", "script"]
@@ -16,6 +17,11 @@ def coverage(
     """`by_meaning` is whether an encoder grouped the words or the pictures."""
     kinds = sorted({each.model.spec.kind for each in probed if not each.result.discovered})
     looked_for, missing = [_OF_KINDS.get(kind, kind) for kind in kinds], []
+    if data.schema.target is not OneOf:
+        missing = ["boilerplate, ways of writing and themes (name them with `--shortcut words:A,B` or `style:NAME`)"]
+        if not suits("words", data.schema.modality):
+            return looked_for, ["unusual pictures", "single objects and small marks"]
+        return ["what you named"] if named else [*looked_for, "identity terms"], [*missing, "grammar and tone"]
     if suits("words", data.schema.modality):
         looked_for += _IN_TEXT
         grouping, flag, beyond = "themes such as genres", "--themes", "grammar and tone"

@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from unshortcut.calibration.base import FLOOR
 from unshortcut.labelled.examples import Examples
 from unshortcut.results.models import SMALLEST_GROUP
 from unshortcut.results.shortcuts import Cue, Elsewhere, Standing, Term
 from unshortcut.shortcuts.metadata import Column
 from unshortcut.shortcuts.on_demand import are_many, in_full
 from unshortcut.shortcuts.probing import Probed
+from unshortcut.targets import Choice, OneOf, Target
 
 # In standard errors. An audit judges dozens of cues, and a break is an accusation.
 _CLEARLY_WEAKER, _CLEARLY_THERE = 2.6, 2
@@ -35,11 +35,11 @@ class Effect(NamedTuple):
         return cls(float(np.log(cells + 0.5) @ [1, -1, -1, 1]), float((1 / (cells + 0.5)).sum()))
 
     @classmethod
-    def of_model(cls, probabilities: np.ndarray, labels: np.ndarray) -> "Effect":
-        """How much more it favours a row's own label than that of a random row, in log probability."""
-        logs = np.log(probabilities.clip(min=FLOOR))
-        logs, shares = logs - logs.mean(axis=0), np.bincount(labels, minlength=logs.shape[1]) / len(labels)
-        by_row = logs[np.arange(len(labels)), labels] - logs @ shares
+    def of_model(cls, probabilities: np.ndarray, target: Target) -> "Effect":
+        """How much more it favours a row's own label than a blind guess of that, in logits."""
+        logits, surprise = target.logits_of(probabilities), target.members(target.labels).toarray() - target.blind
+        # Places mean nothing from one row to the next, so they have no usual logit.
+        by_row = (surprise * (logits if isinstance(target, Choice) else logits - logits.mean(axis=0))).sum(axis=1)
         return cls(float(by_row.mean()), float(by_row.var() / len(by_row)) if by_row.any() else np.inf)
 
     def standing(self, there: "Effect") -> Standing:
@@ -88,15 +88,18 @@ def with_tests(probed: Probed, data: Examples, tests: Mapping[str, Examples]) ->
     here, there = model.rows_with(wanted, data), {name: model.rows_with(wanted, test) for name, test in tests.items()}
 
     def tested(shown: Shown, name: str) -> Shown:
+        if not (both := {test: rows[name] for test, rows in there.items() if name in rows and name in here}):
+            return shown
         label = data.classes.index(shown.label)
-        both = {test: rows[name] for test, rows in there.items() if name in rows and name in here}
         return replace(shown, tests={t: in_test(here[name], label, data, has, tests[t]) for t, has in both.items()})
 
     standings: dict[str, Standing] = {}
     for name, test in tests.items() if result.found and not are_many(len(data.classes)) else ():
         if (predicted := model.predict(test)) is not None:
-            labels = test.target.from_model[data.target.labels]
-            trained = Effect.of_model(test.target.merged(in_full(probed.raw)), labels)
+            as_there = data.target
+            if isinstance(as_there, OneOf):
+                as_there = replace(test.target, labels=test.target.from_model[data.target.labels])
+            trained = Effect.of_model(as_there.merged(in_full(probed.raw)), as_there)
             standings[name] = trained.standing(_scaled(probed, data, test, in_full(predicted)))
     cues, terms = [tested(cue, cue.cue) for cue in result.cues], [tested(term, term.term) for term in result.terms]
     return probed.with_result(tests=standings, cues=cues, terms=terms)
@@ -107,5 +110,5 @@ def _scaled(probed: Probed, data: Examples, test: Examples, predicted: np.ndarra
     here, there = (len(probed.model.judged_rows(each)) / len(each) for each in (data, test))
     if there * len(test) < SMALLEST_GROUP / 2:
         return Effect(0, np.inf)
-    effect = Effect.of_model(test.target.merged(predicted), test.target.labels)
+    effect = Effect.of_model(test.target.merged(predicted), test.target)
     return Effect(effect.value * here / there, effect.variance * (here / there) ** 2)

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
+from unshortcut.calibration.base import FLOOR
 from unshortcut.data.pictures import Picture
 from unshortcut.data.writing import with_columns
 from unshortcut.labelled.examples import Examples
 from unshortcut.results.shortcuts import PictureGroup
-from unshortcut.shortcuts.on_demand import Probabilities, are_many, row_blocks, rows_of
+from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full, row_blocks, rows_of
 from unshortcut.shortcuts.probing import Probed
 
 # What a picture weighs in a block of rows, as a number of probabilities.
@@ -24,6 +26,9 @@ def exported_rows(
 
     With `groups` the table is meant to be trained or tested on, so it keeps the pictures and not just their names.
     """
+    if data.schema.layout.choices:
+        yield _of_choices(data, in_full(probabilities))
+        return
     by_prefix = {"shortcut_": probabilities}
     if len(probed) > 1 and not are_many(len(data.classes)):
         by_prefix |= {f"{each.model.name} ": each.probabilities for each in probed}
@@ -34,11 +39,33 @@ def exported_rows(
         for prefix, each in by_prefix.items():
             block = rows_of(each, rows)
             added |= {f"{prefix}{name}": column for name, column in zip(data.classes, block.T, strict=True)}
-            added.setdefault("hard", ~some.target.is_right(some.target.decisions(block)))
-        frame = some.frame.astype(dict.fromkeys(pictures, str))
+            added.setdefault("hard", ~some.target.is_right(some.target.likeliest(block)))
+        frame = (some.frame if data.saved is None else data.saved.loc[some.frame.index]).astype(
+            dict.fromkeys(pictures, str)
+        )
         if group is not None:
             added["group"], frame[data.schema.inputs[0]] = group[rows], list(map(_whole, some.inputs[0]))
         yield with_columns(frame, added)
+
+
+def _of_choices(data: Examples, probabilities: np.ndarray) -> pd.DataFrame:
+    """The file's own rows, with three ways of training on them elsewhere without the shortcut."""
+    assert data.saved is not None
+    target, right = data.target, data.target.likelihood(probabilities)
+    weights = target.neutral_weights(probabilities)
+    # A row is kept with the chance that makes its answer as rare as the least likely answer would have been.
+    least = np.where(target.blind > 0, probabilities, 1).min(axis=1)
+    added = {
+        "row": data.frame.index,
+        "shortcut_probability": right,
+        "hard": ~target.is_right(target.likeliest(probabilities)),
+        "weight": weights / weights.mean(),
+        "balanced": np.random.default_rng(0).random(len(data)) * right < least,
+    }
+    if data.schema.layout.ranked:
+        # TRL subtracts the margin from the difference of the scores, so this one gives the product of experts.
+        added["margin"] = -logit(right.clip(FLOOR, 1 - FLOOR))
+    return with_columns(data.saved.loc[data.frame.index], added)
 
 
 def _group_of_each_row(groups: list[PictureGroup], data: Examples) -> np.ndarray:

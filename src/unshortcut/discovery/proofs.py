@@ -4,6 +4,7 @@ from unshortcut.discovery.signs import Sign
 from unshortcut.edits import matching
 from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts.base import ShortcutModel
+from unshortcut.shortcuts.over_choices import flattened
 from unshortcut.shortcuts.style import Style, sample_of
 from unshortcut.spec import Shortcut
 
@@ -22,8 +23,8 @@ def edits_for(model: ShortcutModel, data: Examples, sign: Sign | None = None) ->
         )
         words = Shortcut("words", *(word for word in spec.args if not word.startswith("\\@")), **within)
         return [*map(str, added), *[str(words).replace("words", "delete", 1)] * bool(words.args)]
-    if isinstance(model, Style):
-        if sample := sample_of(model.trait, data, model.columns):
+    if isinstance(style := model.reader, Style):
+        if sample := sample_of(style.trait, flattened(data) if data.schema.layout.choices else data, model.columns):
             return [str(Shortcut("insert", sample, **within))]
         return [str(Shortcut(_OF_STYLES[spec.args[0]], **within))] if spec.args[0] in _OF_STYLES else []
     return list(map(str, matching.edits_for(spec, inputs)))

@@ -8,7 +8,9 @@ from unshortcut.data import names
 from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.results.shortcuts import Role
+from unshortcut.shortcuts.base import ShortcutModel
 from unshortcut.shortcuts.metadata import Column, RowOrder
+from unshortcut.shortcuts.of_choices import Position
 from unshortcut.shortcuts.only import OneInput
 from unshortcut.shortcuts.probing import Probed
 
@@ -37,7 +39,9 @@ def doubted(probed: Probed) -> Probed:
 
 
 def _role(probed: Probed, data: Examples, compares: bool, named: bool) -> tuple[Role, str | None]:
-    model = probed.model
+    model = probed.model.reader
+    if data.schema.layout.choices:
+        return _role_among_choices(model, data, named)
     if isinstance(model, RowOrder):
         cycles = any(cue.cue.startswith("row mod") for cue in probed.result.cues[:1])
         state = "takes the classes in turn" if cycles else "is sorted by label, wholly or in part"
@@ -51,8 +55,21 @@ def _role(probed: Probed, data: Examples, compares: bool, named: bool) -> tuple[
     if len(np.unique(data.identities[model.column])) < _FEW_DIFFERENT_TEXTS * len(data) and not _is_all(model, data):
         return "suspect", "It has few different texts, as a footer or a template does."
     if compares:
-        return "suspect", "The label should need both texts."
-    return "task", "Nothing shows that the label is about how the two texts relate, so each may rightly tell it."
+        return "suspect", f"The label should need {'both' if len(data.schema.inputs) == 2 else 'the other'} texts."
+    return "task", "Nothing shows that the label is about how the texts relate, so each may rightly tell it."
+
+
+def _role_among_choices(model: ShortcutModel, data: Examples, named: bool) -> tuple[Role, str | None]:
+    if isinstance(model, Position):
+        return "leak", (
+            "A model that scores each choice alone never sees it, but one that reads them together does. Shuffle the "
+            "choices. If a judge gave the answers, it favoured a place."
+        )
+    if not isinstance(model, OneInput):
+        return "suspect", None
+    if len(data.schema.inputs) == 1 or (data.schema.layout.is_preference and not named):
+        return "task", "One answer can rightly be better than another, whatever was asked."
+    return "suspect", "The answer should need the question."
 
 
 def _role_of_a_column(model: Column, lead: float, named: bool) -> tuple[Role, str]:

@@ -16,6 +16,7 @@ from unshortcut.shortcuts import probing, suits
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.probing import Probed
 from unshortcut.spec import Shortcut
+from unshortcut.targets import OneOf
 
 _MOST_METADATA_COLUMNS = 50
 _ROLES_IN_ORDER = ("suspect", "leak", "task", None)
@@ -41,7 +42,7 @@ def probe_all(
     light = "temperature" if calibrator == "dirichlet" else calibrator
     proposed = _themes(data, config) if themes else []
     if not specs and suits("words", data.schema.modality):
-        proposed = [*_proposals(probed, data, tests), *proposed]
+        proposed = [*(_proposals(probed, data, tests) if data.schema.target is OneOf else ()), *proposed]
         probed.append(_probe(proposals.IDENTITY, data, config, light, probes=len(models) + 1))
     for proposal in proposed:
         is_new = not any(_is_the_same(proposal.spec, each.model.spec) for each in probed)
@@ -93,6 +94,9 @@ def _is_the_same(one: Shortcut, other: Shortcut) -> bool:
 
 def _usual_models(data: Examples, config: ShortcutConfig) -> list[ShortcutModel]:
     specs = data.schema.modality.usual_shortcuts(data.schema.inputs)
+    if (layout := data.schema.layout).choices:
+        # A row's other columns are the same for all of its choices.
+        return probing.prepare([*specs, *["position"] * (not layout.ranked)], data, config)
     # With a folder for each class, the paths and the order give the label away by their nature.
     columns = [column for column in data.metadata_columns if not data.is_by_class and _can_be_probed(data, column)]
     if untried := columns[_MOST_METADATA_COLUMNS:]:

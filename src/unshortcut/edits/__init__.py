@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from unshortcut.edits import functions, pairs, pictures, spelling, swaps, words
+from unshortcut.edits import functions, of_choices, pairs, pictures, spelling, swaps, words
 from unshortcut.edits.base import Edit
 from unshortcut.errors import InputError
 from unshortcut.flags import check_choice
-from unshortcut.modalities import Modality
+from unshortcut.modalities import Modality, WithChoices
 from unshortcut.spec import Shortcut
 
 KINDS: dict[str, type[Edit]] = {
@@ -46,4 +46,6 @@ def build(spec: str | Shortcut | Callable[[Any], Any], pool: pd.DataFrame, modal
     kind = KINDS[(parsed := parse(spec)).kind]
     if not isinstance(modality, kind.modality):
         raise InputError(f"The edit `{parsed}` is for {kind.modality.name} input, and this is {modality.name}.")
+    if isinstance(modality, WithChoices):
+        return of_choices.Shuffle(parsed, pool) if kind is pairs.Order else of_choices.OfChoices(kind, parsed, pool)
     return kind(parsed, pool)

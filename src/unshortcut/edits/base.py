@@ -55,6 +55,10 @@ class Edit(ABC):
     expects: Literal["same", "change"] = "same"
     # Whether it leaves the right answer as it is in nearly any task. Only then does it fail a check unasked.
     is_harmless = False
+    # Whether a judge of quality may rightly think less of the edited text.
+    may_harm: ClassVar[bool] = False
+    # Whether it would break a row to change one choice and not the others.
+    is_alike_in_all_inputs: ClassVar[bool] = False
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         self.spec, self.name, self.pool = spec, str(spec), pool

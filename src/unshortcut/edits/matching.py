@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from unshortcut.data import names
+from unshortcut.data.choices import CHOICES
 from unshortcut.edits.terms import files_in, key_of
 from unshortcut.spec import Shortcut
 
 _EDITS_OF_SHORTCUTS = {
     "length": ("pad",),
+    "format": ("format",),
+    "position": ("order",),
     "texture": ("patches",),
     "colour": ("grey", "recolour"),
     "border": ("border",),
@@ -21,7 +24,8 @@ def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
         case "only":
             return [Shortcut("mismatch", other) for other in _others(shortcut, inputs)]
         case "overlap":
-            return [Shortcut("reorder", names.in_pair_order(inputs)[-1])]
+            reordered = names.in_pair_order(shortcut.args or inputs)[-1]
+            return [Shortcut("reorder", reordered)] if reordered != CHOICES else []
         case "words":
             # A file may have a single word, which nothing could replace.
             can_swap = len(set(map(key_of, shortcut.args))) > 1 and not files_in(shortcut.args)
@@ -36,6 +40,8 @@ def shortcut_for(edit: Shortcut, inputs: Sequence[str]) -> Shortcut | None:
     match edit.kind:
         case "blank" | "mismatch" if len(inputs) == 2 and edit.args:
             return Shortcut("only", *_others(edit, inputs))
+        case "blank" | "mismatch" if inputs[-1] == CHOICES:
+            return Shortcut("only", CHOICES)
         case "reorder" if len(inputs) == 2:
             return Shortcut("overlap")
         case "patches":

@@ -23,13 +23,14 @@ _CLAUSE = regex.compile(
 
 class Order(Edit):
     options = ()
-    does = "exchanges the two texts"
+    does = "exchanges the two texts, or moves the choices"
     is_harmless = True
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         super().__init__(spec, pool)
         if len(self.columns) != 2:
-            raise InputError("The edit `order` exchanges the two texts of a pair, and here there is only one.")
+            others = "is only one" if len(self.columns) < 2 else "are more"
+            raise InputError(f"The edit `order` exchanges the two texts of a pair, and here there {others}.")
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         first, second = self.columns

@@ -39,7 +39,7 @@ class Format(Edit):
 
 class Typos(Edit):
     does = f"exchanges two letters in one word of every {_WORDS_FOR_A_TYPO}"
-    is_harmless = True
+    is_harmless = may_harm = True
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         changed, control = {}, {}
@@ -56,7 +56,7 @@ class Typos(Edit):
 
 class Case(Edit):
     does = "writes the text in lower case, or in capitals"
-    is_harmless = True
+    is_harmless = may_harm = True
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         texts = {column: row[column] for column in self.columns}

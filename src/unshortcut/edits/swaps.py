@@ -51,6 +51,7 @@ class Swap(Edit):
     usage = "swap:identity, swap:names, swap:A,B or swap:@FILE"
     argument_counts = range(1, 10**6)
     does = "replaces a term by another of its kind"
+    is_alike_in_all_inputs = True
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         super().__init__(spec, pool)

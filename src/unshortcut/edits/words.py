@@ -89,7 +89,7 @@ class Pad(Edit):
     usage = "pad or pad:filler"
     argument_counts = range(2)
     does = "makes the text longer, and says no more"
-    is_harmless = True
+    is_harmless = may_harm = True
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         super().__init__(spec, pool)

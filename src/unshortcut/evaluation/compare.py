@@ -16,7 +16,7 @@ from unshortcut.results.models import CurvePoint, RandomPairs, TestResult
 from unshortcut.results.shortcuts import ExampleRow, ShortcutResult
 from unshortcut.shortcuts.assess import lead_over_chance
 from unshortcut.shortcuts.on_demand import by_blocks
-from unshortcut.targets import Target
+from unshortcut.targets import OneOf, Target
 
 _MOST_RANDOM_PAIRS = 1000
 
@@ -54,12 +54,11 @@ def compare(
     flipped, fixed, broke = None, [], []
     if plain and "debiased" in logits:
         before, after = ([test.data.target.decisions(each) for each in logits[name]] for name in (plain, "debiased"))
-        flipped = score(
-            [test.bootstrap.mean(old != new) for old, new in zip(before, after, strict=True)], rows=len(data)
-        )
+        same = (replace(data.target, labels=old).is_right(new) for old, new in zip(before, after, strict=True))
+        flipped = score([test.bootstrap.mean(~each) for each in same], rows=len(data))
         fixed, broke = _changed_rows(data, {plain: before[0], "debiased": after[0]})
 
-    chance = 1 / int(np.count_nonzero(data.target.counts))
+    chance = data.target.chance
     shortcut_accuracy = (
         None if test.hard is None else estimate(test.bootstrap.macro_mean(~test.hard, data.target.strata), len(data))
     )
@@ -67,11 +66,11 @@ def compare(
     return TestResult(
         rows=len(data),
         rows_skipped=data.rows_skipped,
-        majority=float(data.target.shares.max()),
+        majority=data.target.guessing,
         chance=chance,
         hard_rows=None if test.hard is None else int(test.hard.sum()),
         shortcut_balanced_accuracy=shortcut_accuracy,
-        challenge=data.is_challenge or _is_challenge(shortcut_accuracy, 1 / len(data.classes), shortcut),
+        challenge=data.is_challenge or _is_challenge(shortcut_accuracy, min(chance, 1 / len(data.classes)), shortcut),
         label_map={
             name: [data.target.model_classes[k] for k in parts] for name, parts in merged.items() if len(parts) > 1
         },
@@ -86,7 +85,7 @@ def compare(
 
 def random_pairing(data: Examples) -> Examples | None:
     """Each first text with the second text of a row that shares neither. The labels then mean nothing."""
-    if len(data.schema.inputs) != 2:
+    if len(data.schema.inputs) != 2 or data.schema.target is not OneOf:
         return None
     first, second = data.inputs
     order = np.random.default_rng(0).permutation(len(data))[:_MOST_RANDOM_PAIRS]
@@ -117,7 +116,9 @@ def _with_corrections(trained: Logits, corrections: Corrections | None, shortcut
     if corrections is None or "baseline" not in trained:
         return trained
     baseline = trained["baseline"]
-    logits = {"baseline": baseline, "rebalanced": [corrections.rebalanced(each) for each in baseline]}
+    logits = {"baseline": baseline}
+    if corrections.task == OneOf.name:
+        logits["rebalanced"] = [corrections.rebalanced(each) for each in baseline]
     if shortcut is not None:
         adjusted = partial(corrections.adjusted, strength=corrections.strength)
         logits["adjusted"] = [by_blocks(adjusted, each, shortcut) for each in baseline]
@@ -126,7 +127,7 @@ def _with_corrections(trained: Logits, corrections: Corrections | None, shortcut
 
 def _is_challenge(here: Estimate | None, chance: float, in_training: ShortcutResult | None) -> bool:
     """Whether the shortcut has lost half of its lead over chance here, and the loss is beyond the interval."""
-    if here is None or in_training is None or not in_training.found:
+    if here is None or in_training is None or not in_training.found or in_training.lead <= 0:
         return False
     lead, highest = (lead_over_chance(value, chance) for value in (here.value, here.interval[1]))
     return lead < in_training.lead / 2 and highest < in_training.lead

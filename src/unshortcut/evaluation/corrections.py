@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from unshortcut import files
-from unshortcut.calibration.base import FLOOR
-from unshortcut.metrics.table import neutral_weights
+from unshortcut.errors import InputError
 from unshortcut.options import PRIORS
 from unshortcut.results.plain import from_plain, to_plain
-from unshortcut.targets import Target
+from unshortcut.targets import TARGETS, Choice, OneOf, Target
 
 STRENGTHS = tuple(step / 10 for step in range(11))
 
@@ -22,6 +21,14 @@ class Corrections:
     class_shares: tuple[float, ...]
     prior: str
     strength: float = 0.5
+    task: str = "one_of"
+
+    @classmethod
+    def of(cls, train: Target, prior: str) -> "Corrections":
+        if prior != "train" and not isinstance(train, OneOf):
+            raise InputError(f"--prior {prior} evens out classes, so it needs one class for each row.")
+        shares = train.shares if isinstance(train, OneOf) else train.prior
+        return cls(class_shares=tuple(shares.tolist()), prior=prior, task=train.name)
 
     @property
     def plain_model(self) -> str:
@@ -34,12 +41,12 @@ class Corrections:
     def adjusted(self, logits: np.ndarray, shortcut: np.ndarray, strength: float) -> np.ndarray:
         """`strength` scales only what the shortcut adds to the class shares, so at 0 this is the plain model."""
         plain = logits if self.prior == "train" else self.rebalanced(logits)
-        return plain - strength * (np.log(shortcut.clip(min=FLOOR)) - self._log_shares)
+        return plain - strength * (TARGETS[self.task].logits_of(shortcut) - self._log_shares)
 
     def tuned(self, by_seed: Sequence[np.ndarray], shortcut: np.ndarray, valid: Target) -> "Corrections":
         """With the strength that has the highest sum of ordinary and shortcut-neutral accuracy on validation rows."""
         ordinary = None if self.prior == "train" else valid.balancing_weights
-        neutral = neutral_weights(valid.likelihood(shortcut), len(valid.classes))
+        neutral = valid.neutral_weights(shortcut)
 
         def merit(strength: float) -> float:
             right = [valid.is_right(valid.decisions(self.adjusted(logits, shortcut, strength))) for logits in by_seed]
@@ -54,10 +61,11 @@ class Corrections:
     def load(cls, path: Path, classes: int) -> "Corrections":
         with files.reading(path):
             found = from_plain(cls, files.read_json(path))
-            if len(found.class_shares) != classes or found.prior not in PRIORS:
+            shares = 1 if TARGETS[found.task] is Choice else classes
+            if len(found.class_shares) != shares or found.prior not in PRIORS:
                 raise ValueError("its values do not fit the run")
             return found
 
     @cached_property
     def _log_shares(self) -> np.ndarray:
-        return np.log(np.clip(self.class_shares, 1e-6, 1))
+        return TARGETS[self.task].logits_of(np.clip(self.class_shares, 1e-6, 1))

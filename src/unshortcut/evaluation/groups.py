@@ -1,16 +1,13 @@
 """`--group`: the subsets of a test set that get scores of their own."""
 
-import ast
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.data import names
+from unshortcut.data.lists import as_lists
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.lexicon import identity_terms
@@ -53,28 +50,12 @@ def _groups(data: Examples, spec: str | Shortcut) -> Groups | None:
             return _by_words(data, parsed)
         if parsed.kind != "column" or (column := names.find_column("".join(parsed.args), data.frame.columns)) is None:
             return None
-    by_row = _lists(data.frame[column].tolist()) or [[cell] for cell in data.texts(column)]
+    by_row = as_lists(data.frame[column].tolist()) or [[cell] for cell in data.texts(column)]
     values = pd.Series(by_row).explode().map(lambda value: names.as_text(value).strip() or "(empty)")
     codes, distinct = pd.factorize(values.map(names.fold), sort=True)
     _check_count(len(distinct), spec)
     rows = np.arange(len(data))
     return {values[codes == k].iloc[0]: np.isin(rows, values.index[codes == k]) for k in range(len(distinct))}
-
-
-def _lists(cells: list[Any]) -> list[list[Any]] | None:
-    """The cells as lists, if each is one or is empty. In a CSV file a list is text, as JSON or Python writes it."""
-    lists = []
-    for cell in cells:
-        if isinstance(cell, str) and cell.lstrip().startswith("["):
-            # NumPy, and so pandas for a column that came from Parquet, leaves out the commas.
-            written = re.sub(r"""(?<=['"])\s+(?=['"])""", ", ", cell.strip())
-            with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-                cell = ast.literal_eval(written)
-        is_list = isinstance(cell, list | tuple | set | np.ndarray)
-        if not is_list and names.as_text(cell).strip():
-            return None
-        lists.append(list(cell) if is_list else [])
-    return lists
 
 
 def _by_words(data: Examples, spec: Shortcut) -> Groups:

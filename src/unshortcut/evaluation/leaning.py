@@ -16,9 +16,7 @@ _FALSE_ALARMS = 0.005
 class Sides:
     """Each class's rows, divided into those where the shortcut points towards that class and the rest."""
 
-    def __init__(self, shortcut: np.ndarray, labels: np.ndarray) -> None:
-        # The line is the class's mean probability: a rare class may never be the shortcut model's first choice.
-        towards = shortcut[np.arange(len(labels)), labels] > shortcut.mean(axis=0, dtype=float)[labels]
+    def __init__(self, towards: np.ndarray, labels: np.ndarray) -> None:
         self._classes = np.intersect1d(labels[towards], labels[~towards])
         has_both = np.isin(labels, self._classes)
         self._cells = np.where(has_both, 2 * np.searchsorted(self._classes, labels) + towards, -1)

@@ -23,9 +23,10 @@ from unshortcut.evaluation.leaning import Sides
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import link_rows
 from unshortcut.metrics.bootstrap import Bootstrap, score
-from unshortcut.metrics.table import METRICS, Answers, neutral_weights
+from unshortcut.metrics.table import METRICS, Answers
 from unshortcut.results.models import SMALLEST_GROUP, ClassResult, Gaps, GroupResult, Leaning, ModelResult
 from unshortcut.shortcuts.on_demand import by_blocks
+from unshortcut.targets import Choice
 
 _MOST_CLASSES_WITH_GROUP_RATES = 20
 
@@ -49,18 +50,17 @@ class TestSet:
 
     @cached_property
     def hard(self) -> np.ndarray | None:
-        return None if self.shortcut is None else ~self.data.target.is_right(self.data.target.decisions(self.shortcut))
+        return None if self.shortcut is None else ~self.data.target.is_right(self.data.target.likeliest(self.shortcut))
 
     @cached_property
     def neutral_weights(self) -> np.ndarray | None:
-        target = self.data.target
-        return None if self.shortcut is None else neutral_weights(target.likelihood(self.shortcut), len(target.classes))
+        return None if self.shortcut is None else self.data.target.neutral_weights(self.shortcut)
 
     @cached_property
     def sides(self) -> Sides | None:
         """None unless the shortcut points both ways within some class."""
         target = self.data.target
-        sides = None if self.shortcut is None else Sides(target.merged(self.shortcut), target.labels)
+        sides = None if self.shortcut is None else Sides(target.points_towards(self.shortcut), target.strata)
         return sides if sides and sides.rows_away else None
 
     @cached_property
@@ -78,13 +78,16 @@ class TestSet:
             is_right=target.is_right(decisions),
             strata=target.strata,
             ranking=by_blocks(target.ranking, logits) if ranked else None,
+            labels=target.labels,
+            decisions=decisions,
+            lengths=target.lengths if isinstance(target, Choice) else None,
             is_hard=self.hard,
             neutral_weights=self.neutral_weights,
             clusterings=self.clusterings,
             groups=[members for name, members in self.groups.items() if name not in self.small_groups],
         )
         found: Measures = {
-            name: Measure(draws, METRICS[name].rows(answers))
+            name: Measure(draws, METRICS[name].rows(answers), METRICS[name].least)
             for name in target.metrics
             if (draws := METRICS[name].draws(answers, bootstrap)) is not None
         }
@@ -101,6 +104,7 @@ class TestSet:
         in_class, called, both = map(self.bootstrap.column_sums, (true, predicted, true.multiply(predicted)))
         rows = np.broadcast_to(self.bootstrap.rows[:, None], called.shape)
         ratios = {"recall": (both, in_class), "precision": (both, called), "predicted_share": (called, rows)}
+        ratios["f1"] = 2 * both, in_class + called
         with np.errstate(invalid="ignore"):
             return {
                 (name, k): Measure(draws, round(whole[0, k]))
@@ -116,13 +120,13 @@ class TestSet:
         }
         large = {name: members for name, members in groups.items() if name not in self.small_groups}
         for k in range(self._rates if groups else 0):
-            true = target.labels == k
-            measures = [*error_rates(true, decisions == k, groups, bootstrap)]
+            true = target.has(target.labels, k)
+            measures = [*error_rates(true, target.has(decisions, k), groups, bootstrap)]
             if answers.ranking is not None:
                 scores = answers.ranking[:, k]
                 measures += aucs(true, scores, large, bootstrap)
                 if baseline is not None:
-                    threshold = threshold_at(true, scores, target.decisions(baseline) == k)
+                    threshold = threshold_at(true, scores, target.has(target.decisions(baseline), k))
                     measures += error_rates(true, scores >= threshold, large, bootstrap, "matched_")
                     measures.append((("threshold",), Measure(expit(threshold), 0)))
             found |= {(*key, k): measure for key, measure in measures}
@@ -131,7 +135,8 @@ class TestSet:
     @property
     def _rates(self) -> int:
         """The number of classes that have error rates in each group."""
-        return len(self.data.classes) if len(self.data.classes) <= _MOST_CLASSES_WITH_GROUP_RATES else 0
+        classes = 0 if isinstance(self.data.target, Choice) else len(self.data.classes)
+        return classes if classes <= _MOST_CLASSES_WITH_GROUP_RATES else 0
 
     def result(
         self, by_seed: Sequence[Measures], plain: Sequence[Measures] | None, strength: float | None = None
@@ -178,7 +183,7 @@ class TestSet:
             classes={
                 name: ClassResult(
                     rows=int(self.data.target.counts[k]),
-                    **{ratio: of((ratio, k)) for ratio in ("predicted_share", "precision", "recall")},
+                    **{ratio: of((ratio, k)) for ratio in ("predicted_share", "precision", "recall", "f1")},
                 )
                 for k, name in enumerate(classes)
             },

@@ -62,6 +62,7 @@ def with_scores(
         truncated={
             name: rows for name, data in counted.items() if (rows := scorer.count_truncated(data, name)) is not None
         },
+        hidden_differences={name: rows for name, data in counted.items() if (rows := scorer.count_hidden(data))},
     )
 
 

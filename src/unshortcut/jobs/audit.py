@@ -24,6 +24,7 @@ from unshortcut.results import Results
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.shortcuts import probing, suits
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.targets import OneOf
 
 
 @job(AuditOptions)
@@ -68,6 +69,8 @@ def audit(options: AuditOptions) -> Results:
 
 
 def _check_suits(options: AuditOptions, data: Examples) -> None:
+    if (options.themes or options.find_groups) and data.schema.target is not OneOf:
+        raise InputError("--themes and --find-groups need one class for each row.")
     is_text = suits("words", data.schema.modality)
     if options.themes and not is_text:
         raise InputError("--themes is for text, and this input is pictures. Did you mean --find-groups?")

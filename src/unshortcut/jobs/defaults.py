@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from unshortcut.edits.lessons import Lesson
+from unshortcut.errors import InputError
 from unshortcut.flags import several
 from unshortcut.jobs.options import TrainOptions
 from unshortcut.labelled.examples import Examples
@@ -15,6 +16,7 @@ from unshortcut.options import METHODS, DebiasingOptions, ScheduleOptions
 from unshortcut.settings import Schedule, Settings
 from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
+from unshortcut.targets import ManyOf
 
 # Goes up when a default changes. A run records it, so that the command that started the run still resumes it.
 EDITION = 2
@@ -45,10 +47,16 @@ def settings_for(
     from unshortcut.training.hardware import suited
 
     modality = data.schema.modality
-    classifier = new_classifier(config.model, modality, data.classes, seed=0)
+    classifier = new_classifier(config.model, modality, data.classes, seed=0, target=data.schema.target)
     usual = suited(classifier.usual_schedule, classifier.trainable, config.device, started)
     schedule = usual.overridden(**options.given(ScheduleOptions))
-    method, strength = method_and_strength(edition, options.method if shortcuts else "poe", options.strength)
+    usual_method = "poe" if data.schema.target is ManyOf else None
+    method, strength = method_and_strength(
+        edition, options.method or usual_method if shortcuts else "poe", options.strength
+    )
+    find_method(method).check_target(data.target, method, options.prior)
+    if options.max_cost is not None and data.schema.target is ManyOf:
+        raise InputError("--max-cost needs one right answer for each row. Lower --strength instead.")
     a_third = schedule.steps(min(options.max_rows or len(data), len(data))) // 3
     filled: dict[str, Any] = {
         "method": method,

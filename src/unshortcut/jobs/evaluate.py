@@ -53,7 +53,7 @@ def evaluate(options: EvaluateOptions) -> Results:
 
 
 def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOptions) -> tuple[Results, dict]:
-    if options.train is not None or options.shortcuts or options.prior or options.inputs or options.label:
+    if options.train is not None or options.shortcuts or options.prior or options.named_columns:
         raise InputError("A run has its own data, shortcuts and prior. For other column names, use --rename.")
     (manifest, settings), trained = run.trained(), run.results(Results)
     tests = load_tests(sources, manifest.schema, manifest.classes, options.continuing(manifest.reading))
@@ -77,9 +77,9 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
     data = load_examples(defining, options, split=split, others=sources.values())
     scorer = outside_scorer(model, data, options, options.device, is_training=has_train)
     matching = scorer.for_tests(options)
-    if scorer.classes != data.classes:
+    if scorer.classes != data.classes and not data.schema.layout.choices:
         data = load_matching(defining, data.schema, scorer.classes, matching, split)
-    if has_train and data.classes != scorer.classes:
+    if has_train and len(data.classes) < len(data.target.model_classes):
         raise InputError(f"{data.name} has coarser classes than the model's, {listed(scorer.classes)}. Check --train.")
     tests = load_tests(sources, data.schema, scorer.classes, matching)
     groups = find_groups(tests, several(options.groups))
@@ -91,7 +91,7 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
         results, ensemble = _with_shortcuts(results, data, options)
         results = replace(results, repeats=find_repeats(data, tests, symmetric=False))
         if scorer.ranks:
-            corrections = Corrections(class_shares=tuple(data.target.shares.tolist()), prior=options.prior or "train")
+            corrections = Corrections.of(data.target, options.prior or "train")
     test_sets = {
         name: TestSet(test, groups[name], ensemble.predict(test) if ensemble else None) for name, test in tests.items()
     }

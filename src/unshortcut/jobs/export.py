@@ -1,6 +1,6 @@
 """`export`: a run's model in a form for serving, checked against the original."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,8 @@ from unshortcut.data.tables import read_chunks
 from unshortcut.errors import InputError, RunError
 from unshortcut.job import job
 from unshortcut.jobs.options import ExportOptions
-from unshortcut.labelled.columns import Schema, read_inputs
+from unshortcut.labelled.gathering import read_inputs
+from unshortcut.labelled.schema import Schema
 from unshortcut.models import saved_classifier
 from unshortcut.runs.folder import Manifest, RunFolder
 
@@ -100,10 +101,10 @@ def _agreement(classifier: "Classifier", written: Path, rows: "Inputs", manifest
 
     cpu, target = choose_device("cpu"), manifest.schema.target.of(manifest.classes)
     encoded = classifier.encode(rows, cpu, keep=False)
-    original = predict_logits(classifier.network, encoded, cpu, "Running the original")
+    original = predict_logits(classifier.trainable, encoded, cpu, "Running the original")
     exported = Session(written).logits(encoded, "Running the export")
     differences = np.abs(target.probabilities(original) - target.probabilities(exported)).max(axis=1)
-    same = np.mean(target.decisions(original) == target.decisions(exported))
+    same = replace(target, labels=target.decisions(original)).is_right(target.decisions(exported)).mean()
     return Agreement(len(encoded), float(same), float(differences.mean()), float(differences.max()))
 
 

@@ -17,7 +17,7 @@ from unshortcut.runs.folder import RunFolder
 
 def train_command(source: Source, data: Examples, options: Options, **cure: str | Sequence[str]) -> str:
     """The `cure` is `shortcuts` or `edits`."""
-    columns = {"inputs": list(data.schema.inputs), "label": data.schema.label}
+    columns = data.schema.as_options()
     tests = {name: named_sources(getattr(options, name, None)) for name in ("tests", "challenges")}
     kept = {**columns, **tests, **options.given(DataOptions), **columns}
     last = {"symmetric": getattr(options, "symmetric", False), **cure, "out": "runs/debiased"}
@@ -26,7 +26,7 @@ def train_command(source: Source, data: Examples, options: Options, **cure: str 
 
 def stress_command(source: Source, data: Examples, options: Options, edits: Sequence[str]) -> str:
     """With a place for the user's own model."""
-    columns = {"inputs": list(data.schema.inputs), "label": data.schema.label}
+    columns = data.schema.as_options()
     kept = {**columns, **options.given(DataOptions), **columns, "label_map": None}
     flags = flags_of(StressOptions)
     return _spelled("stress", "stress", flags, {"model": "MODEL", "data": source, **kept, "edits": list(edits)})

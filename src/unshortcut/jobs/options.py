@@ -35,8 +35,8 @@ Shortcuts = Annotated[
     Specs,
     Flag(
         "SPEC",
-        "only:COL, overlap, length, words:A,B, words:@FILE, identity, style:NAME, column:COL, order, shallow, "
-        "file:PATH; for pictures texture, colour, border, size, brightness. One or several.",
+        "only:COL, overlap, length, format, words:A,B, words:@FILE, identity, style:NAME, column:COL, order, shallow, "
+        "file:PATH; for choices position; for pictures texture, colour, border, size, brightness. One or several.",
         "--shortcut",
         "values",
     ),

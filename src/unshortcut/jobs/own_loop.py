@@ -1,6 +1,6 @@
 """The shortcut stage alone, for those who keep their own training code."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,25 +9,37 @@ import pandas as pd
 
 from unshortcut.edits.lessons import Lesson
 from unshortcut.errors import InputError
-from unshortcut.flags import Flag, Options, several
+from unshortcut.flags import Flag, several
 from unshortcut.job import job
 from unshortcut.jobs.options import Shortcuts
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.loading import load_examples, load_matching
 from unshortcut.methods import find_method
 from unshortcut.modalities import Text
-from unshortcut.options import PRIOR, Calibrator, Data, DataOptions, Inputs, Label, Model, Names, Symmetric
+from unshortcut.options import (
+    PRIOR,
+    Calibrator,
+    ChoiceColumns,
+    Data,
+    DataOptions,
+    Inputs,
+    Label,
+    Model,
+    Names,
+    Symmetric,
+)
 from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.of_edits import check_lesson
 from unshortcut.shortcuts.on_demand import in_full
+from unshortcut.targets import Target
 
 if TYPE_CHECKING:
     from unshortcut.training.objective import Objective
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProbabilityOptions(Options):
+class ProbabilityOptions(ChoiceColumns):
     """Calibrated out-of-fold probabilities: a row for each row of `data`, in order, and a column for each class."""
 
     data: Data = field(kw_only=False)
@@ -61,7 +73,9 @@ def shortcut_probabilities(options: ProbabilityOptions) -> pd.DataFrame:
         raise InputError("Name at least one shortcut. `unshortcut.audit` lists the suspects.")
     probabilities = _fit(data := _lined_up(options), options)
     index = options.data.index if isinstance(options.data, pd.DataFrame) else None
-    return pd.DataFrame(probabilities, columns=list(data.classes), index=index)
+    layout = data.schema.layout
+    columns = layout.names_of_choices(len(data.classes)) if layout.choices else data.classes
+    return pd.DataFrame(_in_file_order(probabilities, data)[0], columns=list(columns), index=index)
 
 
 @job(ObjectiveOptions)
@@ -77,15 +91,16 @@ def objective(options: ObjectiveOptions) -> "Objective":
     if not (options.shortcuts or options.edits):
         raise InputError("Name at least one shortcut or edit. `unshortcut.audit` lists the suspects.")
     data = _lined_up(options)
-    if options.edits and (options.tokenizer is None or not isinstance(data.schema.modality, Text)):
+    if options.edits and (options.tokenizer is None or type(data.schema.modality) is not Text):
         raise InputError(
-            "Edits need texts, and the model's `tokenizer` for them. For pictures, use `unshortcut.train`."
+            "Edits need texts, and the model's `tokenizer` for them. For pictures and choices, use `unshortcut.train`."
         )
     lessons = [Lesson.of(spec, data) for spec in several(options.edits)]
     for lesson in lessons:
         check_lesson(lesson, data, ShortcutConfig.of(data, options))
     aims = options.prior, data.schema.modality, options.ease_in, options.strength
-    main = recipe(DebiasingProblem(_fit(data, options), data.target, *aims))
+    recipe.check_target(data.target, options.method, options.prior)
+    main = recipe(DebiasingProblem(*_in_file_order(_fit(data, options), data), *aims))
     return WithEdits(main, lessons, data, partial(text_batch, options.tokenizer), seed=0) if lessons else main
 
 
@@ -99,6 +114,14 @@ def _lined_up(options: ProbabilityOptions) -> Examples:
             f"{data.rows_skipped:,} rows have no label, so the rows would not line up. Filter them out first."
         )
     return data
+
+
+def _in_file_order(probabilities: np.ndarray, data: Examples) -> tuple[np.ndarray, Target]:
+    """With the chosen answer first again, as the user's own batches have it."""
+    if not data.schema.layout.ranked:
+        return probabilities, data.target
+    chosen = data.target.likelihood(probabilities)
+    return np.column_stack([chosen, 1 - chosen]), replace(data.target, labels=np.zeros(len(data), dtype=int))
 
 
 def _fit(data: Examples, options: ProbabilityOptions) -> np.ndarray:

@@ -20,6 +20,7 @@ from unshortcut.runs.folder import RunFolder
 
 _LABELS = "unshortcut.scorers.predictors:LabelPredictor"
 _OTHERS = {
+    "choice": "unshortcut.scorers.predictors:ChoicePredictor",
     "generator": "unshortcut.generation.texts.predict:TextPredictor",
     "captioner": "unshortcut.generation.captions.predict:CaptionPredictor",
 }
@@ -46,12 +47,13 @@ def _predicted_chunks(options: PredictOptions) -> Iterator[pd.DataFrame]:
     folder = RunFolder(options.run)
     manifest, rename, chunks = folder.manifest(), options.rename or {}, read_chunks(options.data, split="test")
     first = next(chunks)
-    if manifest.kind == "train":
+    kind = manifest.task if manifest.kind == "train" else manifest.kind
+    if kind in ("one_of", "many_of"):
         # Loading the model takes seconds, and a wrong column should not wait for that.
         match_columns(first.renamed(rename), manifest.inputs)
-    elif options.threshold is not None:
+    elif options.threshold is not None and manifest.kind != "train":
         raise InputError(f"--threshold is for classifiers, and {folder.path} is a run of `{manifest.kind}`.")
-    predictor = resolve_name(_OTHERS.get(manifest.kind, _LABELS))(folder, options)
+    predictor = resolve_name(_OTHERS.get(kind, _LABELS))(folder, options)
     with progress("Rows predicted", None) as advance:
         for chunk in chain([first], chunks):
             yield predictor.extended(chunk.frame, chunk.renamed(rename).with_pictures_in(options.images))

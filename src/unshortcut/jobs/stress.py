@@ -37,6 +37,7 @@ from unshortcut.stressing.of_runs import matching_edits
 from unshortcut.stressing.sample import Sample, load_sample
 from unshortcut.stressing.search import Searched, search
 from unshortcut.stressing.trials import Chosen, Trial, choose_edits, plan
+from unshortcut.targets import OneOf
 
 
 class _Plan(NamedTuple):
@@ -69,6 +70,8 @@ def stress(options: StressOptions) -> StressResults:
 
     classes = next(iter(models.values())).classes
     results = StressResults(
+        format=schema.format,
+        task=schema.target.name,  # type: ignore[arg-type]
         model=name_of(source) if is_model(source) else describe(source),
         data=sample.table.name,
         rows=len(sample.rows),
@@ -115,7 +118,7 @@ def _for_model(options: StressOptions) -> _Plan:
         sample = load_sample(options.data, options, options.max_rows, options.seed)
         chosen = choose_edits(several(options.edits), sample, symmetric=options.symmetric)
     budget = Budget(options.max_calls or sample.schema.modality.usual_calls)
-    searches = not options.edits and isinstance(sample.schema.modality, Text)
+    searches = not options.edits and isinstance(sample.schema.modality, Text) and sample.schema.target is OneOf
     trials = plan(chosen, sample, budget, budget.calls // (1 + searches), options.seed)
     if run:
         from unshortcut.scorers.network import models_of_run
@@ -151,6 +154,8 @@ def _training_data(options: StressOptions, sample: Sample) -> Examples | None:
     if options.train is None:
         return None
     inputs = sample.schema.inputs
+    if sample.schema.layout.choices:
+        return load_examples(options.train, options)
     train = load_examples(options.train, replace(options, inputs=inputs))
     # The two files may spell a column's name differently.
     frame = train.frame.rename(columns=dict(zip(train.schema.inputs, inputs, strict=True)))

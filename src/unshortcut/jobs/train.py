@@ -99,7 +99,7 @@ def train(options: TrainOptions) -> Results:
         folder.save_sample(split.validation)
 
         models = _train_models(split, chosen, problem, valid_shortcut, manifest, settings, environment, folder)
-        corrections = Corrections(class_shares=tuple(baseline_rows.target.shares.tolist()), prior=settings.prior)
+        corrections = Corrections.of(baseline_rows.target, settings.prior)
         if settings.baseline and valid_shortcut is not None:
             logits = list(map(saved_validation_logits, models["baseline"]))
             corrections = corrections.tuned(logits, valid_shortcut, split.validation.target)

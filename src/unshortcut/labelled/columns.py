@@ -1,53 +1,106 @@
 """Which columns are the inputs and the label: as named, as guessed, or as matched to another file's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from unshortcut.console import note
-from unshortcut.data import contents, names, other_tasks
+from unshortcut.data import contents, layouts, names
+from unshortcut.data.choices import CHOICES, PROMPT
+from unshortcut.data.layouts import Layout
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
-from unshortcut.modalities import MODALITIES, Modality
-from unshortcut.targets import OneOf, Target
+from unshortcut.flags import several
+from unshortcut.labelled.schema import Schema
+from unshortcut.modalities import MODALITIES, WithChoices
+from unshortcut.options import DataOptions
+from unshortcut.targets import Choice, ManyOf
+from unshortcut.targets.many_of import has_several
 
-
-@dataclass(frozen=True)
-class Schema:
-    inputs: tuple[str, ...]
-    label: str
-    modality: Modality
-    target: type[Target] = OneOf
+_LABELS = "labels"
 
 
 class _UnclearColumnsError(InputError):
     """Nothing is wrong with the file, but the user has to name its columns."""
 
 
-def choose_columns(table: Table, inputs: Sequence[str] = (), label: str | None = None) -> Schema:
-    table.check_has([*inputs, *filter(None, [label])])
-    if not (inputs and label):
-        other_tasks.refuse(table, has_label=bool(label or _named(table, names.ANY_LABEL)), has_inputs=bool(inputs))
-    schema = _schema(table, inputs, label)
-    if not (inputs and label):
-        note(
-            f"Guessed the columns: input {listed(schema.inputs)}; label {schema.label!r}. "
-            "--input and --label override this."
+def choose_columns(table: Table, options: DataOptions, *, needs_label: bool = True) -> Schema:
+    """A job that can do without labels gets the label "", unless a column is named or called one."""
+    table.check_has(options.named_columns)
+    inputs, labels = ([table.column(name) for name in several(each)] for each in (options.inputs, options.label))
+    if layout := _layout_of_choices(table, options, guess=not (inputs and (labels or not needs_label))):
+        schema = _of_choices(table, layout, inputs, labels, needs_label=needs_label)
+    else:
+        schema = _of_classes(table, inputs, labels, needs_label=needs_label)
+    if any(value and not getattr(options, keyword) for keyword, value in schema.as_options().items()):
+        note(f"Guessed the columns: {_described(schema)}")
+    return schema
+
+
+def find_answer_key(table: Table, taken: Sequence[str]) -> str:
+    """The column that says which choice is right."""
+    found = [label] if (label := _label_by_name(table, taken)) else layouts.answer_keys(table, taken)
+    if len(found) != 1:
+        raise _UnclearColumnsError(
+            f"Cannot tell which column of {table.name} says which of {listed(taken)} is right. Its columns are "
+            f"{listed(table.columns, 30)}. Choose with --label COLUMN, or with --chosen and --rejected."
         )
-    return schema
+    return found[0]
 
 
-def choose_inputs(table: Table, inputs: Sequence[str] = (), label: str | None = None) -> Schema:
-    """For a job that can do without labels. Unless a column is named or called one, the label is ""."""
-    table.check_has([*inputs, *filter(None, [label])])
+def _layout_of_choices(table: Table, options: DataOptions, *, guess: bool) -> Layout | None:
+    if options.chosen or options.choices:
+        named = [options.chosen, options.rejected] if options.chosen else several(options.choices)
+        return Layout(tuple(map(table.column, named)), ranked=bool(options.chosen))
+    found = layouts.of_choices(table) if guess else None
+    is_taken = found and set(found.choices) & {table.column(name) for name in options.named_columns}
+    return None if is_taken else found
+
+
+def _of_choices(table: Table, layout: Layout, inputs: list[str], labels: list[str], *, needs_label: bool) -> Schema:
+    if len(labels) > (not layout.ranked):
+        raise InputError(f"{listed(layout.choices)} need {'no' if layout.ranked else 'only one'} --label.")
+    if not needs_label:
+        label = ""
+    else:
+        label = layout.choices[0] if layout.ranked else labels[0] if labels else find_answer_key(table, layout.choices)
+    taken = [*layout.choices, label, *labels, *layouts.answer_keys(table, ())]
+    asking = inputs or layouts.question_columns(table, taken)
+    if not asking and layouts.has_implicit_prompt(table, layout.choices):
+        asking, layout = [PROMPT], replace(layout, implicit=True)
+    if len(set(named := [*asking, *layout.choices, *labels])) < len(named) or CHOICES in asking:
+        raise InputError(f"The inputs {listed(asking)} and the choices {listed(layout.choices)} must all be different.")
+    return Schema((*asking, CHOICES), label, WithChoices(), Choice, layout)
+
+
+def _of_classes(table: Table, inputs: list[str], labels: list[str], *, needs_label: bool) -> Schema:
     if not inputs:
-        other_tasks.refuse(table, has_label=True, has_inputs=False)
-    schema = _schema(table, inputs, label, needs_label=False)
-    if not inputs or (schema.label and not label):
-        found = f"label {schema.label!r}" if schema.label else "no label"
-        note(f"Guessed the columns: input {listed(schema.inputs)}; {found}. --input and --label override this.")
-    return schema
+        layouts.refuse_numbers(table)
+    if needs_label and not (labels or _named(table, names.ANY_LABEL)):
+        labels = [column for column in layouts.label_columns(table) if column not in inputs]
+    if len(labels) > 1:
+        rest = replace(table, frame=table.frame.drop(columns=[each for each in labels if each not in inputs]))
+        schema = _schema(rest, inputs, None, needs_label=False)
+        return replace(schema, label=_LABELS, target=ManyOf, layout=Layout(labels=tuple(labels)))
+    schema = _schema(table, inputs, next(iter(labels), None), needs_label=needs_label)
+    return (
+        replace(schema, target=ManyOf) if schema.label and has_several(table.frame[schema.label].tolist()) else schema
+    )
+
+
+def _described(schema: Schema) -> str:
+    layout, label = schema.layout, f"label {schema.label!r}" if schema.label else "no label"
+    if not layout.choices:
+        label = f"labels {listed(layout.labels, 6)}" if layout.labels else label
+        several_a_row = ", several to a row" * (schema.target is ManyOf and not layout.labels)
+        return f"input {listed(schema.inputs)}; {label}{several_a_row}. --input and --label override this."
+    asked = (
+        "the prompt is how the answers begin" if layout.implicit else f"input {listed(schema.inputs[:-1]) or 'none'}"
+    )
+    if layout.ranked:
+        answers = "chosen {!r}; rejected {!r}".format(*layout.choices)
+        return f"{asked}; {answers}. --input, --chosen and --rejected override this."
+    return f"{asked}; choices {listed(layout.choices)}; {label}. --input, --choices and --label override this."
 
 
 def _schema(table: Table, inputs: Sequence[str], label: str | None, *, needs_label: bool = True) -> Schema:
@@ -60,7 +113,7 @@ def _schema(table: Table, inputs: Sequence[str], label: str | None, *, needs_lab
         raise InputError(f"The inputs {listed(chosen)} and the label {label_column!r} must all be different columns.")
     modality = next(kind for kind in MODALITIES.values() if any(kind.recognises(table, each) for each in chosen))
     if len(chosen) > modality.most_inputs:
-        raise InputError(f"The input is one text, two texts or one picture, not {listed(chosen)}. Join or drop some.")
+        raise InputError(f"The input is any number of texts, or one picture, not {listed(chosen)}. Drop some.")
     return Schema(tuple(chosen), label_column, modality())
 
 
@@ -99,12 +152,6 @@ def match_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
     missing = [name for name in wanted if name not in found]
     table.check_has(missing, f"Say which to use with {' '.join(f'--rename OLD={name}' for name in missing)}.")
     return found
-
-
-def read_inputs(table: Table, schema: Schema) -> list[list[Any]]:
-    """One list of cells for each of the schema's inputs."""
-    found = match_columns(table, schema.inputs)
-    return [schema.modality.read(table, found[name]) for name in schema.inputs]
 
 
 def _label_by_name(table: Table, inputs: Sequence[str]) -> str | None:
@@ -154,7 +201,7 @@ def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
     if not 1 <= len(candidates) <= most:
         raise _UnclearColumnsError(
             f"Cannot tell which columns of {table.name} are the input. Its columns are {listed(table.columns, 30)}. "
-            "Choose with --input COLUMN (one, or two for a pair)."
+            "Choose with --input COLUMN (once for each)."
         )
     return candidates
 

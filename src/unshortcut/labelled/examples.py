@@ -10,7 +10,7 @@ import pandas as pd
 
 from unshortcut.data import names
 from unshortcut.data.digests import digest_of_cells
-from unshortcut.labelled.columns import Schema
+from unshortcut.labelled.schema import Schema
 from unshortcut.results.shortcuts import ExampleRow
 from unshortcut.targets import Target
 
@@ -20,7 +20,10 @@ _SHOWN_CHARACTERS = 600
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """The frame's inputs are as the modality read them, and its index is each row's position in its file, from 0."""
+    """The frame's inputs are as the modality read them, and its index is each row's position in its file, from 0.
+
+    Where columns were gathered into one, `saved` has all of the file's rows as they were.
+    """
 
     name: str
     schema: Schema
@@ -29,6 +32,7 @@ class Examples:
     rows_skipped: int = 0
     is_by_class: bool = False
     is_challenge: bool = False
+    saved: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -52,6 +56,9 @@ class Examples:
 
     def take(self, positions: np.ndarray) -> "Examples":
         return replace(self, frame=self.frame.iloc[positions], target=self.target.take(positions))
+
+    def with_target(self, target: Target) -> "Examples":
+        return replace(self, target=target, schema=replace(self.schema, target=type(target)))
 
     def texts(self, column: str) -> list[str]:
         return [names.as_text(cell) for cell in self.frame[column].tolist()]
@@ -79,7 +86,7 @@ class Examples:
         cells, spelled = {name: self.frame[name].iloc[position] for name in self.schema.inputs}, self.target.spelled
         return ExampleRow(
             row=int(self.frame.index[position]),
-            inputs={column: _shortened(str(cell)) for column, cell in cells.items()},
+            inputs={column: _shortened(text) for column, text in self.schema.modality.shown(cells).items()},
             label=str(spelled(self.target.labels[position])),
             predictions={model: str(spelled(each[position])) for model, each in (decisions or {}).items()},
             thumbnail=self.schema.modality.thumbnail(cells[self.schema.inputs[0]]),
@@ -88,6 +95,8 @@ class Examples:
     def described(self) -> dict[str, Any]:
         """The fields of `Results` that describe the data."""
         return {
+            "format": self.schema.format,
+            "task": self.target.name,
             "data": self.name,
             "rows": len(self),
             "rows_skipped": self.rows_skipped,

@@ -62,7 +62,7 @@ def split_rows(
     `valid` is the user's own validation set, if any. Only real rows are held out, and no row that was generated from a
     held-out one is used.
     """
-    if max_rows and max_rows < len(data.classes):
+    if max_rows and max_rows < len(data.target.prior):
         raise InputError(f"--max-rows {max_rows} is fewer than the {len(data.classes)} classes.")
     real = np.flatnonzero(~augmented.is_generated(data))
     share = max(round(_HELD_OUT_SHARE * len(real)), 1)

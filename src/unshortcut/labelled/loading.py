@@ -10,44 +10,48 @@ import pandas as pd
 
 from unshortcut.console import muted_notes, note
 from unshortcut.data import names
+from unshortcut.data.layouts import Layout
 from unshortcut.data.tables import Source, Table, read_chunks, read_table
 from unshortcut.errors import InputError, counted, listed
 from unshortcut.flags import several
 from unshortcut.labelled import augmented
-from unshortcut.labelled.columns import Schema, choose_columns, choose_roles, match_columns
+from unshortcut.labelled.columns import choose_columns, choose_roles, match_columns
 from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.gathering import matched
+from unshortcut.labelled.schema import Schema
 from unshortcut.options import DataOptions
+from unshortcut.targets import OneOf
 
 
 def load_examples(
     source: Source, options: DataOptions, *, split: str = "train", others: Iterable[Source] = ()
 ) -> Examples:
     """Read a file that defines the columns and the classes. The `others` that must match it are checked early."""
-    inputs = several(options.inputs)
-    table = _defining_table(source, options, split, [*inputs, options.label])
-    schema = choose_columns(table, inputs, options.label)
+    table = _defining_table(source, options, split, options.named_columns)
+    schema = choose_columns(table, options)
     with muted_notes():
         for other in (each for each in others if each is not None):
-            check_columns(next(read_chunks(other, split="test")), [*schema.inputs, schema.label], options.rename)
-    return _labelled(table, schema, options, is_test=split == "test")
+            check_columns(next(read_chunks(other, split="test")), _must_have(schema), options.rename)
+    data = _labelled(table, schema, options, is_test=split == "test")
+    if schema.layout.labels and (data.target.labels.sum(axis=1) == 1).all():
+        return _labelled(table, replace(schema, target=OneOf), options, is_test=split == "test")
+    return data
 
 
 def load_pairs(
     source: Source, options: DataOptions, input: str | None, target: str | None
 ) -> tuple[Examples, str, str]:
     """Read a generator's file. Returns its rows, as the pairs that a classifier reads, and its input and target."""
-    table = _defining_table(source, options, "train", [input, options.label, target])
-    schema, input, target = choose_roles(table, input, options.label, target)
+    table = _defining_table(source, options, "train", [input, *options.named_columns, target])
+    schema, input, target = choose_roles(table, input, next(iter(several(options.label)), None), target)
     return _labelled(table, schema, options), input, target
 
 
 def load_matching(source: Source, schema: Schema, classes: Sequence[str], options: DataOptions, split: str) -> Examples:
     """Read a file whose columns and labels must match those that a model was trained with."""
-    wanted = [*schema.inputs, schema.label]
+    wanted = _must_have(schema)
     table = read_table(source, split=split, check=lambda first: check_columns(first, wanted, options.rename))
-    table = table.renamed(options.rename or {}).with_pictures_in(options.images)
-    table = table.renamed({column: name for name, column in match_columns(table, wanted).items()})
-    return _labelled(table, schema, options, classes)
+    return _labelled(table.renamed(options.rename or {}).with_pictures_in(options.images), schema, options, classes)
 
 
 def load_tests(
@@ -61,7 +65,7 @@ def load_tests(
 def load_held_out(source: Source, data: Examples, options: DataOptions, split: str) -> Examples:
     """Rows that must have the very classes of `data`."""
     rows = load_matching(source, data.schema, data.classes, options, split)
-    if rows.classes != data.classes:
+    if len(rows.classes) < len(rows.target.model_classes):
         raise InputError(f"{rows.name} has coarser classes than {data.name}. Only a classifier's --test may have.")
     return rows
 
@@ -111,6 +115,11 @@ def check_columns(first_rows: Table, wanted: Sequence[str], rename: Mapping[str,
         match_columns(first_rows.renamed(rename or {}), wanted)
 
 
+def _must_have(schema: Schema) -> list[str]:
+    """Choices and several labels can be laid out in many ways, so only reading them tells."""
+    return [] if schema.layout.choices else [*schema.inputs, *[schema.label] * (not schema.layout.labels)]
+
+
 def _defining_table(source: Source, options: DataOptions, split: str, named: Sequence[str | None]) -> Table:
     def renamed(table: Table) -> Table:
         # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
@@ -121,15 +130,18 @@ def _defining_table(source: Source, options: DataOptions, split: str, named: Seq
 
 
 def _labelled(
-    table: Table, schema: Schema, options: DataOptions, model_classes: Sequence[str] = (), *, is_test: bool = False
+    given: Table, schema: Schema, options: DataOptions, model_classes: Sequence[str] = (), *, is_test: bool = False
 ) -> Examples:
-    target, kept = schema.target.read(table, schema.label, options, model_classes, is_test=is_test)
+    table, schema = matched(given, schema, options.answer_is)
+    classes = model_classes or schema.layout.labels
+    target, kept = schema.target.read(table, schema.label, options, classes, is_test=is_test)
     if not len(kept):
         raise InputError(f"{table.name} has no labelled rows in its column {schema.label!r}.")
     if skipped := np.setdiff1d(np.arange(len(table.frame)), kept).tolist():
         marks = dict.fromkeys(map(names.as_text, table.frame[schema.label].iloc[skipped]))
+        kind = "tied or unlabelled row" if schema.layout.choices else "unlabelled row"
         note(
-            f"{table.name}: skipped {counted(len(skipped), 'unlabelled row')} (label {listed(marks)}; "
+            f"{table.name}: skipped {counted(len(skipped), kind)} (label {listed(marks)}; "
             f"the first is {table.unit} {table.frame.index[skipped[0]]})."
         )
     table = replace(table, frame=table.frame.iloc[kept])
@@ -137,4 +149,6 @@ def _labelled(
     for column in schema.inputs:
         modality, cells = (modality, modality.read(table, column)) if model_classes else modality.learn(table, column)
         frame[column] = pd.Series(cells, index=kept, dtype=object)
-    return Examples(table.name, replace(schema, modality=modality), frame, target, len(skipped), table.is_by_class)
+    saved = None if schema.layout == Layout() else given.frame.reset_index(drop=True)
+    schema = replace(schema, modality=modality)
+    return Examples(table.name, schema, frame, target, len(skipped), table.is_by_class, saved=saved)

@@ -7,9 +7,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from unshortcut.data import names
+from unshortcut.data.choices import CHOICES
 from unshortcut.labelled.examples import Examples
 
 _LARGEST_GROUP_SHARE = 0.05
+# A few prompts, each with many pairs of the same answers, are usual there.
+_LARGEST_GROUP_SHARE_OF_CHOICES = 0.25
 _LARGEST_GROUP_IN_SMALL_DATA = 12
 
 
@@ -19,6 +23,8 @@ def link_rows(data: Examples, probed: Sequence[str] = (), *, symmetric: bool = F
     If that links more than 5 % of the data into one group, rows are grouped by one column alone (the first of the
     `probed` inputs, or else the first input), and that column is returned too.
     """
+    if data.schema.layout.choices:
+        return _link_choices(data)
     most = max(_LARGEST_GROUP_SHARE * len(data), _LARGEST_GROUP_IN_SMALL_DATA)
     inputs = data.schema.inputs
     values = list(data.identities.values())
@@ -35,6 +41,23 @@ def link_rows(data: Examples, probed: Sequence[str] = (), *, symmetric: bool = F
     groups = _components([np.where(np.bincount(groups)[groups] > most, repeats, groups), repeats])
     # Swapped copies of the pairs can chain the groups up again. Then a pair stays with its swap, and no more.
     return groups if np.bincount(groups).max() <= most else pd.factorize(repeats)[0], column
+
+
+def _link_choices(data: Examples) -> tuple[np.ndarray, str | None]:
+    """By the question and by each choice or, if that links too much, by the first of those that does not."""
+    *asking, _ = data.identities.values()
+    whole_row = data.row_identities()
+    question = [np.sum(asking, axis=0, dtype=np.uint64)] if asking else []
+    cells = [[names.fold(text or "") for text in cell] for cell in data.inputs[-1]]
+    answers = [
+        np.where(np.array(texts, dtype=object) == "", whole_row, pd.util.hash_array(np.array(texts, dtype=object)))
+        for texts in zip(*cells, strict=True)
+    ]
+    most = max(_LARGEST_GROUP_SHARE_OF_CHOICES * len(data), _LARGEST_GROUP_IN_SMALL_DATA)
+    for name, values in ((None, question + answers), (data.schema.inputs[0], question), (CHOICES, answers)):
+        if values and np.bincount(groups := _components(values)).max() <= most:
+            return groups, name
+    return pd.factorize(whole_row)[0], "the whole row"
 
 
 def assign_folds(groups: np.ndarray, labels: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
@@ -80,6 +103,6 @@ def _group_table(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
 
 def _components(columns: list[np.ndarray]) -> np.ndarray:
     nodes, distinct = pd.factorize(np.concatenate(columns))
-    first, last = nodes[: len(columns[0])], nodes[-len(columns[0]) :]
-    edges = sparse.coo_array((np.ones(len(first)), (first, last)), shape=(len(distinct), len(distinct)))
+    first = nodes[: len(columns[0])]
+    edges = sparse.coo_array((np.ones(len(nodes)), (np.tile(first, len(columns)), nodes)), shape=(len(distinct),) * 2)
     return connected_components(edges, directed=False)[1][first]

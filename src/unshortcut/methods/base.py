@@ -12,7 +12,7 @@ from unshortcut.errors import InputError
 from unshortcut.methods.setup import Trained, TrainingSetup
 from unshortcut.modalities import Modality
 from unshortcut.settings import Settings
-from unshortcut.targets import Target
+from unshortcut.targets import Choice, OneOf, Target
 from unshortcut.training.objective import Objective
 
 
@@ -45,9 +45,7 @@ class DebiasingProblem:
 
     @property
     def class_shares(self) -> np.ndarray:
-        if self.shares_in_file is not None:
-            return self.shares_in_file
-        return self.target.counts.clip(min=0.5) / len(self.target)
+        return self.target.prior if self.shares_in_file is None else self.shares_in_file
 
     @property
     def target_shares(self) -> np.ndarray:
@@ -61,7 +59,7 @@ class DebiasingProblem:
 
         `strength` scales only what the shortcut adds to the class shares, so the prior is met at any strength.
         """
-        evidence = np.log(self.probabilities.clip(min=FLOOR) / self.class_shares)
+        evidence = self.target.logits_of(self.probabilities) - self.target.logits_of(self.class_shares)
         ratio = self.strength * evidence + np.log(self.class_shares / self.target_shares)
         return ratio if self.drawn_with is None else ratio + np.log(self.drawn_with)
 
@@ -73,12 +71,13 @@ class DebiasingProblem:
     @property
     def groups(self) -> np.ndarray:
         """A number for each class, divided into the rows in which the shortcut points to it and the rest."""
-        is_hard = ~self.target.is_right(self.target.decisions(self.probabilities / self.class_shares))
+        is_hard = ~self.target.is_right(self.target.likeliest(self.probabilities / self.class_shares))
         return np.unique(2 * self.target.strata + is_hard, return_inverse=True)[1]
 
     def with_target_shares(self, weights: np.ndarray) -> np.ndarray:
         """Row weights, scaled within each class so that the classes have the target shares, and the mean is 1."""
-        scaled = weights * self.target_shares[self.labels] / np.bincount(self.labels, weights)[self.labels]
+        strata = self.target.strata
+        scaled = weights * self.target_shares[strata] / np.bincount(strata, weights)[strata]
         return scaled / scaled.mean()
 
 
@@ -89,6 +88,7 @@ class Debiasing(Objective):
     needs_baseline: ClassVar[bool] = False
     fits_on_validation: ClassVar[bool] = False
     usual_strength: ClassVar[float] = 1
+    targets_it_suits: ClassVar[tuple[type[Target], ...]] = (OneOf, Choice)
     labels: Tensor
     shortcut: Tensor
 
@@ -116,6 +116,13 @@ class Debiasing(Objective):
             raise InputError(
                 f"--method {settings.method} learns from the validation rows, so they cannot measure --max-cost."
             )
+
+    @classmethod
+    def check_target(cls, target: Target, method: str, prior: str) -> None:
+        if not isinstance(target, cls.targets_it_suits):
+            raise InputError(f"--method {method} does not suit the task {target.name!r}. Use --method poe.")
+        if prior != "train" and not isinstance(target, OneOf):
+            raise InputError(f"--prior {prior} evens out classes, so it needs one class for each row.")
 
     @classmethod
     def check_validation(cls, settings: Settings, target: Target, shortcut: np.ndarray | None) -> None:
@@ -155,7 +162,7 @@ class Debiasing(Objective):
             )
 
     def check_batch(self, labels: Tensor, rows: Tensor) -> None:
-        if labels.shape != rows.shape or not torch.equal(labels, self.labels[rows]):
+        if not torch.equal(labels.to(self.labels.dtype), self.labels[rows]):
             raise InputError(
                 "The training set's labels are not those that the objective was made from. Make it from the same rows "
                 "in the same order and, if the model numbers its classes in another order, pass `classes`."

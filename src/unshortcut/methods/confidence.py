@@ -7,9 +7,11 @@ from torch.nn.functional import cross_entropy
 
 from unshortcut.methods.base import Debiasing, DebiasingProblem
 from unshortcut.methods.setup import Trained, TrainingSetup
+from unshortcut.targets import OneOf
 
 
 class ConfidenceRegularisation(Debiasing):
+    targets_it_suits = (OneOf,)
     is_one_loss = False
     needs_baseline = True
     teacher: Tensor

@@ -13,11 +13,13 @@ from unshortcut.errors import InputError
 from unshortcut.methods.base import Debiasing, DebiasingProblem
 from unshortcut.methods.setup import Trained, TrainingSetup
 from unshortcut.models.heads import pooled_states
+from unshortcut.targets import OneOf
 
 _INVERSE_PENALTY = 0.01
 
 
 class DeepFeatureReweighting(Debiasing):
+    targets_it_suits = (OneOf,)
     is_one_loss = False
     needs_baseline = True
     fits_on_validation = True

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 
-from unshortcut.methods.base import DebiasingProblem
+from unshortcut.methods.base import Debiasing, DebiasingProblem
 from unshortcut.methods.poe import ProductOfExperts
 
 # Keeps a row that the shortcut is sure of from being impossible to draw.
@@ -18,6 +18,7 @@ _LEAST_WEIGHT = 0.02
 
 class HardRows(ProductOfExperts):
     usual_strength = 0.7
+    targets_it_suits = Debiasing.targets_it_suits
 
     @classmethod
     def choose_rows(cls, pool: DebiasingProblem, random_rows: np.ndarray) -> tuple[np.ndarray, DebiasingProblem]:

@@ -9,9 +9,12 @@ from torch.nn.functional import softplus
 from unshortcut.losses import learned_mixin
 from unshortcut.methods.base import Debiasing
 from unshortcut.models.heads import find_head, watching_head
+from unshortcut.targets import OneOf
 
 
 class LearnedMixin(Debiasing):
+    targets_it_suits = (OneOf,)
+
     def prepare(self, model: nn.Module, rows: int) -> None:
         super().prepare(model, rows)
         if not hasattr(self, "gate"):

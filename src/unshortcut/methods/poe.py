@@ -1,11 +1,16 @@
 """Product of experts, which is also DRiFt."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
-from unshortcut.losses import product_of_experts
 from unshortcut.methods.base import Debiasing
+from unshortcut.targets import Target
 
 
 class ProductOfExperts(Debiasing):
+    targets_it_suits: ClassVar[tuple[type[Target], ...]] = (Target,)
+
     def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
-        return product_of_experts(logits, self.easing * self.shortcut[rows], labels)
+        """As `losses.product_of_experts`, under the target's own loss."""
+        return self.problem.target.loss(logits + self.easing * self.shortcut[rows], labels)

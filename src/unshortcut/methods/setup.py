@@ -15,6 +15,7 @@ from unshortcut.results.models import TrainingResult
 from unshortcut.runs import cache
 from unshortcut.runs.saved import save_result, save_validation_logits, saved_result, saved_validation_logits
 from unshortcut.settings import Settings
+from unshortcut.targets import ManyOf
 from unshortcut.training.fit import FitEnvironment, fit
 from unshortcut.training.objective import Objective, Plain
 from unshortcut.training.validation import ByAccuracy
@@ -46,15 +47,20 @@ class TrainingSetup:
 
     def untrained(self) -> Classifier:
         data = self.train
-        separate = self.separates_pairs and len(data.schema.inputs) == 2
-        return new_classifier(
-            self.settings.model, data.schema.modality, data.classes, self.seed, separate_pairs=separate
+        schema, separate = data.schema, self.separates_pairs and len(data.schema.inputs) > 1
+        classifier = new_classifier(
+            self.settings.model, schema.modality, data.classes, self.seed, separate_pairs=separate, target=schema.target
         )
+        classifier.describe_inputs(schema.inputs)
+        return classifier
 
     def fit(self, objective: Objective) -> Trained:
         classifier, device = self.untrained(), self.environment.device
         encoded = classifier.encode(self.train.inputs, device, swap=self.settings.symmetric)
         classifier.scale_new_head(encoded, device)
+        if isinstance(target := self.train.target, ManyOf) and classifier.has_new_head:
+            # Otherwise the first updates go to learning that each label is rare.
+            classifier.shift_logits(target.logits_of(target.prior))
         if self.lessons:
             objective = WithEdits(objective, self.lessons, self.train, classifier.batch_of, self.seed)
         result, logits = fit(
@@ -67,6 +73,10 @@ class TrainingSetup:
             seed=self.seed,
             environment=self.environment,
         )
+        if (thresholds := self.valid.target.thresholds(logits)) is not None and (
+            moved := classifier.move_thresholds(thresholds)
+        ):
+            result, logits = replace(result, thresholds=moved), logits - thresholds
         return Trained(classifier, replace(result, effective_rows=objective.effective_rows), logits)
 
     def fit_plainly(self) -> Trained:

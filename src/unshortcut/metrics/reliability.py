@@ -15,11 +15,13 @@ def classwise_ece(probabilities: ArrayLike, labels: ArrayLike, *, bins: int = BI
     0.5
     """
     probabilities, labels = _checked(probabilities, labels)
-    gaps = [
-        np.abs(np.bincount(bin_of(column, bins), weights=column - (labels == k))).sum()
-        for k, column in enumerate(probabilities.T)
-    ]
-    return float(np.mean(gaps) / len(labels))
+    return ece_of_columns(probabilities, labels[:, None] == np.arange(probabilities.shape[1]), bins)
+
+
+def ece_of_columns(probabilities: np.ndarray, happened: np.ndarray, bins: int = BINS) -> float:
+    columns = zip(probabilities.T.astype(float), happened.T, strict=True)
+    gaps = [np.abs(np.bincount(bin_of(column, bins), weights=column - true)).sum() for column, true in columns]
+    return float(np.mean(gaps) / len(happened))
 
 
 def reliability_curve(

@@ -1,9 +1,11 @@
 """Every score of a classifier, defined once: for the results, the report and the public functions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from unshortcut.metrics.bootstrap import Bootstrap
 
@@ -18,6 +20,11 @@ class Answers:
     is_right: np.ndarray
     strata: np.ndarray
     ranking: np.ndarray | None = None
+    # With several labels a row, these two are (rows, labels).
+    labels: np.ndarray = field(default_factory=lambda: np.empty(0))
+    decisions: np.ndarray = field(default_factory=lambda: np.empty(0))
+    # Of each choice, and −1 where there is none.
+    lengths: np.ndarray | None = None
     is_hard: np.ndarray | None = None
     neutral_weights: np.ndarray | None = None
     clusterings: Sequence[np.ndarray] = ()
@@ -33,6 +40,8 @@ class Metric:
     draws: Callable[[Answers, Bootstrap], np.ndarray | None]
     rows: Callable[[Answers], int] = lambda answers: len(answers.is_right)
     is_shown: bool = True
+    least: float = 0
+    higher_is_better: bool = True
 
     def value(self, answers: Answers) -> float:
         draws = self.draws(answers, Bootstrap(np.zeros(len(answers.is_right))))
@@ -60,7 +69,42 @@ def _balanced_accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray:
 
 
 def _auc(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
-    return None if answers.ranking is None else bootstrap.auc(answers.ranking, answers.strata)
+    if answers.ranking is None or answers.labels.ndim == 1:
+        return None if answers.ranking is None else bootstrap.auc(answers.ranking, answers.strata)
+    columns = zip(answers.ranking.T, answers.labels.T > 0, strict=True)
+    by_label = [bootstrap.auc_between(scores, has, ~has) for scores, has in columns if has.any() and not has.all()]
+    return np.mean(by_label, axis=0) if by_label else None
+
+
+def _f1(answers: Answers, bootstrap: Bootstrap, *, pooled: bool) -> np.ndarray:
+    """By label, it is the mean over those that these rows have."""
+    true, called = answers.labels, answers.decisions
+    both, either = (bootstrap.column_sums(sparse.csr_array(each)) for each in (2 * true * called, true + called))
+    with np.errstate(invalid="ignore"):
+        if pooled:
+            return both.sum(axis=1) / either.sum(axis=1)
+        return np.ma.masked_invalid(both / either)[:, true.any(axis=0)].mean(axis=1).filled(np.nan)
+
+
+def _length_lead(answers: Answers) -> np.ndarray:
+    """By how much each row's right choice is longer than the longest other."""
+    assert answers.lengths is not None
+    is_right = np.arange(answers.lengths.shape[1]) == answers.labels[:, None]
+    return answers.lengths[is_right] - np.where(is_right, -1, answers.lengths).max(axis=1)
+
+
+def _length_correlation(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | None:
+    """Pearson's, with both centred within each row: only differences between one question's scores mean anything."""
+    if answers.ranking is None or answers.lengths is None:
+        return None
+    offered = answers.lengths >= 0
+    scores, lengths = (
+        (each - np.mean(each, axis=1, where=offered, keepdims=True)) * offered
+        for each in (answers.ranking.astype(float), np.log1p(answers.lengths.clip(min=0)))
+    )
+    both, *spreads = (bootstrap.mean(each.sum(axis=1)) for each in (scores * lengths, scores**2, lengths**2))
+    with np.errstate(invalid="ignore"):
+        return both / np.sqrt(spreads[0] * spreads[1])
 
 
 def _rows_of_rarest_class(answers: Answers) -> int:
@@ -86,9 +130,26 @@ def _unbiased_accuracy(answers: Answers, bootstrap: Bootstrap) -> np.ndarray | N
 
 
 METRICS = {
+    "micro_f1": Metric("micro-F1", "F1 with every label of every row counting equally.", partial(_f1, pooled=True)),
+    "macro_f1": Metric("macro-F1", "The mean of the labels' F1.", partial(_f1, pooled=False)),
     "accuracy": Metric("accuracy", "The share of rows that it gets right.", _accuracy),
     "balanced_accuracy": Metric("balanced", "Accuracy with every class counting equally.", _balanced_accuracy),
     "auc": Metric("AUC", "How well it ranks rows, whatever the threshold. Chance is 50.", _auc, _rows_of_rarest_class),
+    "longer_wins_accuracy": _weighted_accuracy(
+        "longer wins", "Accuracy where the longest choice is the right one.", lambda each: _length_lead(each) > 0
+    ),
+    "shorter_wins_accuracy": _weighted_accuracy(
+        "shorter wins",
+        "Accuracy where a wrong choice is longer than the right one.",
+        lambda each: _length_lead(each) < 0,
+    ),
+    "length_correlation": Metric(
+        "with length",
+        "The correlation of a choice's score with its length, from −100 to 100.",
+        _length_correlation,
+        least=-1,
+        higher_is_better=False,
+    ),
     "hard_accuracy": _weighted_accuracy(
         "hard rows", "Accuracy on the rows that the shortcut alone gets wrong.", lambda each: each.is_hard
     ),

@@ -1,7 +1,7 @@
 """All that the rest of the code may ask about a kind of input."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from unshortcut.data.tables import Table
@@ -12,7 +12,7 @@ class Modality(ABC):
     """Subclasses are frozen dataclasses. Their fields are what was learned from the training data: a run keeps them."""
 
     name: ClassVar[str]
-    most_inputs: ClassVar[int]
+    most_inputs: ClassVar[float]
     # The name of its `Classifier`, which is imported only when torch is needed.
     classifier: ClassVar[str]
     # Whether a table that we did not write holds the input itself, rather than its name.
@@ -42,11 +42,15 @@ class Modality(ABC):
     def identity(self, cell: Any) -> str:
         """The same for two inputs that count as one, and so link their rows."""
 
+    def shown(self, row: Mapping[str, Any]) -> dict[str, str]:
+        """A row's inputs, for a person."""
+        return {column: str(cell) for column, cell in row.items()}
+
     def thumbnail(self, cell: Any) -> str | None:
         """A data URI, for an input that `str` does not show."""
         return None
 
-    def small_copy(self, cell: Any) -> str | bytes:
+    def small_copy(self, cell: Any) -> Any:
         """The input as a run may keep it, in a table."""
         return cell
 

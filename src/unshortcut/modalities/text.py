@@ -1,10 +1,13 @@
-"""One text, or a pair."""
+"""Any number of texts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from unshortcut.console import note
 from unshortcut.data import limits, names
+from unshortcut.data.chats import Chat
 from unshortcut.data.pictures import Picture
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError
@@ -16,7 +19,7 @@ from unshortcut.spec import Shortcut
 @dataclass(frozen=True)
 class Text(Modality):
     name = "text"
-    most_inputs = 2
+    most_inputs = math.inf
     classifier = "unshortcut.models.text:TextClassifier"
     is_in_the_cell = True
     most_ease_in_steps = 100
@@ -37,7 +40,7 @@ class Text(Modality):
                     f"{table.locate(position)}: the column {column!r} holds nested values, not text "
                     f"({str(cell)[:40]}). Put the text itself there, or choose another --input."
                 )
-            texts.append(names.as_text(cell))
+            texts.append(cell if isinstance(cell, Chat) else names.as_text(cell))
             if len(texts[-1]) > (most := limits.FIELD_CHARACTERS):
                 raise InputError(f"{table.locate(position)}: {column!r} is above the limit of {most:,} characters.")
         if empty := sum(not text.strip() for text in texts):
@@ -53,11 +56,12 @@ class Text(Modality):
         return names.fold(cell)
 
     def default_model(self, inputs: int) -> str:
-        return "cross-encoder/ms-marco-MiniLM-L6-v2" if inputs == 2 else DEFAULT_TEXT_MODEL
+        return "cross-encoder/ms-marco-MiniLM-L6-v2" if inputs > 1 else DEFAULT_TEXT_MODEL
 
     def usual_shortcuts(self, inputs: Sequence[str]) -> list[Shortcut]:
         alone = [Shortcut("only", column) for column in inputs]
-        return [*alone, *[Shortcut("overlap")] * (len(inputs) - 1), Shortcut("length")]
+        overlaps = [Shortcut("overlap", *pair * (len(inputs) > 2)) for pair in combinations(inputs, 2)]
+        return [*alone, *overlaps, Shortcut("length")]
 
     def usual_edits(self, inputs: Sequence[str]) -> list[Shortcut]:
         of_any = ["swap:names", "swap:identity", "pad", "format", "typos", "case"]
@@ -65,4 +69,4 @@ class Text(Modality):
             *(Shortcut("mismatch", each) for each in inputs),
             Shortcut("reorder", names.in_pair_order(inputs)[-1]),
         ]
-        return [*map(Shortcut.parse, of_any), *of_pairs * (len(inputs) == 2)]
+        return [*map(Shortcut.parse, of_any), *of_pairs * (len(inputs) > 1)]

@@ -7,17 +7,24 @@ from typing import TYPE_CHECKING
 
 from unshortcut.modalities import Modality
 from unshortcut.settings import ModelChoice
+from unshortcut.targets import OneOf, Target
 
 if TYPE_CHECKING:
     from unshortcut.models.classifier import Classifier
 
 
 def new_classifier(
-    choice: ModelChoice, modality: Modality, classes: Sequence[str], seed: int, *, separate_pairs: bool = True
+    choice: ModelChoice,
+    modality: Modality,
+    classes: Sequence[str],
+    seed: int,
+    *,
+    separate_pairs: bool = True,
+    target: type[Target] = OneOf,
 ) -> "Classifier":
     """The chosen model with a head for these classes, ready to train."""
     classifier = resolve_name(modality.classifier)(choice, seed=seed)
-    classifier.fit_head_to(classes)
+    classifier.fit_head_to(classes, target.problem_type)
     if separate_pairs:
         classifier.separate_pairs()
     return classifier

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 from transformers import AutoConfig
 
@@ -19,6 +20,7 @@ from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.models.heads import find_head
 from unshortcut.runs import cache
 from unshortcut.settings import ModelChoice, Schedule
+from unshortcut.targets import OneOf
 
 _SMALL_MODEL_PARAMETERS = 40_000_000
 
@@ -68,6 +70,10 @@ class Classifier(ABC):
         """The rows that are too long for it, or None if no input can be."""
         return None
 
+    def count_hidden(self, inputs: Inputs, device: torch.device) -> int:
+        """The rows in which cutting makes two choices the same."""
+        return 0
+
     @abstractmethod
     def encode(self, inputs: Inputs, device: torch.device, *, keep: bool = True, swap: bool = False) -> Encoded:
         """`keep` allows the cache. With `swap`, training shows each pair in either order."""
@@ -98,16 +104,16 @@ class Classifier(ABC):
         config = {name: repr(value) for name, value in self.config.to_dict().items() if name not in _NOT_ARCHITECTURE}
         return cache.digest(self.preprocessing(), config, *weights)
 
-    def fit_head_to(self, classes: Sequence[str]) -> None:
+    def fit_head_to(self, classes: Sequence[str], problem_type: str | None = OneOf.problem_type) -> None:
         """Give the network one output for each class. A trained output is kept only for a class of the same name."""
         # A reranker's single output is a score, and no class.
         old_head = None if self.untrained or self.config.num_labels == 1 else self.head
         old_names = ClassNames(self.classes)
-        is_softmax = self.config.problem_type in (None, "single_label_classification")
+        is_the_same_task = (self.config.problem_type or OneOf.problem_type) == problem_type
         resized = len(classes) != self.config.num_labels
         self.config.id2label = dict(enumerate(classes))
         self.config.label2id = {name: k for k, name in enumerate(classes)}
-        self.config.problem_type = "single_label_classification"
+        self.config.problem_type = problem_type
         if resized:
             self._load_network()
         self.has_new_head, self.is_trained = old_head is None, False
@@ -120,10 +126,10 @@ class Classifier(ABC):
                 rows = trained[list(kept.values())].clone()
                 new.normal_(std=0.02 if new.ndim > 1 else 0, generator=torch.Generator().manual_seed(self._seed))
                 new[list(kept)] = rows
-        self.has_new_head, self.is_trained = not kept, is_softmax and len(kept) == len(classes)
+        self.has_new_head, self.is_trained = not kept, is_the_same_task and len(kept) == len(classes)
         if kept:
             note(f"{self.choice.name} already has the classes {listed(classes[k] for k in kept)}, matched by name.")
-        if kept and not is_softmax:
+        if kept and not is_the_same_task and problem_type == OneOf.problem_type:
             note(f"{self.choice.name} scores each class on its own, so it needs training to choose one among them.")
 
     def separate_pairs(self) -> None:  # noqa: B027 (only text needs it)
@@ -131,6 +137,21 @@ class Classifier(ABC):
 
     def scale_new_head(self, encoded: Encoded, device: torch.device) -> None:  # noqa: B027 (only text needs it)
         """Adapt an untrained head to the training rows, just before training."""
+
+    def describe_inputs(self, columns: Sequence[str]) -> None:  # noqa: B027 (most models take them as they are)
+        """Say in the saved config how these columns reach the model, if that is not plain."""
+
+    def move_thresholds(self, logits: np.ndarray) -> dict[str, float]:
+        """Make these logits the new 0, so that whoever serves the model calls a label from a probability of a half.
+
+        Returns the old probability at each threshold. A head without a bias stays as it is.
+        """
+        if self.head.bias is None:
+            note(f"The last layer of {self.choice.name} has no bias to hold thresholds, so each stays at 0.5.")
+            return {}
+        self.shift_logits(-logits)
+        self.config.thresholds_in_bias = dict(zip(self.classes, expit(logits).round(4).tolist(), strict=True))
+        return self.config.thresholds_in_bias
 
     def shift_logits(self, shift: np.ndarray) -> None:
         """Add a constant to each class's logit, if the head has a bias to hold it."""

@@ -32,6 +32,15 @@ class Encoded(ABC):
         """Rows that are close in these need little padding."""
         return self.lengths
 
+    @property
+    def flat(self) -> "Encoded":
+        """The rows as the saved network takes them, which may be several for each of these."""
+        return self
+
+    def by_row(self, logits: np.ndarray) -> np.ndarray:
+        """The logits of these rows, from those of the `flat` ones."""
+        return logits
+
     @abstractmethod
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         """The network's keyword arguments. In training, `draws` has a random number for varying each row."""
@@ -64,7 +73,7 @@ class Subset(Encoded):
 
 
 def predict_logits(network: nn.Module, encoded: Encoded, device: torch.device, title: str = "Predicting") -> np.ndarray:
-    return map_rows(network, encoded, device, lambda batch: network(**batch)["logits"], title)
+    return encoded.by_row(map_rows(network, encoded.flat, device, lambda batch: network(**batch)["logits"], title))
 
 
 def map_rows(

@@ -67,7 +67,8 @@ class Session(nn.Module):
             return torch.cat(list(pool.map(self, shares)))
 
         with ThreadPoolExecutor(threads) as pool:
-            return map_rows(self, encoded, torch.device("cpu"), of_batch, title, _TOKENS_FOR_A_THREAD * threads)
+            flat = map_rows(self, encoded.flat, torch.device("cpu"), of_batch, title, _TOKENS_FOR_A_THREAD * threads)
+        return encoded.by_row(flat)
 
     def forward(self, tensors: Sequence[Tensor]) -> Tensor:
         given = {each.name: tensor.numpy() for each, tensor in zip(self._session.get_inputs(), tensors, strict=True)}

@@ -1,11 +1,35 @@
-"""A separator between the two texts of a pair, for tokenizers that run them together, as GPT-2's does."""
+"""Where one text ends and the next begins. A tokenizer takes at most two, and GPT-2's runs those together."""
 
+import json
+from collections.abc import Sequence
 from typing import Any
 
 from tokenizers.processors import TemplateProcessing
 from transformers import PreTrainedTokenizerFast
 
 _SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side", "split_special_tokens")
+
+
+def as_pair(tokenizer: Any, inputs: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """Of more than two columns, all but the last are joined by the separator token."""
+    if len(inputs) <= 2:
+        return inputs
+    return [list(map(f" {_separator(tokenizer)} ".join, zip(*inputs[:-1], strict=True))), inputs[-1]]
+
+
+def call_for(tokenizer: Any, columns: Sequence[str]) -> str:
+    """What `as_pair` does, as Python for whoever serves the model."""
+    first, last = (", ".join(f"row[{name!r}]" for name in part) for part in (columns[:-1], columns[-1:]))
+    joined = f"{f' {_separator(tokenizer)} '!r}.join([{first}])" if len(columns) > 2 else first
+    return f"tokenizer({', '.join(filter(None, [joined, last]))}, truncation=True)"
+
+
+def chat_template_of_pairs(tokenizer: Any) -> str:
+    """One that gives the tokens of a pair: the last message is the second text, and all before it the first."""
+    separator = _separator(tokenizer)
+    before, between, after = (json.dumps("".join(each)) for each in _around_texts(tokenizer, separator, separator))
+    prompt, answer = 'messages[:-1] | map(attribute="content") | join("\\n\\n")', "messages[-1].content"
+    return "{{ " + " ~ ".join([before, prompt, between, answer, after]) + " }}"
 
 
 def with_separator(tokenizer: Any) -> Any:
@@ -15,7 +39,7 @@ def with_separator(tokenizer: Any) -> Any:
     """
     if not tokenizer.is_fast:
         return tokenizer
-    separator = tokenizer.sep_token or tokenizer.eos_token or tokenizer.pad_token
+    separator = _separator(tokenizer)
     before, between, after = _around_texts(tokenizer, separator, separator)
     if between:
         return tokenizer
@@ -33,6 +57,10 @@ def with_separator(tokenizer: Any) -> Any:
         special_tokens=[(mark, tokenizer.convert_tokens_to_ids(mark)) for mark in marks],
     )
     return separating
+
+
+def _separator(tokenizer: Any) -> str:
+    return tokenizer.sep_token or tokenizer.eos_token or tokenizer.pad_token
 
 
 def _around_texts(tokenizer: Any, *texts: str) -> tuple[list[str], list[str], list[str]]:

@@ -1,5 +1,6 @@
-"""Any Hugging Face sequence classifier, on single texts or pairs."""
+"""Any Hugging Face sequence classifier, on any number of texts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -16,7 +17,7 @@ from unshortcut.models import hub
 from unshortcut.models.classifier import Classifier, Inputs
 from unshortcut.models.encoded import Encoded, Subset, predict_logits
 from unshortcut.models.first_token import first_token_only_in_last_layer
-from unshortcut.models.pairs import with_separator
+from unshortcut.models.pairs import as_pair, call_for, with_separator
 from unshortcut.runs import cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import ModelChoice
@@ -61,6 +62,10 @@ class TextClassifier(Classifier):
 
     def count_truncated(self, inputs: Inputs, device: torch.device) -> int:
         return self.encode(inputs, device).truncated
+
+    def describe_inputs(self, columns: Sequence[str]) -> None:
+        if len(columns) > 2:
+            self.config.call_the_tokenizer_as = call_for(self.preprocessor, columns)
 
     def separate_pairs(self) -> None:
         self.preprocessor = with_separator(self.preprocessor)
@@ -116,22 +121,30 @@ def load_tokenizer(name: str) -> Any:
 
 
 def text_batch(tokenizer: Any, inputs: Inputs) -> dict[str, Tensor]:
-    return dict(tokenizer(*inputs, padding=True, truncation=True, return_attention_mask=True, return_tensors="pt"))
+    return dict(
+        tokenizer(
+            *as_pair(tokenizer, inputs), padding=True, truncation=True, return_attention_mask=True, return_tensors="pt"
+        )
+    )
 
 
-def tokenize(tokenizer: Any, inputs: Inputs) -> Arrays:
-    """All rows' tokens end to end, with each row's length and the number of rows that were cut short."""
+def tokenize(tokenizer: Any, inputs: Inputs, **options: Any) -> Arrays:
+    """All rows' tokens end to end, with each row's length and whether it was cut short."""
     parts: dict[str, list[np.ndarray]] = {"lengths": [], "truncated": []}
+    inputs = as_pair(tokenizer, inputs)
     with hub.quiet(), progress("Tokenising", len(inputs[0])) as advance:
         for start in range(0, len(inputs[0]), _CHUNK_ROWS):
             columns = [list(column[start : start + _CHUNK_ROWS]) for column in inputs]
-            encoded = tokenizer(*columns, truncation=True, return_attention_mask=False)
+            encoded = tokenizer(*columns, truncation=True, return_attention_mask=False, **options)
             lengths = np.array([len(ids) for ids in encoded["input_ids"]])
             for name, rows in encoded.items():
                 parts.setdefault(name, []).append(np.fromiter(chain.from_iterable(rows), dtype=np.int32))
             full = np.flatnonzero(lengths == tokenizer.model_max_length)
-            uncut = tokenizer(*([column[row] for row in full] for column in columns))["input_ids"] if len(full) else []
-            parts["truncated"].append(np.array([sum(len(ids) > tokenizer.model_max_length for ids in uncut)]))
+            texts = [[column[row] for row in full] for column in columns]
+            uncut = tokenizer(*texts, **options)["input_ids"] if len(full) else []
+            is_cut = np.zeros(len(lengths), dtype=bool)
+            is_cut[full] = [len(ids) > tokenizer.model_max_length for ids in uncut]
+            parts["truncated"].append(is_cut)
             parts["lengths"].append(lengths)
             advance(len(lengths))
     return {name: np.concatenate(arrays) for name, arrays in parts.items()}
@@ -145,6 +158,9 @@ class Tokens(Encoded):
         self._fields = {name: array for name, array in arrays.items() if name not in ("lengths", "truncated")}
         self._padding = {"input_ids": tokenizer.pad_token_id, "token_type_ids": tokenizer.pad_token_type_id}
         self._pads_left = tokenizer.padding_side == "left"
+
+    def ids(self, row: int) -> np.ndarray:
+        return self._fields["input_ids"][self._starts[row] : self._starts[row] + self.lengths[row]]
 
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         lengths = self.lengths[rows, None]

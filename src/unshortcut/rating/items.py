@@ -16,6 +16,7 @@ from unshortcut.errors import InputError, listed
 from unshortcut.labelled import augmented
 from unshortcut.labelled.columns import choose_columns, match_columns
 from unshortcut.modalities import Pictures, Text
+from unshortcut.options import DataOptions
 from unshortcut.rating.design import Design, Key, Secret
 from unshortcut.rating.labels import check_question, defined_labels
 
@@ -119,7 +120,7 @@ def _roles(tables: Mapping[str, Table], input: str | None, treatment: str | None
     try:
         with muted_notes():
             others = Table(table.name, table.frame.drop(columns=[target and table.column(target)], errors="ignore"))
-            schema = choose_columns(others, [input] if input and target else (), treatment)
+            schema = choose_columns(others, DataOptions(inputs=input if target else None, label=treatment))
     except InputError as error:
         raise InputError(f"Cannot tell what was written for what. {remedy}") from error
 

@@ -6,7 +6,7 @@ from unshortcut.errors import counted
 from unshortcut.report.numbers import gain_with_interval, percent, signed
 from unshortcut.report.quoting import code, codes, joined
 from unshortcut.results import Results
-from unshortcut.results.models import SMALLEST_GROUP, TestResult
+from unshortcut.results.models import SMALLEST_GROUP, ModelResult, TestResult
 from unshortcut.results.shown import Caveat
 
 _COLLAPSED = 0.98
@@ -50,9 +50,13 @@ def _about_data(results: Results) -> Found:
             yield "shortcut_decides", f"{name} all but decides the label, leaving few rows to learn the real task from."
         if shortcut.too_rare:
             yield "rare_words", f"Too rare to judge: {codes(shortcut.too_rare, 30)}."
+    if hidden := {name: rows for name, rows in results.hidden_differences.items() if rows}:
+        where = joined([f"{counted(rows, 'row')} of {code(name)}" for name, rows in hidden.items()])
+        text = "The model sees them as the same, so it can neither learn from those rows nor get them right."
+        yield "hidden_by_truncation", f"In {where}, two choices differ only past `--max-length`. {text}"
     if (repeats := results.repeats) is None:
         return
-    if lone := [name for name, rows in results.classes.items() if rows == 1]:
+    if lone := [name for name, rows in results.classes.items() if rows == 1 and results.task != "choice"]:
         text = "One row is too few to learn a class and test it: check the spelling, or add rows."
         yield "single_row_class", f"Only one row is labelled {'each of ' * (len(lone) > 1)}{codes(lone)}. {text}"
     if results.kind == "audit" and repeats.duplicate_rows:
@@ -72,25 +76,35 @@ def _about_rows(test: TestResult) -> Found:
 def _about_models(test: TestResult) -> Found:
     for name in (name for name in ("baseline", "debiased") if name in test.models):
         model = test.models[name]
-        for label, result in model.classes.items():
+        for label, result in model.classes.items() if model.balanced_accuracy else ():
             share, elsewhere = max(result.predicted_share.by_seed), 1 - result.rows / test.rows
             if share >= _COLLAPSED and 1 - share < elsewhere / 4:
                 text = f"it says {code(label)} for {percent(share)} % of the rows."
                 yield "collapsed", f"the {name} model collapsed to one class: {text}"
                 break
         else:
-            if not test.challenge and test.chance < 1 and model.balanced_accuracy.interval[0] <= test.chance:
-                text = f"guessing gets {percent(test.chance)} % of each class right."
+            if not test.challenge and test.chance < 1 and _is_at_chance(model, test):
+                rows = "each class" if model.balanced_accuracy else "the rows"
+                text = f"guessing gets {percent(test.chance)} % of {rows} right."
                 yield "at_chance", f"the {name} model is not clearly better than chance: {text}"
+
+
+def _is_at_chance(model: ModelResult, test: TestResult) -> bool:
+    """Several labels are seldom all right at once, so there the ranking tells."""
+    if model.macro_f1:
+        return bool(model.auc and model.auc.interval[0] <= 0.5)
+    return (model.balanced_accuracy or model.accuracy).interval[0] <= test.chance
 
 
 def _about_unused_classes(test: TestResult, results: Results) -> Found:
     name = "debiased" if "debiased" in test.models else "baseline"
     classes = test.models[name].classes
     unused = [label for label, each in classes.items() if each.rows and not min(each.predicted_share.by_seed)]
-    if not unused:
+    if not unused or results.task == "choice":
         return
-    if name == "debiased" and results.settings.get("prior") == "uniform":
+    if results.task == "many_of":
+        advice = "Rare labels need more rows to learn from, or longer training."
+    elif name == "debiased" and results.settings.get("prior") == "uniform":
         advice = "`--prior uniform` is already set, so it needs more rows to learn from, or longer training."
     else:
         advice = "If rare classes matter as much as common ones, train with `--prior uniform`."

@@ -61,10 +61,13 @@ def own_cues(shortcut: ShortcutResult, results: Results) -> list[Cue]:
 def _of_cues(shortcut: ShortcutResult, results: Results, most: int) -> Listing:
     shown = own_cues(shortcut, results)[:most]
     rows = [
-        [*_shares(cue.cue, cue.label, cue.rows, cue.share, results), *_standings(cue.tests, shown[0].tests)]
+        [
+            *_shares(cue.cue, cue.label, cue.rows, cue.share, results.usual_share(cue)),
+            *_standings(cue.tests, shown[0].tests),
+        ]
         for cue in shown
     ]
-    headers = ["cue", "goes with", "rows", "of those rows", "of all rows", *_test_headers(shown[0].tests)]
+    headers = ["cue", "goes with", "rows", "of those rows", terms.usual_share(results), *_test_headers(shown[0].tests)]
     return Listing(f"Strongest cues of {shortened(shortcut.name)}", headers, rows, words=2)
 
 
@@ -72,7 +75,7 @@ def _of_terms(shortcut: ShortcutResult, results: Results, *, explained: bool) ->
     shown = shortcut.terms[:_OF_THE_FIRST]
     rows = [
         [
-            *_shares(term.term, term.label, term.rows, term.shares[term.label], results),
+            *_shares(term.term, term.label, term.rows, term.shares[term.label], results.share_of(term.label)),
             signed(term.effect.value) if term.effect else "–",
             *_standings(term.tests, shown[0].tests),
         ]
@@ -91,8 +94,7 @@ def _of_terms(shortcut: ShortcutResult, results: Results, *, explained: bool) ->
     )
 
 
-def _shares(name: str, label: str, rows: int, share: float, results: Results) -> list[str]:
-    base = results.share_of(label)
+def _shares(name: str, label: str, rows: int, share: float, base: float) -> list[str]:
     return [shortened(name), shortened(label), f"{rows:,}", f"{percent(share)} %", f"{percent(base)} %"]
 
 

@@ -26,9 +26,22 @@ def what_it_sees(shortcut: ShortcutResult) -> str:
     return shortcut.about or (kind.sees if kind else "all of them together")
 
 
+def usual_share(results: Results) -> str:
+    return "by chance" if results.task == "choice" else "of all rows"
+
+
+def guessing(results: Results) -> str:
+    """What a test set's `majority` is the accuracy of."""
+    return {"one_of": "guessing the commonest class", "choice": "guessing", "many_of": "guessing the commonest labels"}[
+        results.task
+    ]
+
+
 def classes_of_interest(model: ModelResult) -> list[str]:
     """Of two classes, the errors on one are those on the other, so the positive one is enough."""
     classes = list(model.classes)
+    if model.macro_f1:
+        return classes
     return classes if (positive := positive_class(classes)) is None else [classes[positive]]
 
 

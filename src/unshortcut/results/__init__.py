@@ -12,12 +12,14 @@ from unshortcut.results.edits import EditResult
 from unshortcut.results.estimates import values_of
 from unshortcut.results.models import RandomPairs, TestResult, TrainingResult
 from unshortcut.results.plain import FORMAT
-from unshortcut.results.shortcuts import PictureGroup, Repeats, Role, ShortcutResult
+from unshortcut.results.shortcuts import Cue, PictureGroup, Repeats, Role, ShortcutResult
 from unshortcut.results.shown import Shown
 from unshortcut.spec import Shortcut
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Task = Literal["one_of", "choice", "many_of"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,6 +28,7 @@ class Results(Shown):
 
     format: int = FORMAT
     kind: Literal["audit", "train", "evaluate"]
+    task: Task = "one_of"
     data: str
     rows: int
     rows_skipped: int
@@ -39,6 +42,7 @@ class Results(Shown):
     settings: dict[str, Any] = field(default_factory=dict)
     training: dict[str, TrainingResult] = field(default_factory=dict)
     truncated: dict[str, int] = field(default_factory=dict)
+    hidden_differences: dict[str, int] = field(default_factory=dict)
     compared_with: str | None = None
     tests: dict[str, TestResult] = field(default_factory=dict)
     tests_hash: str | None = None
@@ -56,6 +60,10 @@ class Results(Shown):
     def share_of(self, label: str) -> float:
         """The share of all rows that have this label."""
         return self.classes[label] / self.rows
+
+    def usual_share(self, cue: Cue) -> float:
+        """What the cue's `share` would be if it said nothing."""
+        return self.share_of(cue.label) if cue.by_chance is None else cue.by_chance
 
     def failures(self) -> list[str]:
         """Why `evaluate --check` would fail. Of a run's two models, it judges the debiased one."""
@@ -88,6 +96,7 @@ class StressResults(Shown):
 
     format: int = FORMAT
     kind: Literal["stress"] = "stress"
+    task: Task = "one_of"
     model: str
     data: str
     rows: int

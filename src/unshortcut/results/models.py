@@ -25,6 +25,7 @@ class TrainingResult:
     losses: list[dict[str, float]] = field(default_factory=list, repr=False)
     effective_rows: float | None = None
     blend: float | None = None
+    thresholds: dict[str, float] = field(default_factory=dict, repr=False)
     by_seed: list[TrainingResult] = field(default_factory=list, repr=False)
 
 
@@ -34,6 +35,7 @@ class ClassResult:
     predicted_share: Score
     precision: Score | None
     recall: Score | None
+    f1: Score | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,13 +81,18 @@ class Leaning:
 @dataclass(frozen=True, kw_only=True)
 class ModelResult:
     accuracy: Score
-    balanced_accuracy: Score
+    balanced_accuracy: Score | None
     auc: Score | None
     hard_accuracy: Score | None
     easy_accuracy: Score | None
     neutral_accuracy: Score | None
     worst_group_accuracy: Score | None
     unbiased_accuracy: Score | None
+    longer_wins_accuracy: Score | None = None
+    shorter_wins_accuracy: Score | None = None
+    length_correlation: Score | None = None
+    micro_f1: Score | None = None
+    macro_f1: Score | None = None
     worst_group: str | None
     strength: float | None
     classes: dict[str, ClassResult] = field(repr=False)

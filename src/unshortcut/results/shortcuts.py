@@ -59,12 +59,16 @@ class PictureGroup:
 
 @dataclass(frozen=True, kw_only=True)
 class Cue:
-    """`share` of the `rows` that have the cue carry `label`."""
+    """`share` of the `rows` that have the cue carry `label`.
+
+    Among choices, the `rows` are those in which only some have it, and the `label` is "right" or "wrong".
+    """
 
     cue: str
     label: str
     rows: int
     share: float
+    by_chance: float | None = None
     examples: list[ExampleRow] = field(default_factory=list, repr=False)
     tests: dict[str, Elsewhere] = field(default_factory=dict)
 

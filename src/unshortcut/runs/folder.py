@@ -17,12 +17,13 @@ from pydantic import ValidationError
 
 from unshortcut import files, processes
 from unshortcut.console import say
+from unshortcut.data.layouts import Layout
 from unshortcut.errors import InputError
-from unshortcut.labelled.columns import Schema
 from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.schema import Schema
 from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
-from unshortcut.results.plain import FORMAT, from_plain, to_plain
+from unshortcut.results.plain import FORMAT, NEWEST_FORMAT, from_plain, to_plain
 from unshortcut.results.shown import Shown
 from unshortcut.settings import GeneratorSettings, Schedule, Settings
 from unshortcut.targets import TARGETS
@@ -48,6 +49,7 @@ class Manifest:
     modality: str
     input_settings: dict[str, Any] = field(default_factory=dict)
     task: str = "one_of"
+    layout: Layout = field(default_factory=Layout)
     classes: tuple[str, ...]
     reading: DataOptions = field(default_factory=DataOptions)
     settings: Settings | GeneratorSettings | None = None
@@ -66,6 +68,7 @@ class Manifest:
         cls, schema: Schema, classes: tuple[str, ...], kind: str, options: DataOptions, data_hash: str, **fields: Any
     ) -> "Manifest":
         return cls(
+            format=schema.format,
             kind=kind,
             data_hash=data_hash,
             inputs=schema.inputs,
@@ -73,6 +76,7 @@ class Manifest:
             modality=schema.modality.name,
             input_settings=vars(schema.modality),
             task=schema.target.name,
+            layout=schema.layout,
             classes=classes,
             reading=DataOptions(**options.only(DataOptions)),
             **fields,
@@ -80,7 +84,8 @@ class Manifest:
 
     @property
     def schema(self) -> Schema:
-        return Schema(self.inputs, self.label, MODALITIES[self.modality](**self.input_settings), TARGETS[self.task])
+        modality = MODALITIES[self.modality](**self.input_settings)
+        return Schema(self.inputs, self.label, modality, TARGETS[self.task], self.layout)
 
 
 class RunFolder:
@@ -245,9 +250,9 @@ def _is_content(path: Path) -> bool:
 def _read(path: Path, kind: type) -> Any:
     try:
         values = files.read_json(path)
-        if values["format"] > FORMAT:
+        if values["format"] > NEWEST_FORMAT:
             raise InputError(
-                f"{path} is in format {values['format']}; this version reads up to {FORMAT}. Upgrade unshortcut."
+                f"{path} is in format {values['format']}; this version reads up to {NEWEST_FORMAT}. Upgrade unshortcut."
             )
         return from_plain(kind, values)
     except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError) as error:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut import files
+from unshortcut.data.choices import LETTERS
 from unshortcut.results.models import TrainingResult
 from unshortcut.results.plain import from_plain, to_plain
 
@@ -22,7 +23,10 @@ def saved_result(folder: Path) -> TrainingResult:
 
 
 def save_validation_logits(folder: Path, logits: np.ndarray, classes: list[str]) -> None:
-    pd.DataFrame(logits, columns=classes).to_parquet(folder / _VALIDATION, write_page_checksum=True)
+    # A model that scores choices has one output, and logits for each place.
+    pd.DataFrame(logits, columns=classes if len(classes) > 1 else LETTERS[: logits.shape[1]]).to_parquet(
+        folder / _VALIDATION, write_page_checksum=True
+    )
 
 
 def saved_validation_logits(folder: Path) -> np.ndarray:

@@ -10,13 +10,16 @@ from scipy.special import logit, softmax
 from unshortcut.calibration.base import FLOOR
 from unshortcut.console import progress
 from unshortcut.data import names
+from unshortcut.data.choices import CHOICES, LETTERS
 from unshortcut.data.labels import ClassNames
 from unshortcut.errors import InputError, listed
 from unshortcut.flags import several
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.predictions import SUM_TOLERANCE
+from unshortcut.scorers import other_answers
 from unshortcut.scorers.base import Model, Task
 from unshortcut.scorers.sigmoids import Sigmoids
+from unshortcut.targets import Choice, ManyOf
 
 
 class Answering(Model):
@@ -32,24 +35,35 @@ class Answering(Model):
             for start in range(0, len(data), step := data.schema.modality.rows_in_a_call):
                 parts.append(self.probabilities(inputs.iloc[start : start + step]).to_numpy())
                 advance(len(parts[-1]))
-                if others := self.classes[len(known) :]:
+                if self.target is not Choice and (others := self.classes[len(known) :]):
                     raise InputError(
                         f"{self.name} answered {listed(others)}, and the classes are {listed(known)}. "
                         f"Say what that means with --label-map 'LABEL={others[0]}'."
                     )
-        return np.log(np.vstack(parts).clip(min=FLOOR))
+        return data.target.logits_of(np.vstack(parts))
 
-    def read(self, answers: pd.DataFrame, locate: Callable[[int], str]) -> pd.DataFrame:
+    def read(self, answers: pd.DataFrame, inputs: pd.DataFrame, locate: Callable[[int], str]) -> pd.DataFrame:
         """As probabilities by class. `locate` says, for a message, what the answer at a position is for."""
+        if not self.classes:
+            self.target = self.task.target_of([*answers.columns, *answers.select_dtypes(exclude="number").stack()])
+        if self.target is Choice:
+            values, self.ranks = other_answers.of_choices(answers, inputs[CHOICES].tolist(), self.name, locate)
+            self.classes = LETTERS[: values.shape[1]]
+        elif self.target is ManyOf:
+            self.classes = self.task.classes
+            values, self.ranks = other_answers.of_labels(answers, self.classes, self.name, locate)
+        else:
+            values = self._of_one_class(answers, locate)
+        return pd.DataFrame(values, columns=self.classes)
+
+    def _of_one_class(self, answers: pd.DataFrame, locate: Callable[[int], str]) -> np.ndarray:
         if (missing := answers.isna().any(axis="columns").to_numpy()).any():
             raise InputError(
                 f"{self.name} gave NaN or nothing for {locate(missing.argmax())}. Every row needs an answer."
             )
         if answers.shape[1] == 1 and not (self.gives_sigmoids or self._is_a_score(answers.iloc[:, 0])):
-            values = self._of_labels(answers.iloc[:, 0].tolist())
-        else:
-            values = self._of_probabilities(answers, locate)
-        return pd.DataFrame(values, columns=self.classes)
+            return self._of_labels(answers.iloc[:, 0].tolist())
+        return self._of_probabilities(answers, locate)
 
     def _is_a_score(self, column: pd.Series) -> bool:
         """Floats are the probability of one class, unless they can only be labels, as 1.0 and 2.0."""

@@ -1,15 +1,18 @@
 """All that the rest of the code may ask of a source of predictions."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from unshortcut.labelled.columns import Schema
+from unshortcut.data.labels import ClassNames
 from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.schema import Schema
 from unshortcut.options import DataOptions
+from unshortcut.targets import ManyOf, OneOf, Target
 
 if TYPE_CHECKING:
     from unshortcut.scorers.sigmoids import Sigmoids
@@ -24,6 +27,11 @@ class Task:
     options: DataOptions
     # Then a model whose classes are not these is still of use.
     labels_are_a_guess: bool = False
+
+    def target_of(self, outputs: Iterable[object]) -> type[Target]:
+        """A model with other outputs is not held to several labels that were only guessed."""
+        is_foreign = self.labels_are_a_guess and all(ClassNames(self.classes).find(each) is None for each in outputs)
+        return OneOf if self.schema.target is ManyOf and is_foreign else self.schema.target
 
 
 class Scorer(ABC):
@@ -42,6 +50,10 @@ class Scorer(ABC):
         """The rows that were too long for it, or None if no row can be."""
         return None
 
+    def count_hidden(self, data: Examples) -> int:
+        """The rows in which cutting made two choices the same."""
+        return 0
+
     def for_tests(self, options: DataOptions) -> DataOptions:
         """The options by which to match labels to its classes."""
         return options
@@ -51,6 +63,8 @@ class Model(Scorer):
     """It can also be asked about inputs that are in no file and have no label."""
 
     sigmoids: "Sigmoids | None" = None
+    # What its probabilities are of.
+    target: type[Target] = OneOf
 
     @abstractmethod
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from unshortcut.data.choices import Choices
 from unshortcut.data.pictures import Picture
 from unshortcut.errors import InputError, RunError, counted, listed
 from unshortcut.files import first_line
@@ -35,14 +36,18 @@ class Function(Answering):
             )
         # A function that sorts its rows, as for batching, says by the index which answer is for which.
         answers = answers.sort_index() if set(answers.index) == set(opened.index) else answers
-        return self.read(answers, lambda position: f"the input {listed(inputs.iloc[position])}")
+        return self.read(answers, inputs, lambda position: f"the input {listed(inputs.iloc[position])}")
 
 
 def _opened(cell: Any) -> Any:
+    if isinstance(cell, Choices):
+        return cell.offered
     return cell.open() if isinstance(cell, Picture) else cell
 
 
 def _as_frame(returned: Any) -> pd.DataFrame:
+    if isinstance(returned, list) and all(isinstance(each, list) and not each for each in returned):
+        return pd.DataFrame([None] * len(returned))
     try:
         frame = pd.DataFrame(returned.tolist() if hasattr(returned, "detach") else returned).infer_objects()
     except (ValueError, TypeError):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import softmax
 
 from unshortcut.console import note
+from unshortcut.data.choices import LETTERS
 from unshortcut.errors import InputError
 from unshortcut.labelled.examples import Examples
 from unshortcut.models import saved_classifier
@@ -15,6 +15,7 @@ from unshortcut.models.encoded import predict_logits
 from unshortcut.runs.folder import RunFolder
 from unshortcut.scorers.base import Model, Task
 from unshortcut.scorers.sigmoids import Sigmoids, are_sigmoids
+from unshortcut.targets import Choice, ManyOf, OneOf, Target
 
 
 def hub_model(name: str, task: Task, device: str) -> Model:
@@ -22,6 +23,12 @@ def hub_model(name: str, task: Task, device: str) -> Model:
     on_device, classifier = choose_device(device), saved_classifier(name, task.schema.modality)
     if classifier.untrained:
         raise InputError(f"{name} is not a trained classifier, so it cannot be evaluated.")
+    if (target := task.target_of(classifier.classes)) is Choice and len(classifier.classes) > 1:
+        raise InputError(f"{name} has {len(classifier.classes)} outputs. To score choices, a model must have one.")
+    if target is ManyOf and not (are_sigmoids(name, classifier.config) or task.labels_are_a_guess):
+        raise InputError(f"{name} chooses one class for each row, and these rows have several labels.")
+    if target is Choice or (target is ManyOf and are_sigmoids(name, classifier.config)):
+        return Network(classifier, on_device, target=target)
     sigmoids = Sigmoids.of(name, tuple(classifier.classes), task) if are_sigmoids(name, classifier.config) else None
     return Network(classifier, on_device, sigmoids=sigmoids)
 
@@ -31,13 +38,20 @@ def models_of_run(folder: RunFolder, device: str) -> dict[str, Model]:
     (manifest, settings), on_device = folder.trained(), choose_device(device)
     folder.check_has_model()
     paths = {name: folder.model(name, settings.seeds[0], settings) for name in settings.trained_models}
-    return {name: Network(saved_classifier(path, manifest.schema.modality), on_device) for name, path in paths.items()}
+    modality, target = manifest.schema.modality, manifest.schema.target
+    return {name: Network(saved_classifier(path, modality), on_device, target=target) for name, path in paths.items()}
 
 
 class Network(Model):
     def __init__(
-        self, classifier: Classifier, device: torch.device, title: str = "Scoring", sigmoids: Sigmoids | None = None
+        self,
+        classifier: Classifier,
+        device: torch.device,
+        title: str = "Scoring",
+        sigmoids: Sigmoids | None = None,
+        target: type[Target] = OneOf,
     ) -> None:
+        self.target = target
         self.classifier, self.device, self.title, self.sigmoids = classifier, device, title, sigmoids
         self.classes = sigmoids.classes if sigmoids else tuple(classifier.classes)
 
@@ -51,13 +65,18 @@ class Network(Model):
         logits = predict_logits(self.classifier.trainable, encoded, self.device, self.title)
         if not np.isfinite(logits).all():
             raise InputError(f"{self.classifier.choice.name} returned NaN. Its weights may be damaged.")
-        return pd.DataFrame(softmax(self._by_class(logits).astype(float), axis=1), columns=self.classes)
+        if self.target is Choice:
+            self.classes = LETTERS[: logits.shape[1]]
+        return pd.DataFrame(self.target.probabilities(self._by_class(logits).astype(float)), columns=self.classes)
 
     def count_truncated(self, data: Examples, name: str) -> int | None:
         if rows := self.classifier.count_truncated(data.inputs, self.device):
             tokens = self.classifier.resolved_choice.max_length
             note(f"{name}: {rows:,} of {len(data):,} rows were cut to {tokens} tokens.")
         return rows
+
+    def count_hidden(self, data: Examples) -> int:
+        return self.classifier.count_hidden(data.inputs, self.device)
 
     def _by_class(self, logits: np.ndarray) -> np.ndarray:
         return self.sigmoids.logits(logits) if self.sigmoids else logits

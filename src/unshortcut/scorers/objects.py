@@ -40,6 +40,8 @@ def as_function(source: Any, task: Task) -> Function:
     if hasattr(model, "postprocess") and hasattr(model, "task"):
         if model.task not in ("text-classification", "sentiment-analysis", "image-classification"):
             raise InputError(f"{name} is a pipeline for {model.task}. Give a classifier, or wrap it in a function.")
+        if task.schema.layout.choices:
+            raise InputError(f"To score choices, give the name or folder of {name} rather than a pipeline.")
         return Function(partial(_of_pipeline, model), name, task, gives_sigmoids=are_sigmoids(name, model.model.config))
     if hasattr(model, "predict") and not callable(model):
         return Function(partial(_of_estimator, model), name, task)
@@ -78,7 +80,9 @@ def _of_estimator(estimator: Any, inputs: pd.DataFrame) -> Any:
 
 
 def _of_pipeline(pipeline: Any, inputs: pd.DataFrame) -> pd.DataFrame:
-    rows = inputs.to_numpy().tolist()
+    from unshortcut.models.pairs import as_pair
+
+    rows = list(zip(*as_pair(pipeline.tokenizer, [inputs[column].tolist() for column in inputs]), strict=True))
     given = [row[0] if len(row) == 1 else {"text": row[0], "text_pair": row[1]} for row in rows]
     options = {"truncation": True} if pipeline.tokenizer else {}
     can_pad = not pipeline.tokenizer or pipeline.tokenizer.pad_token is not None

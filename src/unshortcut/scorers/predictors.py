@@ -8,18 +8,25 @@ import numpy as np
 import pandas as pd
 import torch
 
+from unshortcut.data import layouts
+from unshortcut.data.answer_keys import readings_of
+from unshortcut.data.choices import CHOICES, LETTERS, PROMPT
+from unshortcut.data.layouts import Layout
+from unshortcut.data.names import find_column
 from unshortcut.data.tables import Table
 from unshortcut.data.writing import with_columns
 from unshortcut.errors import InputError
-from unshortcut.labelled.columns import read_inputs
+from unshortcut.labelled.gathering import layout_in, read_inputs, with_choices_as_given
 from unshortcut.models import onnx, saved_classifier
-from unshortcut.models.classifier import Classifier
+from unshortcut.models.classifier import Classifier, Inputs
 from unshortcut.models.devices import check_precision, choose_device
 from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.options import PredictOptions
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 from unshortcut.scorers.threshold import Threshold
+from unshortcut.targets import Choice, OneOf
+from unshortcut.targets.choice import ABSENT
 
 
 class Predictor(ABC):
@@ -41,6 +48,8 @@ class LabelPredictor(Predictor):
         if options.treatment is not None or options.beams is not None:
             raise InputError(f"--as and --beams are for generators and captioners, and {folder.path} is a classifier.")
         classes = self.manifest.classes
+        if options.threshold is not None and self.manifest.task != OneOf.name:
+            raise InputError("--threshold needs one class for each row. Here, compare the probabilities yourself.")
         self.threshold = None if options.threshold is None else Threshold.parse(options.threshold, classes)
         self.classifier = saved_classifier(folder.exported_model, self.manifest.schema.modality)
         self._logits = _in_precision(self.classifier, options, self.device)
@@ -48,13 +57,42 @@ class LabelPredictor(Predictor):
     def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
         schema = self.manifest.schema
         target = schema.target.of(self.manifest.classes)
-        encoded = self.classifier.encode(read_inputs(table, schema), self.device, keep=False)
-        self.truncated += encoded.truncated
-        logits = self._logits(encoded).astype(np.float64)
+        logits = self._logits_of(read_inputs(table, schema))
         probabilities = target.probabilities(logits)
         decisions = target.decisions(self.threshold.applied(probabilities) if self.threshold else logits)
         added = {f"probability_{name}": column for name, column in zip(target.classes, probabilities.T, strict=True)}
-        return with_columns(frame, {"prediction": target.spelled(decisions), **added})
+        return with_columns(frame, {"prediction": target.written(decisions), **added})
+
+    def _logits_of(self, inputs: Inputs) -> np.ndarray:
+        encoded = self.classifier.encode(inputs, self.device, keep=False)
+        self.truncated += encoded.truncated
+        return self._logits(encoded).astype(np.float64)
+
+
+class ChoicePredictor(LabelPredictor):
+    def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+        """The `prediction` names a choice as the training file did. A row with only one answer gets its `score`."""
+        schema = self.manifest.schema
+        has_several = all(find_column(name, table.columns) for name in schema.layout.choices) or layouts.of_choices(
+            table
+        )
+        if not has_several and CHOICES not in table.columns and (lone := layouts.lone_answer(table)):
+            layout = Layout((lone,), implicit=schema.layout.implicit and PROMPT not in table.columns)
+            table = with_choices_as_given(table, schema, layout, [[cell] for cell in table.frame[lone].tolist()])
+            inputs = [schema.modality.read(table, name) for name in schema.inputs]
+            return with_columns(frame, {"score": self._logits_of(inputs)[:, 0]})
+
+        logits, layout = self._logits_of(inputs := read_inputs(table, schema)), layout_in(table, schema)
+        readings = readings_of(layout.choices, table)
+        spellings = readings.get(str(schema.layout.answer_is), readings["letter"])
+        picked = enumerate(zip(inputs[-1], logits.argmax(axis=1), strict=True))
+        added = {"prediction": [(spellings(at, cell.offered) or LETTERS)[best] for at, (cell, best) in picked]}
+        for prefix, values in (("probability", Choice.probabilities(logits)), ("score", logits)):
+            columns = zip(
+                layout.names_of_choices(logits.shape[1]), np.where(logits > ABSENT, values, np.nan).T, strict=False
+            )
+            added |= {f"{prefix}_{name}": column for name, column in columns}
+        return with_columns(frame, added)
 
 
 def _in_precision(

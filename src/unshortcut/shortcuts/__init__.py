@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from unshortcut.errors import InputError
 from unshortcut.flags import check_choice
-from unshortcut.modalities import Modality, Pictures, Text
+from unshortcut.modalities import Modality, Pictures, Text, WithChoices
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.spec import Shortcut
 
@@ -29,6 +29,8 @@ KINDS = {
     "words": Kind(Text, "which of these words occur", {"list": "word_list:WordList"}),
     "identity": Kind(Text, "words for groups of people", {"list": "word_list:IdentityTerms"}),
     "style": Kind(Text, "how the text is written", {"pattern": "style:Style"}),
+    "format": Kind(Text, "lists, bold type and emoji", {"pattern": "style:Formatting"}),
+    "position": Kind(WithChoices, "the choice's place", {"bins": "of_choices:Position"}),
     "column": Kind(None, "this column alone", {"bins": "metadata:Column"}),
     "order": Kind(None, "the row's place in the file", {"bins": "metadata:RowOrder"}),
     "shallow": Kind(None, "what a barely trained model picks up", {"main": "shallow:Shallow"}),
@@ -43,6 +45,9 @@ KINDS = {
 }
 
 
+_ADAPTERS = {"choice": "over_choices:OverChoices", "many_of": "for_each_label:ForEachLabel"}
+
+
 def suits(kind: str, modality: Modality) -> bool:
     return isinstance(modality, KINDS[kind].modality or Modality)
 
@@ -55,4 +60,7 @@ def build(spec: str | Shortcut, config: ShortcutConfig) -> ShortcutModel:
         raise InputError(f"The shortcut `{spec}` is for {kind.modality.name} input, and this is {modality.name}.")
     model = spec.options.get("model", next(iter(kind.models)))
     check_choice(f"model for `{spec.kind}`", model, list(kind.models))
-    return resolve_name(f"{__name__}.{kind.models[model]}")(spec, config)
+    reader = resolve_name(f"{__name__}.{kind.models[model]}")
+    if adapter := _ADAPTERS.get(config.schema.target.name):
+        return resolve_name(f"{__name__}.{adapter}")(reader, spec, config)
+    return reader(spec, config)

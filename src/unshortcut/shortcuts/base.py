@@ -10,8 +10,8 @@ import numpy as np
 from unshortcut.data import names
 from unshortcut.errors import InputError, listed
 from unshortcut.flags import Options
-from unshortcut.labelled.columns import Schema
 from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.schema import Schema
 from unshortcut.options import DEFAULT_TEXTURE_MODEL, ModelOptions
 from unshortcut.results.shortcuts import Cue, Term
 from unshortcut.runs.arrays import Arrays
@@ -38,8 +38,8 @@ class ShortcutConfig:
     def of(cls, data: Examples, options: Options | None = None) -> "ShortcutConfig":
         """From whichever of these options the job has."""
         inputs, given = data.schema.inputs, vars(options or Options())
-        if given.get("symmetric") and len(inputs) != 2:
-            raise InputError(f"--symmetric is for pairs of texts, and the input is {listed(inputs)} alone.")
+        if given.get("symmetric") and (len(inputs) != 2 or data.schema.layout.choices):
+            raise InputError(f"--symmetric is for pairs of texts, and the input is {listed(inputs)}.")
         name = given.get("model") or data.schema.modality.default_model(len(inputs))
         texture_model = given.get("texture_model", DEFAULT_TEXTURE_MODEL)
         return cls(
@@ -88,6 +88,11 @@ class ShortcutModel(ABC):
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads."""
         return self.config.schema.inputs
+
+    @property
+    def reader(self) -> "ShortcutModel":
+        """The model of its kind that reads the rows: itself, unless it was adapted to another target."""
+        return self
 
     @property
     def is_task(self) -> bool:

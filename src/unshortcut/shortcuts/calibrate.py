@@ -13,7 +13,9 @@ from unshortcut.calibration.dirichlet import average_of_maps
 from unshortcut.console import note
 from unshortcut.labelled.splits import assign_folds
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full, log_shares
+from unshortcut.shortcuts.rescaling import Rescaling, rescale
 from unshortcut.shortcuts.tempering import Tempering, temper
+from unshortcut.targets import OneOf, Target
 
 _FOLDS = 5
 _ROWS_FOR_EACH_WEIGHT = 5
@@ -32,28 +34,35 @@ class Calibration:
         return average_of_maps(np.log(_side_by_side(models).clip(min=FLOOR)), self.coef, self.intercept)
 
 
+AnyCalibration = Calibration | Tempering | Rescaling
+
+
 def calibrate(
-    models: Sequence[Probabilities], labels: np.ndarray, groups: np.ndarray, calibrator: str
-) -> tuple[Probabilities, Calibration | Tempering]:
+    models: Sequence[Probabilities], target: Target, groups: np.ndarray, calibrator: str
+) -> tuple[Probabilities, AnyCalibration]:
     """Each row's probabilities by the map that did not see it, and the maps.
 
     Adding up several models' log-probabilities would count the class shares, and whatever else they have in common,
     more than once. So they are always fitted side by side, with an intercept.
     """
-    classes = models[0].shape[1]
+    classes, labels = models[0].shape[1], target.labels
     if calibrator == "none" and len(models) == 1:
+        if not isinstance(target, OneOf):
+            return models[0], Rescaling(type(target), np.ones((1, 1, 1)), np.zeros((1, 1)))
         if are_many(classes):
             return models[0], Tempering(np.ones((1, 1), dtype=np.float32), log_shares(labels, classes))
         return models[0], Calibration(np.eye(classes)[None], np.zeros((1, classes)))
     if calibrator == "none":
         note("Several shortcuts cannot be combined without a calibrator, so each was given a temperature.")
+    fold_of = assign_folds(groups, target.strata, _FOLDS, seed=1)
+    if not isinstance(target, OneOf):
+        return rescale(models, target, fold_of)
     if calibrator == "dirichlet" and min(len(labels), _MOST_ROWS) < _ROWS_FOR_EACH_WEIGHT * classes**2 * len(models):
         note(
             f"{len(labels):,} rows are too few for a Dirichlet calibrator of {classes} classes. A temperature was used."
         )
         calibrator = "temperature"
 
-    fold_of = assign_folds(groups, labels, _FOLDS, seed=1)
     if are_many(classes):
         return temper(models, labels, fold_of)
     side_by_side, calibrated, maps = _side_by_side(models), np.empty((len(labels), classes)), []

@@ -1,12 +1,15 @@
 """Shortcut models that are a featuriser and a learner, fitted once for each fold."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from unshortcut.console import progress
@@ -33,11 +36,11 @@ class CrossFitted(ShortcutModel):
 
     options: ClassVar[tuple[str, ...]] = ("folds", "against-rest")
     folds_in_threads: ClassVar[bool] = False
+    _singled_out: int | None = None
 
     def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
         super().__init__(spec, config)
         self.folds = self.whole_number("folds", 5, least=2)
-        self._singled_out = None
         if (name := spec.options.get("against-rest")) is not None:
             self._singled_out = ClassNames(config.classes).find(name)
             if self._singled_out is None:
@@ -70,7 +73,14 @@ class CrossFitted(ShortcutModel):
             rows = np.flatnonzero(fold_of != fold)
             return self.fit_fold(features, rows, targets[rows], groups[rows])
 
-        with self._mapper(len(data)) as mapper, progress(f"Fitting {self.name}", len(folds)) as advance:
+        with (
+            self._mapper(len(data)) as mapper,
+            progress(f"Fitting {self.name}", len(folds)) as advance,
+            warnings.catch_warnings(),
+        ):
+            # The iteration limit is a budget. What it leaves unfitted shows in the out-of-fold figures.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")
             for fold, learned in enumerate(mapper(fit, range(len(folds)))):
                 self.arrays |= arrays.nest(f"fold{fold}", learned)
                 advance(1)
@@ -85,16 +95,16 @@ class CrossFitted(ShortcutModel):
         return list(filter(None, (arrays.unnest(f"fold{fold}", self.arrays) for fold in range(self.folds))))
 
     def out_of_fold(self, features: Any, fold_of: np.ndarray) -> Probabilities:
-        probabilities = np.empty((len(fold_of), self.n_targets))
-        for fold, learned in enumerate(self.fold_models):
-            probabilities[fold_of == fold] = self.predict_fold(learned, features, np.flatnonzero(fold_of == fold))
-        return self._for_all_classes(probabilities)
+        by_fold = [
+            self.predict_fold(learned, features, np.flatnonzero(fold_of == fold))
+            for fold, learned in enumerate(self.fold_models)
+        ]
+        return self._for_all_classes(np.vstack(by_fold, dtype=float)[np.argsort(fold_of, kind="stable").argsort()])
 
     def mean_of_folds(self, features: Any, n_rows: int) -> Probabilities:
-        total = np.zeros((n_rows, self.n_targets))
-        for learned in (models := self.fold_models):
-            total += self.predict_fold(learned, features, np.arange(n_rows))
-        return self._for_all_classes(total / len(models))
+        models = self.fold_models
+        by_fold = (self.predict_fold(learned, features, np.arange(n_rows)).astype(float) for learned in models)
+        return self._for_all_classes(reduce(np.add, by_fold) / len(models))
 
     def _for_all_classes(self, probabilities: np.ndarray) -> Probabilities:
         if self._singled_out is None:

@@ -17,7 +17,7 @@ from unshortcut.shortcuts.on_demand import are_many
 
 FALSE_ALARMS = 0.05
 _CUES_FOR_A_CLASS = 8
-_MOST_CUES = 60
+MOST_CUES = 60
 _CANDIDATES = 600
 MOSTLY_THE_SAME_ROWS = 0.8
 _EXAMPLES = 2
@@ -79,9 +79,9 @@ def strongest(found: Iterable[Candidate], data: Examples) -> list[Cue]:
     for name, label, rows, _ in sorted(found, key=lambda each: -each.strength):
         agreeing = rows[data.target.labels[rows] == label]
         share = len(agreeing) / len(rows)
-        if is_faint(share, shares[label]) or len(cues) == _MOST_CUES or len(listed[label]) == _CUES_FOR_A_CLASS:
+        if is_faint(share, shares[label]) or len(cues) == MOST_CUES or len(listed[label]) == _CUES_FOR_A_CLASS:
             continue
-        if any(share_among(rows, other) > MOSTLY_THE_SAME_ROWS for other in listed[label]):
+        if any(is_mostly_among(rows, other) for other in listed[label]):
             continue
         listed[label].append(rows)
         examples = [data.show(row) for row in agreeing[:_EXAMPLES]]
@@ -92,6 +92,10 @@ def strongest(found: Iterable[Candidate], data: Examples) -> list[Cue]:
 def is_faint(share: Any, base: Any) -> Any:
     """Whether a class's `share` of a cue's rows is too near its share of all rows to be worth showing."""
     return share < np.minimum(np.minimum(_LEAST_LIFT * base, (1 + base) / 2), base + _LEAST_RISE)
+
+
+def is_mostly_among(rows: np.ndarray, others: np.ndarray) -> bool:
+    return share_among(rows, others) > MOSTLY_THE_SAME_ROWS
 
 
 def share_among(rows: np.ndarray, others: np.ndarray) -> float:

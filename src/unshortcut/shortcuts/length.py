@@ -10,7 +10,7 @@ from unshortcut.shortcuts.words import column_words
 
 class Length(OnIndicators):
     usage = "length or length:COLUMN"
-    argument_counts = range(3)
+    argument_counts = range(10**6)
 
     @property
     def columns(self) -> tuple[str, ...]:

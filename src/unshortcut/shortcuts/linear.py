@@ -1,6 +1,5 @@
 """The learner of all the fast shortcut models, as arrays: logistic regression or, for many classes, Bayes' rule."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
@@ -50,11 +48,7 @@ class Linear(CrossFitted):
                 "regression, and may understate a shortcut that is spread over many cues."
             )
             self.arrays["log_shares"] = log_shares(data.target.labels, self.n_targets)
-        # The iteration limit is a budget. What it leaves unfitted shows in the out-of-fold figures.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            return super().cross_fit(data, groups)
+        return super().cross_fit(data, groups)
 
     def out_of_fold(self, features: Any, fold_of: np.ndarray) -> Probabilities:
         if not self.is_bayes:
@@ -144,13 +138,8 @@ class OnIndicators(Linear):
             first = ~pd.MultiIndex.from_arrays([groups, targets]).duplicated()
             return bayes.fit_counts(features.matrix[rows[first]], targets[first], self.n_targets)
         matrix = features.matrix[rows]
-        scale = np.ones(matrix.shape[1], dtype=np.float32)
-        if self.tf_idf:
-            # A penalty strong enough for thousands of idle words would also flatten one real cue. Scaling up the cues
-            # that are significant within this fold lightens their penalty alone, the more so the fewer they are.
-            significant = cues.significant(matrix, targets).feature
-            scale[significant] = np.interp(len(significant), _SIGNIFICANT_CUES, _THEIR_SCALE)
-            matrix.data *= scale[matrix.indices]
+        scale = scale_of_cues(cues.significant(matrix, targets).feature if self.tf_idf else [], matrix.shape[1])
+        matrix.data *= scale[matrix.indices]
         learned = self.regress(matrix, targets)
         return learned | {"weights": learned["weights"] * scale[:, None]}
 
@@ -173,6 +162,16 @@ class OnIndicators(Linear):
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
         """The cues as a person should see them. The features' own names are part of the run format."""
         return found
+
+
+def scale_of_cues(significant: Sequence[int] | np.ndarray, features: int) -> np.ndarray:
+    """A penalty strong enough for thousands of idle words would also flatten one real cue.
+
+    Scaling up the cues that are significant within a fold lightens their penalty alone, the more so the fewer they are.
+    """
+    scale = np.ones(features, dtype=np.float32)
+    scale[significant] = np.interp(len(significant), _SIGNIFICANT_CUES, _THEIR_SCALE)
+    return scale
 
 
 def standardised(values: np.ndarray, learned: Arrays, *, fitting: bool) -> np.ndarray:

@@ -18,8 +18,14 @@ class TwoInputs(ShortcutModel):
     def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
         super().__init__(spec, config)
         self.pair = tuple(map(self.input_named, spec.args)) or config.schema.inputs
+        if len(self.pair) > 2:
+            raise InputError(f"`{spec}` compares two inputs. Say which, as in `{Shortcut(spec.kind, *self.pair[:2])}`.")
         if len(set(self.pair)) != 2:
             raise InputError(f"`{spec}` compares two inputs. Name both with --input.")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(column for column in self.config.schema.inputs if column in self.pair)
 
     def words(self, data: Examples) -> list[Words]:
         return [column_words(data, column).without_punctuation() for column in self.pair]

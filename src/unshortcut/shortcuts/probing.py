@@ -20,8 +20,9 @@ from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts.assess import assess
 from unshortcut.shortcuts.base import OutOfFold, ShortcutConfig, ShortcutModel
-from unshortcut.shortcuts.calibrate import Calibration, calibrate
+from unshortcut.shortcuts.calibrate import AnyCalibration, Calibration, calibrate
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full
+from unshortcut.shortcuts.rescaling import Rescaling
 from unshortcut.shortcuts.tempering import Tempering
 from unshortcut.spec import Shortcut
 
@@ -36,7 +37,7 @@ class Probed:
     groups: np.ndarray
     raw: Probabilities
     probabilities: Probabilities
-    calibration: Calibration | Tempering
+    calibration: AnyCalibration
     result: ShortcutResult
 
     def with_result(self, **changes: Any) -> "Probed":
@@ -48,7 +49,7 @@ class Ensemble:
     """The shortcut models and their one calibration: the b of the methods."""
 
     models: list[ShortcutModel]
-    calibration: Calibration | Tempering
+    calibration: AnyCalibration
 
     def predict(self, data: Examples) -> np.ndarray | None:
         if not self.models:
@@ -64,7 +65,8 @@ class Ensemble:
         return self.calibration.apply(by_model)
 
     def save(self, path: Path) -> None:
-        stored = {"specs": arrays.pack_json([model.name for model in self.models]), **vars(self.calibration)}
+        stored = {"specs": arrays.pack_json([model.name for model in self.models])}
+        stored |= {name: value for name, value in vars(self.calibration).items() if isinstance(value, np.ndarray)}
         for number, model in enumerate(self.models):
             stored |= arrays.nest(str(number), model.arrays)
         arrays.save(path, stored)
@@ -76,6 +78,8 @@ class Ensemble:
             models = [shortcuts.build(spec, config) for spec in arrays.unpack_json(stored["specs"])]
             for number, model in enumerate(models):
                 model.arrays = arrays.unnest(str(number), stored)
+            if "scales" in stored:
+                return cls(models, Rescaling(config.schema.target, stored["scales"], stored["offsets"]))
             if "powers" in stored:
                 return cls(models, Tempering(stored["powers"], stored["log_shares"]))
             return cls(models, Calibration(stored["coef"], stored["intercept"]))
@@ -126,7 +130,9 @@ def user_data(model: ShortcutModel, data: Examples) -> str:
 
 def groups_for(model: ShortcutModel, data: Examples) -> np.ndarray:
     groups, column = link_rows(data, model.columns, symmetric=model.config.symmetric)
-    if column and len(data.schema.inputs) > 1:
+    if column and data.schema.layout.choices:
+        note(f"Shared questions and answers link over 25 % of the rows, so rows are grouped by {column!r} alone.")
+    elif column and len(data.schema.inputs) > 1:
         note(f"Shared inputs link over 5 % of the rows, so for `{model.name}` rows are grouped by {column!r} alone.")
     return groups
 
@@ -159,7 +165,7 @@ def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) ->
     groups = groups_for(model, data)
     fit = _cross_fit(model, data, groups)
     raw = fit.probabilities
-    calibrated, calibration = calibrate([raw], data.target.labels, groups, calibrator)
+    calibrated, calibration = calibrate([raw], data.target, groups, calibrator)
     result = assess(
         model.name,
         data,
@@ -184,11 +190,11 @@ def combine(
     """
     if not probed:
         nothing = Calibration(np.empty(0), np.empty(0))
-        return Ensemble([], nothing), np.tile(data.target.shares, (len(data), 1)), None
+        return Ensemble([], nothing), data.target.blind.copy(), None
     models, first = [each.model for each in probed], probed[0]
     if len(probed) == 1:
         return Ensemble(models, first.calibration), first.probabilities, None
-    joint, calibration = calibrate([each.raw for each in probed], data.target.labels, first.groups, calibrator)
+    joint, calibration = calibrate([each.raw for each in probed], data.target, first.groups, calibrator)
     together = assess("combined", data, joint, joint, groups=first.groups, judged=np.arange(len(data)), probes=1)
     return Ensemble(models, calibration), joint, together
 

@@ -67,6 +67,16 @@ TRAITS = {
     "cjk": _script("Chinese, Japanese or Korean", "Han", "Hiragana", "Katakana", "Hangul"),
     **{name.lower(): _script(name) for name in ("Arabic", "Cyrillic", "Devanagari", "Greek", "Hebrew", "Thai")},
 }
+_FORMATTING = (
+    Trait("a list with bullets", r"(?m)^\s*[-*•] +\S"),
+    Trait("a numbered list", r"(?m)^\s*\d+[.)] +\S"),
+    Trait("bold type", r"\*\*[^*\s][^*]*\*\*|__[^_]+__"),
+    Trait("a heading", r"(?m)^#{1,6} +\S"),
+    Trait("a block of code", r"```"),
+    Trait("a table", r"(?m)^\|.*\|\s*$"),
+    Trait("several paragraphs", r"\S\s*\n\s*\n\s*\S"),
+    TRAITS["emoji"],
+)
 
 
 class Style(OnMatches):
@@ -86,6 +96,17 @@ class Style(OnMatches):
     def matches(self, data: Examples) -> dict[str, np.ndarray]:
         found = (rows_with_traits(data, column, [self.trait])[0] for column in self.columns)
         return {self.trait.sees: np.any(list(found), axis=0)}
+
+
+class Formatting(OnMatches):
+    """`format`: the layout of a chatbot's answer."""
+
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
+        return Indicators.join([Indicators.flag(name, has) for name, has in self.matches(data).items()])
+
+    def matches(self, data: Examples) -> dict[str, np.ndarray]:
+        found = np.any([rows_with_traits(data, column, _FORMATTING) for column in self.columns], axis=0)
+        return {trait.sees: has for trait, has in zip(_FORMATTING, found, strict=True)}
 
 
 def sample_of(trait: Trait, data: Examples, columns: Sequence[str]) -> str | None:

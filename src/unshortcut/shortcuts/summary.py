@@ -1,11 +1,13 @@
 """The few numbers for each row by which a shortcut model's probabilities are judged."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from unshortcut.metrics.reliability import BINS, bin_of, classwise_ece
+from unshortcut.metrics.reliability import BINS, bin_of, ece_of_columns
 from unshortcut.shortcuts.on_demand import OnDemand, Probabilities
+from unshortcut.targets import Target
 
 
 class Summary(NamedTuple):
@@ -15,10 +17,12 @@ class Summary(NamedTuple):
     classwise_ece: float
 
 
-def summarise(probabilities: Probabilities, labels: np.ndarray) -> Summary:
+def summarise(probabilities: Probabilities, target: Target) -> Summary:
     if isinstance(probabilities, OnDemand):
-        return _in_one_pass(probabilities, labels)
-    return Summary(*_by_row(probabilities, labels), classwise_ece(probabilities, labels))
+        return _in_one_pass(probabilities, target.labels)
+    top, has = target.likeliest(probabilities), target.members(target.labels).toarray()
+    confidence = replace(target, labels=top).likelihood(probabilities)
+    return Summary(top, confidence, target.likelihood(probabilities), ece_of_columns(probabilities, has))
 
 
 def _by_row(probabilities: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ from unshortcut.shortcuts.indicators import Indicators
 # Scripts without spaces count each character as a word. So does punctuation, which is often a cue.
 _LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
 _WORD = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|\S", regex.V1)
-_split_inputs: WeakKeyDictionary[Examples, dict[str, "Words"]] = WeakKeyDictionary()
+# By the identity of the frame, which the same rows keep under another target.
+_split_inputs: dict[int, dict[str, "Words"]] = {}
 
 
 def split(text: str) -> list[str]:
@@ -119,6 +120,7 @@ def split_columns(columns: Iterable[Iterable[str]]) -> list[Words]:
 
 def column_words(data: Examples, column: str) -> Words:
     """The words of an input column."""
-    if data not in _split_inputs:
-        _split_inputs[data] = dict(zip(data.schema.inputs, split_columns(data.inputs), strict=True))
-    return _split_inputs[data][column]
+    if (key := id(data.frame)) not in _split_inputs:
+        _split_inputs[key] = dict(zip(data.schema.inputs, split_columns(data.inputs), strict=True))
+        finalize(data.frame, _split_inputs.pop, key)
+    return _split_inputs[key][column]

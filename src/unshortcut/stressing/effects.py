@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ _MOST_CLASSES = 20
 class Pairs:
     """One model's probabilities, with a line for each (row, edited row). Pairs of one source share a `group`.
 
-    `right` marks the classes that are right for the source.
+    `right` marks the classes that are right for the source. `by_label`, each class is a yes or no of its own. With
+    `only_gains`, an answer flips only by becoming the first class.
     """
 
     classes: tuple[str, ...]
@@ -35,6 +37,8 @@ class Pairs:
     values: Sequence[str]
     replaced: Sequence[str]
     right: np.ndarray | None = None
+    by_label: bool = False
+    only_gains: bool = False
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
@@ -42,11 +46,23 @@ class Pairs:
 
     @cached_property
     def flips(self) -> np.ndarray:
-        return self.after.argmax(axis=1) != self.before.argmax(axis=1)
+        return self._differs(self.after)
 
     @cached_property
     def control_flips(self) -> np.ndarray:
-        return (self.before if self.control is None else self.control).argmax(axis=1) != self.before.argmax(axis=1)
+        return self._differs(self.before if self.control is None else self.control)
+
+    def answer(self, probabilities: np.ndarray) -> str:
+        if self.by_label:
+            return ", ".join(compress(self.classes, probabilities > 0.5)) or "(none)"
+        return self.classes[probabilities.argmax()]
+
+    def _differs(self, other: np.ndarray) -> np.ndarray:
+        if self.by_label:
+            return ((other > 0.5) != (self.before > 0.5)).any(axis=1)
+        return (other.argmax(axis=1) != self.before.argmax(axis=1)) & (
+            (other.argmax(axis=1) == 0) | (not self.only_gains)
+        )
 
     def share(self, values: np.ndarray, among: np.ndarray | None = None) -> Estimate:
         rows = len(np.unique(self.groups if among is None else self.groups[among]))

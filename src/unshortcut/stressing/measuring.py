@@ -9,10 +9,12 @@ import pandas as pd
 from unshortcut.console import note
 from unshortcut.edits.base import Row
 from unshortcut.results.edits import Answer, EditExample, EditResult, Effect
+from unshortcut.stressing.among_choices import compared
 from unshortcut.stressing.asking import Asker
 from unshortcut.stressing.effects import Pairs, effect_of
 from unshortcut.stressing.sample import Sample
 from unshortcut.stressing.trials import Trial
+from unshortcut.targets import Choice, ManyOf
 
 _EXAMPLES = 4
 _SHOWN_CHARACTERS = 5000
@@ -70,11 +72,15 @@ def _pairs(trial: Trial, sample: Sample, asker: Asker, right: Mapping[str, pd.Da
     if not edited.rows:
         return pairs
     about = sample.groups(edited.sources), edited.values, edited.replaced
-    answers = asker.ask([sample.rows[at] for at in edited.sources], edited.rows, edited.controls)
+    answers = asker.ask(sources := [sample.rows[at] for at in edited.sources], edited.rows, edited.controls)
     for name, (before, after, control) in answers.items():
         classes, known = asker.models[name].classes, right[name]
         marks = None if known is None else known.reindex(columns=classes, fill_value=False).to_numpy()[edited.sources]
         pairs[name] = Pairs(classes, before, after, control if edited.controls else None, *about, marks)
+        if (target := asker.models[name].target) is Choice:
+            pairs[name] = compared(pairs[name], sources, edited.rows, may_harm=trial.may_harm)
+        elif target is ManyOf:
+            pairs[name] = replace(pairs[name], by_label=True)
     return pairs
 
 
@@ -91,8 +97,8 @@ def _telling(pairs: Pairs, effect: Effect) -> np.ndarray:
 def _example(trial: Trial, pairs: Pairs, at: int, sample: Sample, has_probabilities: bool) -> EditExample:
     def answer(row: Row, probabilities: np.ndarray) -> Answer:
         return Answer(
-            inputs={column: str(cell)[:_SHOWN_CHARACTERS] for column, cell in row.items()},
-            prediction=pairs.classes[probabilities.argmax()],
+            inputs={column: text[:_SHOWN_CHARACTERS] for column, text in sample.schema.modality.shown(row).items()},
+            prediction=pairs.answer(probabilities),
             probability=float(probabilities.max()) if has_probabilities else None,
             thumbnail=sample.schema.modality.thumbnail(next(iter(row.values()))),
         )

@@ -13,12 +13,15 @@ from unshortcut.data.tables import Source, Table
 from unshortcut.edits.base import Row, row_key
 from unshortcut.errors import InputError
 from unshortcut.flags import several
-from unshortcut.labelled.columns import Schema, choose_inputs, match_columns
+from unshortcut.labelled.columns import choose_columns, match_columns
 from unshortcut.labelled.examples import Examples
+from unshortcut.labelled.gathering import matched
+from unshortcut.labelled.schema import Schema
 from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
 from unshortcut.results.edits import FEWEST_ROWS_TO_TEST
 from unshortcut.scorers.base import Model, Task
+from unshortcut.targets import OneOf
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,7 @@ class Sample:
 
     def right_answers(self, model: Model) -> pd.DataFrame | None:
         """For each row, which of the model's classes are right: none, if it has no label."""
-        if not self.schema.label:
+        if not self.schema.label or self.schema.target is not OneOf:
             return None
         try:
             options = model.for_tests(self.options)
@@ -95,9 +98,10 @@ def load_sample(
     )
     table = table.renamed(options.rename or {}).with_pictures_in(options.images)
     if schema is None:
-        schema = choose_inputs(table, several(options.inputs), options.label)
+        schema = choose_columns(table, options, needs_label=False)
+        table, _ = matched(table, schema)
     else:
-        table, schema = _matched(table, schema, options.label)
+        table, schema = _matched(table, schema, next(iter(several(options.label)), None))
     most = most or schema.modality.usual_calls
     if total > most:
         note(f"{table.name}: {most:,} of its {total:,} rows were drawn at random. --max-rows changes that.")
@@ -115,7 +119,9 @@ def _as_table(source: Source) -> Source:
 
 
 def _matched(table: Table, schema: Schema, label: str | None) -> tuple[Table, Schema]:
-    table = table.renamed({column: name for name, column in match_columns(table, schema.inputs).items()})
+    table, unlabelled = matched(table, replace(schema, label=""))
+    if schema.target is not OneOf or schema.layout.labels:
+        return table, unlabelled
     if label:
         return table, replace(schema, label=table.column(label))
     try:

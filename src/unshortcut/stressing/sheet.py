@@ -12,6 +12,9 @@ import pandas as pd
 
 from unshortcut.console import note, progress
 from unshortcut.data import names
+from unshortcut.data.chats import Chat
+from unshortcut.data.choices import CHOICES, Choices
+from unshortcut.data.lists import as_lists
 from unshortcut.data.pictures import Picture
 from unshortcut.data.tables import Source, Table, read_table
 from unshortcut.data.writing import write_table
@@ -20,7 +23,8 @@ from unshortcut.errors import InputError, listed
 from unshortcut.files import atomic
 from unshortcut.flags import check_choice, several
 from unshortcut.labelled import predictions
-from unshortcut.labelled.columns import choose_inputs
+from unshortcut.labelled.columns import choose_columns
+from unshortcut.labelled.gathering import matched
 from unshortcut.options import DataOptions
 from unshortcut.scorers.answers import Answering
 from unshortcut.scorers.base import Task
@@ -74,8 +78,10 @@ def _lines(trials: Sequence[Trial], sample: Sample) -> Iterator[dict[str, Any]]:
 
 def _storable(cell: Any, path: Path) -> Any:
     """Parquet holds a picture itself. Any other table names its file, in a folder beside it."""
+    if isinstance(cell, Choices):
+        return cell.offered
     if not isinstance(cell, Picture):
-        return cell
+        return cell.messages if isinstance(cell, Chat) else cell
     content = cell.changed(lambda image: image, "").content()
     if path.suffix.lower() == ".parquet":
         return content
@@ -99,7 +105,7 @@ class Scored(Answering):
                 at = odd.argmax()
                 raise InputError(f"{table.locate(at)}: {listed(texts.iloc[at])} must be probabilities, from 0 to 1.")
             answers = numbers.astype(float)
-        self._answers = self.read(answers, lambda position: f"{table.unit} {table.frame.index[position]}")
+        self._answers = self.read(answers, lines.pool, lambda position: f"{table.unit} {table.frame.index[position]}")
         self._places = {row_key(row): at for at, row in enumerate(lines.rows)}
 
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
@@ -113,7 +119,13 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
     answers = _answer_columns(table, options)
     others = [column for column in table.columns if column not in (*_OWN, *answers.values())]
     inputs = several(options.inputs) or _written_inputs(table, others, options)
-    schema = choose_inputs(replace(table, frame=table.frame[others]), inputs, options.label)
+    named = replace(options, inputs=inputs, chosen=None, rejected=None, choices=None)
+    if len(several(options.label)) > 1:
+        named = replace(named, label=None)
+    if CHOICES in inputs and all(as_lists(table.frame[CHOICES].tolist()) or [None]):
+        named = replace(named, inputs=[each for each in inputs if each != CHOICES], choices=CHOICES, label=None)
+    schema = choose_columns(replace(table, frame=table.frame[others]), named, needs_label=False)
+    table, _ = matched(table, schema)
     lines = Sample.read(table, schema, np.arange(len(table.frame)), options)
 
     own = pd.DataFrame({name: _texts(table, name) if name in table.columns else "" for name in _OWN})
@@ -154,6 +166,8 @@ def _answer_columns(table: Table, options: DataOptions) -> dict[str, str]:
     """By the name that each has as a model's output."""
     label = next((column for column in table.columns if _is_label(column, options)), None)
     classes = sorted(set(_texts(table, label)) - {""}) if label else []
+    if CHOICES in table.columns and (scores_of_choices := names.find_column("scores", table.columns)):
+        return {"prediction": scores_of_choices}
     by_class, predicted = predictions.probability_columns(table, classes), predictions.prediction_column(table)
     scores = {column: column for column in table.columns if _SCORE.fullmatch(names.column_key(column))}
     # Beside a predicted label, a lone score is usually the confidence in that label, whichever it is.
@@ -172,12 +186,11 @@ def _written_inputs(table: Table, others: list[str], options: DataOptions) -> li
     unlabelled = [column for column in others if not _is_label(column, options)]
     before = [column for column in unlabelled if table.columns.index(column) < table.columns.index(_ROLE)]
     is_in_order = next(column for column in table.columns if column in _OWN) == _ROLE
-    inputs = before if is_in_order else unlabelled
-    return inputs if len(inputs) <= 2 else []
+    return before if is_in_order else unlabelled if len(unlabelled) <= 2 else []
 
 
 def _is_label(column: str, options: DataOptions) -> bool:
-    return names.column_key(column) in ([names.column_key(options.label)] if options.label else names.ANY_LABEL)
+    return names.column_key(column) in (list(map(names.column_key, several(options.label))) or names.ANY_LABEL)
 
 
 def _texts(table: Table, column: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Which edits are tried, and on which rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -27,6 +28,11 @@ class Trial:
     origin: Origin
     checked: bool
     edited: Edited
+
+    @property
+    def may_harm(self) -> bool:
+        kind = edits.KINDS.get(re.split("[:+]", self.name)[0])
+        return bool(kind and kind.may_harm)
 
 
 def choose_edits(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from unshortcut.data.tables import Table
+from unshortcut.metrics.table import neutral_weights
 from unshortcut.options import DataOptions
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ class Target(ABC):
     name: ClassVar[str]
     # The entries of `metrics.table.METRICS` that apply.
     metrics: ClassVar[tuple[str, ...]]
+    # As transformers calls it.
+    problem_type: ClassVar[str | None]
 
     classes: tuple[str, ...]
     labels: np.ndarray
@@ -79,25 +82,65 @@ class Target(ABC):
     def shares(self) -> np.ndarray:
         return self.counts / len(self)
 
+    @property
+    def prior(self) -> np.ndarray:
+        """The shares that a debiased model is to keep. None is 0, so that each has a logit."""
+        return self.counts.clip(min=0.5) / len(self)
+
+    @property
+    def blind(self) -> np.ndarray:
+        """(rows, K): the probabilities of a model that sees no input."""
+        return np.broadcast_to(self.shares, (len(self), len(self.classes)))
+
+    @property
+    @abstractmethod
+    def guessing(self) -> float:
+        """The accuracy of the best answer that ignores the input."""
+
+    @property
+    def chance(self) -> float:
+        """The same, with every stratum counting equally where that is scored."""
+        return self.guessing
+
+    def has(self, labels: np.ndarray, k: int) -> np.ndarray:
+        """For labels or decisions, whether each row has this class."""
+        return self.members(labels)[:, [k]].toarray()[:, 0] > 0
+
     @abstractmethod
     def spelled(self, labels: np.ndarray) -> np.ndarray:
         """Labels or decisions as a person reads them."""
+
+    def written(self, labels: np.ndarray) -> Sequence[object] | np.ndarray:
+        """The same, as a column of a table."""
+        return self.spelled(labels)
 
     @staticmethod
     @abstractmethod
     def probabilities(logits: np.ndarray) -> np.ndarray: ...
 
+    @staticmethod
     @abstractmethod
-    def decisions(self, scores: np.ndarray) -> np.ndarray:
-        """The model's answers, in the form of the `labels`, from its logits or its probabilities."""
+    def logits_of(probabilities: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
+    def decisions(self, logits: np.ndarray) -> np.ndarray:
+        """The model's answers, in the form of the `labels`."""
+
+    @abstractmethod
+    def likeliest(self, probabilities: np.ndarray) -> np.ndarray:
+        """The same, from probabilities."""
+
+    def thresholds(self, logits: np.ndarray) -> np.ndarray | None:
+        """For each class that is decided on its own, the logit from which it is best called on these rows."""
+        return None
+
     def merged(self, probabilities: np.ndarray) -> np.ndarray:
         """The probabilities of the `classes`, from those of the model's."""
+        return probabilities
 
-    @abstractmethod
     def ranking(self, logits: np.ndarray) -> np.ndarray:
         """(rows, classes): scores that order the rows by how likely each class is."""
+        return logits
 
     @abstractmethod
     def is_right(self, decisions: np.ndarray) -> np.ndarray: ...
@@ -108,6 +151,18 @@ class Target(ABC):
 
     @abstractmethod
     def log_likelihood(self, logits: np.ndarray) -> np.ndarray: ...
+
+    def lift(self, shortcut: np.ndarray) -> np.ndarray:
+        """For each row, how many times likelier a shortcut model finds its label than a blind one does."""
+        return self.likelihood(shortcut) / self.likelihood(self.blind)
+
+    def points_towards(self, shortcut: np.ndarray) -> np.ndarray:
+        """Whether a shortcut model favours each row's label."""
+        return self.lift(shortcut) > 1 + 1e-6
+
+    def neutral_weights(self, shortcut: np.ndarray) -> np.ndarray:
+        """Weights for the rows, under which the shortcut says nothing of the label."""
+        return neutral_weights(self.lift(shortcut), 1)
 
     @staticmethod
     @abstractmethod

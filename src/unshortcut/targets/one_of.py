@@ -1,27 +1,28 @@
 """Each row has one class, and its label is the number of that class."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import logsumexp
 
 from unshortcut.data.labels import UNLABELLED
 from unshortcut.data.tables import Table
 from unshortcut.flags import several
-from unshortcut.metrics.table import METRICS
+from unshortcut.metrics.table import neutral_weights
 from unshortcut.options import DataOptions
-from unshortcut.targets.base import Target
+from unshortcut.targets.exclusive import Exclusive
 from unshortcut.targets.reading import find_labels, match_labels
 
-if TYPE_CHECKING:
-    from torch import Tensor
 
-
-class OneOf(Target):
+class OneOf(Exclusive):
     name = "one_of"
-    metrics = tuple(METRICS)
+    problem_type = "single_label_classification"
+    metrics = (
+        *("accuracy", "balanced_accuracy", "auc", "hard_accuracy", "easy_accuracy", "neutral_accuracy"),
+        *("worst_group_accuracy", "unbiased_accuracy"),
+    )
 
     @classmethod
     def read(
@@ -47,34 +48,24 @@ class OneOf(Target):
     def strata(self) -> np.ndarray:
         return self.labels
 
-    def members(self, labels: np.ndarray) -> sparse.csr_array:
-        places = np.arange(len(labels)), labels
-        return sparse.csr_array((np.ones(len(labels)), places), shape=(len(labels), len(self.classes)))
+    @property
+    def guessing(self) -> float:
+        return float(self.shares.max())
 
-    def spelled(self, labels: np.ndarray) -> np.ndarray:
-        return np.array(self.classes, dtype=object)[labels]
+    @property
+    def chance(self) -> float:
+        return 1 / int(np.count_nonzero(self.counts))
 
-    @staticmethod
-    def probabilities(logits: np.ndarray) -> np.ndarray:
-        return softmax(logits, axis=1)
+    def lift(self, shortcut: np.ndarray) -> np.ndarray:
+        return self.likelihood(shortcut) / self.shares[self.labels]
 
-    def decisions(self, scores: np.ndarray) -> np.ndarray:
-        return self.from_model[scores.argmax(axis=1)]
+    def points_towards(self, shortcut: np.ndarray) -> np.ndarray:
+        """The line is the class's mean probability: a rare class may never be the shortcut model's first choice."""
+        return self.likelihood(shortcut) > self.merged(shortcut).mean(axis=0, dtype=float)[self.labels]
 
-    def is_right(self, decisions: np.ndarray) -> np.ndarray:
-        return decisions == self.labels
-
-    def likelihood(self, probabilities: np.ndarray) -> np.ndarray:
-        return self.merged(probabilities)[np.arange(len(self)), self.labels]
-
-    def log_likelihood(self, logits: np.ndarray) -> np.ndarray:
-        return log_softmax(logits, axis=1)[np.arange(len(self)), self.labels]
-
-    @staticmethod
-    def loss(logits: "Tensor", labels: "Tensor") -> "Tensor":
-        from torch.nn.functional import cross_entropy
-
-        return cross_entropy(logits, labels, reduction="none")
+    def neutral_weights(self, shortcut: np.ndarray) -> np.ndarray:
+        """They also even out the classes."""
+        return neutral_weights(self.likelihood(shortcut), len(self.classes))
 
     def merged(self, probabilities: np.ndarray) -> np.ndarray:
         into = self.from_model

@@ -101,10 +101,7 @@ def _cells(table: Table, column: str) -> list[str]:
         if isinstance(cell, list | tuple | np.ndarray) and len(cell) <= 1:
             cell = cell[0] if len(cell) else None
         if names.is_nested(cell):
-            raise InputError(
-                f"{table.locate(at)}: {column!r} holds several values. Multi-label targets are not supported: "
-                "each row needs one class."
-            )
+            raise InputError(f"{table.locate(at)}: {column!r} holds several values, and here each row needs one class.")
         cells.append(names.as_text(cell))
     return cells
 
@@ -160,9 +157,7 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging
     for key in counts:
         parts = [part.strip() for part in re.split("[,;|]", key)]
         if len(parts) > 1 and (key.startswith("[") or all(part in counts for part in parts)):
-            raise InputError(
-                f"{place} has the value {key!r}. Multi-label targets are not supported: give each row one class."
-            )
+            raise InputError(f"{place} has the value {key!r}, and here each row needs one class.")
     if counts.get(label_key(column), 0) > 1 and column not in names.KNOWN:
         raise InputError(
             f"{table.name} seems to have no header: {column!r} is a label. Add a first line of column names."

@@ -48,10 +48,14 @@ def _headline(suspects: list[ShortcutResult], leaks: list[ShortcutResult]) -> st
 
 
 def _classes(results: Results) -> str:
+    if results.task == "choice":
+        choices = "two" if len(results.classes) == 2 else f"up to {len(results.classes)}"
+        return f"{results.rows:,} rows, each with {choices} choices, of which one is right."
     largest_first = sorted(results.classes.items(), key=lambda item: -item[1])
     named = joined([f"{code(name)} ({rows:,})" for name, rows in largest_first], _CLASSES_NAMED)
     smallest = f" The smallest has {counted(largest_first[-1][1], 'row')}." * (len(largest_first) > _CLASSES_NAMED)
-    return f"{results.rows:,} rows in {len(largest_first):,} classes: {named}.{smallest}"
+    kind = "in {:,} classes" if results.task == "one_of" else "with any of {:,} labels each"
+    return f"{results.rows:,} rows {kind.format(len(largest_first))}: {named}.{smallest}"
 
 
 def _leaks(leaks: list[ShortcutResult], results: Results) -> Iterator[str]:

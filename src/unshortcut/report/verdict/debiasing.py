@@ -10,6 +10,7 @@ from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import describe
+from unshortcut.report.verdict.tasks import by_task
 from unshortcut.results import Results
 from unshortcut.results.edits import EditResult
 from unshortcut.results.estimates import Score
@@ -69,6 +70,11 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
         "What was found": [*found, *edited],
         "What changed": [
             *_gains(gains, plain, _aim(results), is_estimate=is_estimate),
+            *(
+                sentence
+                for name, test in results.tests.items()
+                for sentence in by_task(name, test.models["debiased"], test.models[plain])
+            ),
             *_worst_groups(results, plain),
             *uneven_errors(results),
         ],

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from unshortcut.report.numbers import percent, span_in_points
 from unshortcut.report.quoting import code, codes
+from unshortcut.report.terms import guessing
 from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
+from unshortcut.report.verdict.tasks import by_task
 from unshortcut.results import Results
 from unshortcut.results.models import Leaning
 from unshortcut.results.shown import Caveat, Verdict
@@ -50,10 +52,14 @@ def _scores(results: Results) -> Iterator[str]:
     for name, test in results.tests.items():
         model = test.models["baseline"]
         yield (
-            f"On {code(name)} it gets {percent(model.accuracy)} % of the rows right, where guessing the commonest "
-            f"class gets {percent(test.majority)} %."
+            f"On {code(name)} it gets {percent(model.accuracy)} % of the rows right, where {guessing(results)} "
+            f"gets {percent(test.majority)} %."
         )
-        if model.leaning:
+        yield from by_task(name, model)
+        if model.leaning and results.task != "one_of":
+            towards, away = percent(model.leaning.towards), percent(model.leaning.away)
+            yield f"It gets {towards} % where the shortcut points to the right answer, and {away} % where it does not."
+        elif model.leaning:
             yield (
                 f"Among rows of the same class, it gets {percent(model.leaning.towards)} % where the shortcut points "
                 f"to that class, and {percent(model.leaning.away)} % where it points away."

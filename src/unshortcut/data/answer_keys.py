@@ -1,0 +1,97 @@
+"""Which choice a label names. It may be a number from 0 or from 1, a letter, the text, or the name of a column."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from unshortcut.data import names
+from unshortcut.data.choices import CHOICES, LETTERS
+from unshortcut.data.labels import label_key
+from unshortcut.data.lists import unpacked
+from unshortcut.data.tables import Table
+from unshortcut.errors import InputError, listed
+from unshortcut.options import ANSWERS
+
+_TIE = re.compile(r"(tie|tied|draw|both|neither|equal|same)\b.*|0[.,]5|-|-1|<na>|")
+
+Spellings = Callable[[int, list[str]], Sequence[Any]]
+"""From a row's position and its choices, to the label that would name each choice."""
+
+
+def as_letters(
+    table: Table, label: str, readings: Mapping[str, Spellings], answer_is: str | None, usual: str | None
+) -> tuple[list[str], str]:
+    """The labels, and the reading that fits them. A tie, or no label, stays as it is.
+
+    Where several readings fit, the `usual` one decides: that of the training file.
+    """
+    if answer_is and answer_is not in readings:
+        raise InputError(f"--answer-is {answer_is} is for two columns of answers, which {table.name} does not have.")
+    cells = [names.as_text(cell) for cell in table.frame[label].tolist()]
+    keys, offered = list(map(_key, cells)), [each.offered for each in table.frame[CHOICES]]
+    found = {
+        name: [_place(key, spellings(at, texts)) for at, (key, texts) in enumerate(zip(keys, offered, strict=True))]
+        for name, spellings in readings.items()
+        if answer_is in (None, name)
+    }
+    unread = {
+        name: [at for at, place in enumerate(places) if place is None and not _TIE.fullmatch(keys[at])]
+        for name, places in found.items()
+    }
+    if not (fitting := [name for name in found if not unread[name]]):
+        at = min(unread.values(), key=len)[0]
+        raise InputError(
+            f"{table.locate(at)}: {cells[at][:60]!r} names none of its {len(offered[at])} choices in the way of the "
+            f"other rows. {label!r} must hold the right choice's number, letter or text."
+        )
+    if usual not in fitting and fitting[0] in ANSWERS and len({tuple(found[name]) for name in fitting}) > 1:
+        raise InputError(
+            f"The answers in {label!r} of {table.name} can be read in several ways, which name different choices. "
+            f"Say which with --answer-is: {listed(fitting)}."
+        )
+    reading = usual if usual in fitting else fitting[0]
+    return [cell if at is None else LETTERS[at] for cell, at in zip(cells, found[reading], strict=True)], reading
+
+
+def readings_of(columns: Sequence[str], given: Table) -> dict[str, Spellings]:
+    """The file's own names for its choices come first, since they leave no doubt."""
+    if len(columns) == 1:
+        own = [_own_names(cell) for cell in given.frame[columns[0]].tolist()]
+        readings: dict[str, Spellings] = {"own name": lambda at, _: own[at]}
+    else:
+        endings = [re.sub(r".*?(\d+|[a-z])$", r"\1", column.strip(), flags=re.I) for column in columns]
+        readings = {
+            "column": lambda _, texts: columns[: len(texts)],
+            "end of column": lambda _, texts: [
+                int(each) if each.isdecimal() else each for each in endings[: len(texts)]
+            ],
+            "model": lambda _, texts: [f"model_{each}" for each in endings[: len(texts)]],
+        }
+        if not all(re.search(r"(\d|(^|[\W_])[a-z])$", names.column_key(column)) for column in columns):
+            del readings["end of column"]
+    readings |= {
+        "from-0": lambda _, texts: range(len(texts)),
+        "from-1": lambda _, texts: range(1, len(texts) + 1),
+        "letter": lambda _, texts: LETTERS[: len(texts)],
+        "text": lambda _, texts: texts,
+    }
+    # Stanford's preferences have a 1 where the first answer wins, and other files a 0.
+    return readings | ({"first-wins": lambda *_: (1, 0)} if len(columns) == 2 else {})
+
+
+def _own_names(cell: Any) -> list[Any]:
+    """The names that a row gives its choices, as ARC's {"text": [...], "label": [...]} does."""
+    found = unpacked(cell)
+    if isinstance(found, dict):
+        return unpacked(found.get("label", [])) if "text" in found else [k for k in found if found[k] is not None]
+    return [each.get("label", "") for each in found if isinstance(each, dict)]
+
+
+def _place(key: str, spellings: Sequence[Any]) -> int | None:
+    return next((at for at, each in enumerate(spellings) if key and key == _key(each)), None)
+
+
+def _key(label: Any) -> str:
+    """Also for "(b)" and "B."."""
+    key = label_key(label)
+    return key.strip("().") if re.fullmatch(r"\(?\w[).]", key) else {"false": "0", "true": "1"}.get(key, key)

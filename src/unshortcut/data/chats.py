@@ -1,0 +1,61 @@
+"""Conversations, and the prompt that a row's answers have in common."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from unshortcut.data import names
+from unshortcut.data.lists import unpacked
+
+Message = dict[str, str]
+_ROLES = {"human": "user", "gpt": "assistant"}
+_TURN_OF_THE_ASSISTANT = "\n\nAssistant:"
+
+
+class Chat(str):
+    """The text of some messages. A model with a chat template reads the `messages` themselves."""
+
+    messages: list[Message]
+
+    @classmethod
+    def of(cls, messages: list[Message]) -> "Chat":
+        chat = cls("\n\n".join(message["content"] for message in messages))
+        chat.messages = messages
+        return chat
+
+
+def messages_in(cell: Any) -> list[Message] | None:
+    """With `role` and `content`, or ShareGPT's `from` and `value`. None if the cell is no conversation."""
+    found = unpacked(cell)
+    messages = [found] if isinstance(found, dict) else found
+    if not (isinstance(messages, list) and messages and all(isinstance(each, dict) for each in messages)):
+        return None
+    turns = [(each.get("role", each.get("from")), each.get("content", each.get("value"))) for each in messages]
+    if not all(isinstance(role, str) for role, _ in turns):
+        return None
+    return [{"role": _ROLES.get(role, role), "content": _text_of(content)} for role, content in turns]
+
+
+def shared_turns(conversations: Sequence[list[Message]]) -> tuple[list[Message], list[str]]:
+    """The messages with which all begin, and the text of the rest of each. The last message is always an answer."""
+    first, most = conversations[0], min(map(len, conversations)) - 1
+    shared = next((at for at in range(most) if any(each[at] != first[at] for each in conversations)), most)
+    return first[:shared], [str(Chat.of(each[shared:])) for each in conversations]
+
+
+def shared_opening(texts: Sequence[str]) -> tuple[str, list[str]]:
+    """The whole words with which all begin, and the rest of each. A transcript's ends with "Assistant:"."""
+    opening = os.path.commonprefix(list(texts))  # noqa: RUF071 (these are no paths)
+    if _TURN_OF_THE_ASSISTANT in opening:
+        end = opening.rindex(_TURN_OF_THE_ASSISTANT) + len(_TURN_OF_THE_ASSISTANT)
+    else:
+        end = len(re.sub(r"(?<!\w)[a-zA-Z\d]+$", "", opening))
+    return opening[:end].strip(), [text[end:].strip() for text in texts]
+
+
+def _text_of(content: Any) -> str:
+    """It may be a list of parts, as in [{"type": "text", "text": "…"}]."""
+    if isinstance(content, str) or not isinstance(parts := unpacked(content), list):
+        return names.as_text(content)
+    return "\n".join(names.as_text(part.get("text") if isinstance(part, dict) else part) for part in parts)

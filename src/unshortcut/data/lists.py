@@ -1,0 +1,36 @@
+"""Cells that hold a list. In a CSV file that is text, as JSON, Python or NumPy writes it."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from unshortcut.data import names
+
+_UNREADABLE = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+# NumPy, and so pandas for a column that came from Parquet, leaves out the commas.
+_ITEM_WITHOUT_COMMA = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d}])(\s+(?=['"{\d]))?""")
+
+
+def unpacked(cell: Any) -> Any:
+    """The list or dictionary that a cell holds or spells. Any other cell is returned as it is."""
+    if isinstance(cell, str) and (text := cell.strip()).startswith(("[", "{")):
+        with suppress(*_UNREADABLE):
+            return json.loads(text)
+        with suppress(*_UNREADABLE), warnings.catch_warnings(action="ignore"):
+            cell = ast.literal_eval(_ITEM_WITHOUT_COMMA.sub(lambda item: item[1] + ", " * bool(item[2]), text))
+    return list(cell) if isinstance(cell, tuple | set | np.ndarray) else cell
+
+
+def as_lists(cells: list[Any]) -> list[list[Any]] | None:
+    """The cells as lists, if each is one or is empty."""
+    lists = []
+    for cell in map(unpacked, cells):
+        if not isinstance(cell, list) and names.as_text(cell).strip():
+            return None
+        lists.append(cell if isinstance(cell, list) else [])
+    return lists

@@ -1,0 +1,34 @@
+"""What a job reads of a file."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from unshortcut.data.layouts import Layout
+from unshortcut.modalities import Modality
+from unshortcut.targets import OneOf, Target
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The `inputs` and the `label` are columns of the table once it is gathered, as its `layout` says."""
+
+    inputs: tuple[str, ...]
+    label: str
+    modality: Modality
+    target: type[Target] = OneOf
+    layout: Layout = field(default_factory=Layout)
+
+    @property
+    def format(self) -> int:
+        """The oldest run format that can hold it."""
+        return 1 if self.target is OneOf and len(self.inputs) <= 2 and self.layout == Layout() else 2
+
+    def as_options(self) -> dict[str, Any]:
+        """The options that name these columns."""
+        layout = self.layout
+        if not layout.choices:
+            return {"inputs": list(self.inputs), "label": list(layout.labels) or self.label}
+        asking = {"inputs": [] if layout.implicit else list(self.inputs[:-1])}
+        if layout.ranked:
+            return asking | dict(zip(("chosen", "rejected"), layout.choices, strict=True))
+        return asking | {"choices": list(layout.choices), "label": self.label}

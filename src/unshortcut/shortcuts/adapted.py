@@ -1,0 +1,44 @@
+"""A shortcut model for one class a row, lent to another kind of target. It reads as ever, and this learns."""
+
+from dataclasses import replace
+
+from unshortcut.errors import InputError
+from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
+from unshortcut.shortcuts.crossfit import CrossFitted
+from unshortcut.shortcuts.linear import Linear
+from unshortcut.spec import Shortcut
+from unshortcut.targets import OneOf
+
+NO_AND_YES = ("no", "yes")
+
+
+class Adapted(CrossFitted):
+    """It shares its `arrays` with the model that reads for it."""
+
+    folds_in_threads = True
+
+    def __init__(self, kind: type[ShortcutModel], spec: Shortcut, config: ShortcutConfig) -> None:
+        if not issubclass(kind, Linear) or "against-rest" in spec.options:
+            raise InputError(f"The shortcut `{spec}` needs one class for each row, and these rows are of another kind.")
+        self._reader = kind(spec, replace(config, classes=NO_AND_YES, schema=replace(config.schema, target=OneOf)))
+        self.spec, self.config, self.folds = self._reader.spec, config, self._reader.folds
+
+    @property
+    def reader(self) -> Linear:
+        return self._reader
+
+    @property
+    def arrays(self) -> dict:
+        return self.reader.arrays
+
+    @arrays.setter
+    def arrays(self, learned: dict) -> None:
+        self.reader.arrays = learned
+
+    @property
+    def reads_a_file(self) -> bool:  # type: ignore[override]
+        return self.reader.reads_a_file
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.reader.columns
