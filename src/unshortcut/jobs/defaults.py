@@ -16,7 +16,7 @@ from unshortcut.options import METHODS, DebiasingOptions, ScheduleOptions
 from unshortcut.settings import Schedule, Settings
 from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
-from unshortcut.targets import ManyOf
+from unshortcut.targets import ManyOf, OneOf
 
 # Goes up when a default changes. A run records it, so that the command that started the run still resumes it.
 EDITION = 2
@@ -58,10 +58,12 @@ def settings_for(
     if options.max_cost is not None and data.schema.target is ManyOf:
         raise InputError("--max-cost needs one right answer for each row. Lower --strength instead.")
     a_third = schedule.steps(min(options.max_rows or len(data), len(data))) // 3
+    # A scorer of choices, or of many labels, keeps the shortcut that it learns while the loss eases in.
+    ease_in = min(modality.most_ease_in_steps, a_third) if data.schema.target is OneOf else 0
     filled: dict[str, Any] = {
         "method": method,
         "strength": strength,
-        "ease_in": min(modality.most_ease_in_steps, a_third) if options.ease_in is None else options.ease_in,
+        "ease_in": ease_in if options.ease_in is None else options.ease_in,
         "seeds": tuple(map(int, several(options.seeds))),
     }
     return Settings(

@@ -1,9 +1,12 @@
 """`demo`: the whole job, offline, on data with a planted shortcut."""
 
 import shlex
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from unshortcut.data import made_up
 from unshortcut.data.writing import write_table
@@ -17,16 +20,21 @@ from unshortcut.results.shown import Verdict
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 
+Prepared = tuple[dict[str, pd.DataFrame], dict[str, Any], str]
+"""The files by name, the options for `train`, and what the data is."""
+
 
 def demo(kind: str, out: str | Path) -> Results:
     """Also leaves the data in the run's `data` folder, to try the other commands on."""
-    check_choice("demo", kind, ["text", "images"])
+    check_choice("demo", kind, list(_KINDS))
     folder = RunFolder.for_writing(out, "train")
-    frames, options, about = _text() if kind == "text" else _images()
+    frames, options, about = _KINDS[kind].prepare()
     tests = {name: frame for name, frame in frames.items() if name != "train"}
-    results = train(frames["train"], tests=tests, out=out, **options)
+    # One label among several is too little for the audit to see that the shortcut fails there.
+    challenges = {"shifted": tests.pop("shifted")} if kind == "labels" else None
+    results = train(frames["train"], tests=tests, challenges=challenges, out=out, **options)
 
-    paths = {name: folder.path / "data" / f"{name}.{'csv' if kind == 'text' else 'parquet'}" for name in frames}
+    paths = {name: folder.path / "data" / f"{name}.{_KINDS[kind].suffix}" for name in frames}
     for name, frame in frames.items():
         write_table(paths[name], [frame])
     predict = ["predict", str(folder.path), str(paths["shifted"]), "--out", str(folder.path / "predictions.csv")]
@@ -41,31 +49,54 @@ def demo(kind: str, out: str | Path) -> Results:
     return results
 
 
-def _text() -> tuple[dict[str, Any], dict[str, Any], str]:
-    frames = {}
-    seen: set[str] = set()
-    for seed, (name, rows, agreement) in enumerate(
-        [("train", 4500, 0.9), ("ordinary", 1500, 0.9), ("shifted", 1500, 0)]
+def _text() -> Prepared:
+    def tickets(rows: int, **planted: Any) -> pd.DataFrame:
+        frame = made_up.tickets(rows, **planted).drop_duplicates("message")
+        return frame.assign(text=frame["message"] + " " + frame["footer"]).set_index("message")[["text", "label"]]
+
+    frames = _without_repeats(tickets, 4500)
+    options = {"inputs": "text", "label": "label", "shortcuts": "words:office,phone,laptop", "epochs": 3}
+    about = "support tickets in which the last word was planted to give the topic away"
+    return frames, options | _tiny_model("tickets-bert", frames["train"]["text"]), about
+
+
+def _preferences() -> Prepared:
+    frames = _without_repeats(lambda rows, **planted: _by("prompt", made_up.replies(rows, **planted)), 3000)
+    options = {"inputs": "prompt", "chosen": "chosen", "rejected": "rejected", "shortcuts": "length", "epochs": 2}
+    about = "replies to support tickets, of which the chosen one was padded with pleasantries"
+    return frames, options | _tiny_model("replies-bert", frames["train"].to_numpy().ravel()), about
+
+
+def _labels() -> Prepared:
+    frames = _without_repeats(lambda rows, **planted: _by("text", made_up.tagged_tickets(rows, **planted)), 3000)
+    options = {"inputs": "text", "label": "labels", "shortcuts": "words:office", "learning_rate": 3e-3}
+    about = "support tickets with several topics each, in which the last word was planted to give one of them away"
+    return frames, _tiny_model("tagged-bert", frames["train"]["text"]) | options, about
+
+
+def _by(column: str, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.drop_duplicates(column).set_index(column, drop=False)
+
+
+def _without_repeats(make: Callable[..., pd.DataFrame], rows: int) -> dict[str, pd.DataFrame]:
+    """A few rows come out with the same index. Spare ones take their place, so that no test row was trained on."""
+    frames, seen = {}, set[str]()
+    for seed, (name, size, agreement) in enumerate(
+        [("train", rows, 0.9), ("ordinary", rows // 3, 0.9), ("shifted", rows // 3, 0)]
     ):
-        # A few tickets come out alike. Spare ones take their place, so that no test row was trained on.
-        tickets = made_up.tickets(rows + 100, agreement=agreement, seed=seed).drop_duplicates("message")
-        tickets = tickets[~tickets["message"].isin(seen)].head(rows)
-        seen.update(tickets["message"])
-        frames[name] = tickets.assign(text=tickets["message"] + " " + tickets["footer"])[["text", "label"]]
-    texts = frames["train"]["text"]
-    model = cache.cached_folder(cache.root() / "demo" / "tickets-bert", lambda path: tiny.save_text_model(path, texts))
-    options = {
-        "inputs": "text",
-        "label": "label",
-        "shortcuts": "words:office,phone,laptop",
-        "model": model,
-        "epochs": 3,
-        "learning_rate": 1e-3,
-    }
-    return frames, options, "support tickets in which the last word was planted to give the topic away"
+        frame = make(size + 100, agreement=agreement, seed=seed)
+        frame = frame[~frame.index.isin(seen)].head(size)
+        seen.update(frame.index)
+        frames[name] = frame.reset_index(drop=True)
+    return frames
 
 
-def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
+def _tiny_model(name: str, texts: Iterable[str]) -> dict[str, Any]:
+    model = cache.cached_folder(cache.root() / "demo" / name, lambda path: tiny.save_text_model(path, texts))
+    return {"model": model, "learning_rate": 1e-3}
+
+
+def _images() -> Prepared:
     frames = {
         "train": made_up.tinted_digits(slice(1300), agreement=0.75, seed=0, copies=3),
         "ordinary": made_up.tinted_digits(slice(1300, None), agreement=0.75, seed=1),
@@ -82,3 +113,16 @@ def _images() -> tuple[dict[str, Any], dict[str, Any], str]:
         "learning_rate": 3e-3,
     }
     return frames, options, "scikit-learn's digits, with a tint that was planted to give the digit away"
+
+
+class _Kind(NamedTuple):
+    prepare: Callable[[], Prepared]
+    suffix: str
+
+
+_KINDS = {
+    "text": _Kind(_text, "csv"),
+    "images": _Kind(_images, "parquet"),
+    "preferences": _Kind(_preferences, "jsonl"),
+    "labels": _Kind(_labels, "jsonl"),
+}

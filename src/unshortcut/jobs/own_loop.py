@@ -100,7 +100,8 @@ def objective(options: ObjectiveOptions) -> "Objective":
         check_lesson(lesson, data, ShortcutConfig.of(data, options))
     aims = options.prior, data.schema.modality, options.ease_in, options.strength
     recipe.check_target(data.target, options.method, options.prior)
-    main = recipe(DebiasingProblem(*_in_file_order(_fit(data, options), data), *aims))
+    probabilities, target = _in_file_order(_fit(data, options), data)
+    main = recipe(DebiasingProblem(probabilities, target, *aims))
     return WithEdits(main, lessons, data, partial(text_batch, options.tokenizer), seed=0) if lessons else main
 
 

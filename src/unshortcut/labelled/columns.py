@@ -51,10 +51,14 @@ def find_answer_key(table: Table, taken: Sequence[str]) -> str:
 def _layout_of_choices(table: Table, options: DataOptions, *, guess: bool) -> Layout | None:
     if options.chosen or options.choices:
         named = [options.chosen, options.rejected] if options.chosen else several(options.choices)
-        return Layout(tuple(map(table.column, named)), ranked=bool(options.chosen))
-    found = layouts.of_choices(table) if guess else None
-    is_taken = found and set(found.choices) & {table.column(name) for name in options.named_columns}
-    return None if is_taken else found
+        return Layout(tuple(table.column(str(name)) for name in named), ranked=bool(options.chosen))
+    found = layouts.of_choices(table)
+    if not found or set(found.choices) & {table.column(name) for name in options.named_columns}:
+        return None
+    if not guess:
+        flags = "--chosen and --rejected" if found.ranked else "--choices"
+        note(f"{listed(found.choices)} of {table.name} is not read. If it holds the choices, name it with {flags}.")
+    return found if guess else None
 
 
 def _of_choices(table: Table, layout: Layout, inputs: list[str], labels: list[str], *, needs_label: bool) -> Schema:

@@ -1,6 +1,7 @@
 """Dividing rows so that none can give away the label of a row on the other side."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,7 @@ def _link_choices(data: Examples) -> tuple[np.ndarray, str | None]:
     """By the question and by each choice or, if that links too much, by the first of those that does not."""
     *asking, _ = data.identities.values()
     whole_row = data.row_identities()
-    question = [np.sum(asking, axis=0, dtype=np.uint64)] if asking else []
+    question = [reduce(np.add, asking)] if asking else []
     cells = [[names.fold(text or "") for text in cell] for cell in data.inputs[-1]]
     answers = [
         np.where(np.array(texts, dtype=object) == "", whole_row, pd.util.hash_array(np.array(texts, dtype=object)))

@@ -137,7 +137,7 @@ class ChoiceTokens(Encoded):
             choices = zip(self._cells[row].offered, map(self.each.ids, self._numbers[row]), strict=False)
             return any(a != b and np.array_equal(ids, others) for (a, ids), (b, others) in combinations(choices, 2))
 
-        return sum(map(hides, self._cut))
+        return sum(map(hides, self._cut.tolist()))
 
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         offered = self.offered[rows]

@@ -38,7 +38,12 @@ def caveats(results: Results) -> Iterator[Caveat]:
 
 
 def measure_of_gain(test: TestResult) -> str:
-    return "accuracy" if test.challenge or test.hard_rows is None else "neutral_accuracy"
+    return usual_measure(test) if test.challenge or test.hard_rows is None else "neutral_accuracy"
+
+
+def usual_measure(test: TestResult) -> str:
+    """Several labels are seldom all right at once."""
+    return "micro_f1" if any(model.micro_f1 for model in test.models.values()) else "accuracy"
 
 
 def _about_data(results: Results) -> Found:

@@ -73,8 +73,8 @@ class OverChoices(Adapted):
 
     def fit_fold(self, features: OfChoices, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
         matrix, offered = features.of_rows(rows)
-        telling = np.flatnonzero(_telling(matrix, offered, targets).is_significant) if self.reader.tf_idf else []
-        scale = scale_of_cues(telling, matrix.shape[1])
+        is_telling = self.reader.tf_idf & _telling(matrix, offered, targets).is_significant
+        scale = scale_of_cues(np.flatnonzero(is_telling), matrix.shape[1])
         weights = conditional_logit(matrix @ sparse.diags_array(scale), offered, targets, self.reader.inverse_penalty)
         return {"weights": (weights * scale).astype(np.float32)}
 

@@ -13,12 +13,14 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.lexicon import identity_terms
 from unshortcut.results.shortcuts import Term
 from unshortcut.runs import arrays
+from unshortcut.shortcuts.cues import Candidate
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.terms import term_table
 from unshortcut.shortcuts.words import column_words, split
 
 _ENOUGH_ROWS = 20
+_ANY = "any listed word"
 
 
 class OnMatches(OnIndicators):
@@ -51,7 +53,11 @@ class WordList(OnMatches):
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         matches = self.matches(data)
         flags = [Indicators.flag(word, has) for word, has in matches.items()]
-        return Indicators.join([*flags, Indicators.flag("any listed word", np.any(list(matches.values()), axis=0))])
+        return Indicators.join([*flags, Indicators.flag(_ANY, np.any(list(matches.values()), axis=0))])
+
+    def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
+        is_one_word = len(arrays.unpack_json(self.arrays["words"])) == 1
+        return [each for each in found if not (is_one_word and each.name == _ANY)]
 
     def too_rare(self, data: Examples) -> list[str]:
         return [word for word, has in self.matches(data).items() if has.sum() < _ENOUGH_ROWS]

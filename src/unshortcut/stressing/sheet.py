@@ -122,7 +122,7 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
     named = replace(options, inputs=inputs, chosen=None, rejected=None, choices=None)
     if len(several(options.label)) > 1:
         named = replace(named, label=None)
-    if CHOICES in inputs and all(as_lists(table.frame[CHOICES].tolist()) or [None]):
+    if CHOICES in inputs and as_lists(table.frame[CHOICES].tolist()):
         named = replace(named, inputs=[each for each in inputs if each != CHOICES], choices=CHOICES, label=None)
     schema = choose_columns(replace(table, frame=table.frame[others]), named, needs_label=False)
     table, _ = matched(table, schema)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
-from unshortcut.report.caveats import measure_of_gain
+from unshortcut.report.caveats import measure_of_gain, usual_measure
 from unshortcut.report.numbers import percent, span_in_points
 from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict import stress
@@ -29,11 +29,12 @@ class Change:
     before: float
     after: float
     gain: Score
+    measure: str
 
     @classmethod
     def of(cls, name: str, test: TestResult, metric: str, plain: str) -> "Change":
         before, after = (getattr(test.models[model], metric) for model in (plain, "debiased"))
-        return cls(name, before.value, after.value, after.gain)
+        return cls(name, before.value, after.value, after.gain, "micro-F1" if metric == "micro_f1" else "accuracy")
 
     @property
     def where(self) -> str:
@@ -45,7 +46,7 @@ class Change:
         return (self.gain.interval[0] > 0) - (self.gain.interval[1] < 0)
 
     def __str__(self) -> str:
-        return _moved(self.before, self.after)
+        return f"{self.measure} {_moved(self.before, self.after)}"
 
 
 def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
@@ -62,7 +63,9 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     challenges = {name: test for name, test in results.tests.items() if test.challenge}
     measured = challenges or {name: test for name, test in results.tests.items() if test.hard_rows is not None}
     gains = [Change.of(name, test, measure_of_gain(test), plain) for name, test in measured.items()]
-    costs = [Change.of(name, test, "accuracy", plain) for name, test in results.tests.items() if not test.challenge]
+    costs = [
+        Change.of(name, test, usual_measure(test), plain) for name, test in results.tests.items() if not test.challenge
+    ]
     is_estimate = not challenges
     headline, helped = _headline(gains, costs, warnings, results, is_estimate=is_estimate)
     edited = [f"The edit {stress.describe(edit)}" for edit in results.edits[:1] if edit.effect.found is not None]
@@ -130,22 +133,22 @@ def _gains(gains: list[Change], plain: str, aim: str, *, is_estimate: bool) -> I
     yield f"A baseline was trained as usual, and a debiased model {aim}.{even}"
     for change in gains:
         if is_estimate:
-            yield f"On {change.where}, with the rows weighted so that the shortcut is no help, accuracy {change}."
+            yield f"On {change.where}, with the rows weighted so that the shortcut is no help, {change}."
         else:
-            yield f"On {change.where}, where the shortcut fails, accuracy {change}."
+            yield f"On {change.where}, where the shortcut fails, {change}."
 
 
 def _worst_groups(results: Results, plain: str) -> Iterator[str]:
     for name, test in results.tests.items():
         if group := test.models["debiased"].worst_group:
             change = Change.of(name, test, "worst_group_accuracy", plain)
-            yield f"On {change.where}, accuracy in the worst group (now {code(group)}) {change}."
+            yield f"On {change.where}, accuracy in the worst group (now {code(group)}) {_moved(change.before, change.after)}."
 
 
 def _costs(costs: list[Change], results: Results) -> Iterator[str]:
     for change in costs:
         nothing = "Nothing that shows. " * (len(costs) == 1 and change.after >= change.before)
-        yield f"{nothing}On all the rows of {change.where}, accuracy {change}."
+        yield f"{nothing}On all the rows of {change.where}, {change}."
     if not costs:
         before, after = (
             fmean(seed.validation_accuracy or 0 for seed in results.training[name].by_seed)

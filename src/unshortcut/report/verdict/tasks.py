@@ -8,14 +8,13 @@ from unshortcut.results.models import ModelResult
 
 
 def by_task(test: str, model: ModelResult, baseline: ModelResult | None = None) -> Iterator[str]:
-    def figure(metric: str, unit: str = "") -> str:
-        beside = f" (baseline: {percent(getattr(baseline, metric))})" if baseline else ""
-        return f"{percent(getattr(model, metric))}{unit}{beside}"
+    def figure(metric: str) -> str:
+        beside = f" (baseline: {percent(getattr(baseline, metric))} %)" if baseline else ""
+        return f"{percent(getattr(model, metric))} %{beside}"
 
     if model.macro_f1:
-        yield f"On {code(test)}, micro-F1 is {figure('micro_f1')} and macro-F1 {figure('macro_f1')}."
+        micro = "" if baseline else f"micro-F1 is {figure('micro_f1')} and "
+        yield f"On {code(test)}, {micro}macro-F1 is {figure('macro_f1')}."
     if model.longer_wins_accuracy and model.shorter_wins_accuracy:
-        longer, shorter = figure("longer_wins_accuracy", " %"), figure("shorter_wins_accuracy", " %")
-        yield f"On {code(test)}, it gets {longer} where the longest choice is right, and {shorter} where a shorter is."
-    if model.length_correlation:
-        yield f"The correlation of its scores with length there is {figure('length_correlation')}, out of 100."
+        longer, shorter = figure("longer_wins_accuracy"), figure("shorter_wins_accuracy")
+        yield f"On {code(test)}, it gets {shorter} where a shorter choice is right, and {longer} where the longest is."
