@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from unshortcut.calibration import DirichletCalibrator, TemperatureCalibrator
 from unshortcut.metrics import classwise_ece
 from unshortcut.shortcuts.calibrate import calibrate
+from unshortcut.targets import OneOf
 
 both = pytest.mark.parametrize("kind", [TemperatureCalibrator, DirichletCalibrator])
 
@@ -127,15 +128,15 @@ def test_several_shortcuts_count_neither_the_prior_nor_each_other_twice(calibrat
     labels = (rng.random(20_000) < 0.2).astype(int)
     evidence = [np.outer(rng.normal(labels, 1) - 0.5, [0, 1]) for _ in range(2)]
     first, second = (softmax(np.log([0.8, 0.2]) + each, axis=1) for each in evidence)
-    groups = np.arange(len(labels))
+    target, groups = OneOf.of("ab", labels), np.arange(len(labels))
 
-    assert abs(calibrate([first, first], labels, groups, calibrator)[0] - first).mean() < 0.01
+    assert abs(calibrate([first, first], target, groups, calibrator)[0] - first).mean() < 0.01
     bayes = softmax(np.log([0.8, 0.2]) + sum(evidence), axis=1)
-    assert abs(calibrate([first, second], labels, groups, calibrator)[0] - bayes).mean() < 0.01
+    assert abs(calibrate([first, second], target, groups, calibrator)[0] - bayes).mean() < 0.01
 
 
 def test_calibration_does_not_leak_a_rows_label_into_its_own_probabilities():
     logits, _ = calibrated_model(600, 10, scale=0.5)
     labels = np.random.default_rng(1).integers(10, size=600)
-    calibrated, _ = calibrate([softmax(logits, axis=1)], labels, np.arange(600), "dirichlet")
+    calibrated, _ = calibrate([softmax(logits, axis=1)], OneOf.of("abcdefghij", labels), np.arange(600), "dirichlet")
     assert log_loss(calibrated, labels) > np.log(10)

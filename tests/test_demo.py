@@ -9,7 +9,7 @@ import unshortcut
 PLANTED = {"office", "phone", "laptop"}
 
 
-@pytest.mark.parametrize("kind", ["text", "images"])
+@pytest.mark.parametrize("kind", ["text", "images", "preferences", "labels"])
 def test_a_demo_succeeds_offline_with_no_warning_and_its_next_command_runs(cli, tmp_path, kind):
     results = cli("demo", kind, "--out", tmp_path, "--json")
     verdict = results["verdict"]

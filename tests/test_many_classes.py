@@ -16,6 +16,7 @@ from unshortcut.shortcuts import bayes, on_demand, probing
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.calibrate import calibrate
 from unshortcut.shortcuts.summary import summarise
+from unshortcut.targets import OneOf
 
 
 def catalogue(classes, rows, seed=0, skewed=False):
@@ -120,7 +121,8 @@ def test_a_planted_temperature_is_recovered_around_unequal_class_shares():
     rng = np.random.default_rng(0)
     prior, evidence = -np.log(np.arange(5, 255)), 1.5 * rng.normal(size=(4000, 250))
     labels = (prior + evidence + rng.gumbel(size=evidence.shape)).argmax(axis=1)
-    tempering = calibrate([softmax(prior + 2 * evidence, axis=1)], labels, np.arange(4000), "temperature")[1]
+    target = OneOf.of(list(map(str, range(250))), labels)
+    tempering = calibrate([softmax(prior + 2 * evidence, axis=1)], target, np.arange(4000), "temperature")[1]
     np.testing.assert_allclose(tempering.powers, 0.5, atol=0.03)
 
 
@@ -129,7 +131,7 @@ def test_a_summary_in_blocks_is_that_of_the_whole_array(monkeypatch):
     rng = np.random.default_rng(0)
     logits = 4 * rng.normal(size=(500, 20))
     whole, labels = softmax(logits, axis=1), (logits / 2 + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    summary = summarise(on_demand.on_demand(whole), labels)
+    summary = summarise(on_demand.on_demand(whole), OneOf.of(list(map(str, range(20))), labels))
     assert summary.classwise_ece == pytest.approx(classwise_ece(whole, labels), rel=1e-4)
     np.testing.assert_array_equal(summary.top, whole.argmax(axis=1))
     np.testing.assert_allclose(summary.of_label, whole[np.arange(500), labels], rtol=1e-4)

@@ -245,28 +245,15 @@ def test_text_that_mentions_dates_is_still_an_input():
 
 
 NUMBERS = {name: [row * 1.5 + len(name) for row in range(40)] for name in ("age", "fare", "height", "dose")}
-TOPICS = ["the first topic here"] * 20 + ["the second topic here"] * 20
 FLAGS = [0, 0, 0, 1] * 10
 
 
 @pytest.mark.parametrize(
-    ("task", "columns"),
-    [
-        ("preferences", {"prompt": TOPICS, "chosen": TEXTS, "rejected": OTHERS}),
-        ("preferences", {"prompt": TOPICS, "chosen": TEXTS[:10] * 4, "rejected": OTHERS[:10] * 4}),
-        ("preferences", {side: [[{"content": text}] for text in TEXTS] for side in ("chosen", "rejected")}),
-        ("preferences", {"response_a": TEXTS, "response_b": OTHERS, "label": LABELS}),
-        ("multiple-choice", {"question": TEXTS, "choices": [[text, "no"] for text in OTHERS], "label": LABELS}),
-        ("multiple-choice", {"warrant0": TEXTS[:20] * 2, "warrant1": OTHERS[:20] * 2, "label": LABELS}),
-        ("multiple-choice", {"question": TEXTS, "A": OTHERS, "B": OTHERS, "C": OTHERS, "answer": ["A", "B"] * 20}),
-        ("a 0/1 column", {"text": TEXTS, "toxic": LABELS, "insult": FLAGS}),
-        ("a table of numbers", NUMBERS | {"label": LABELS}),
-        ("a table of numbers", NUMBERS | {"name": [f"Mr John Smith{n}" for n in range(40)], "survived": LABELS}),
-    ],
+    "columns", [{"label": LABELS}, {"name": [f"Mr John Smith{n}" for n in range(40)], "survived": LABELS}]
 )
-def test_other_tasks_are_refused_when_the_columns_are_guessed(task, columns):
-    with pytest.raises(InputError, match=f"seems to hold {task}.*--input and --label"):
-        load(columns)
+def test_a_table_of_numbers_is_refused(columns):
+    with pytest.raises(InputError, match=r"seems to hold a table of numbers.*--input"):
+        load(NUMBERS | columns)
 
 
 def test_named_columns_are_taken_at_their_word():

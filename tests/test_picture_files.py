@@ -210,10 +210,15 @@ def test_coco_with_one_category_a_picture_is_a_classification(tmp_path, dumps):
     assert (greys_of(data), labels_of(data), data.rows_skipped) == (GREYS[:3], ANIMALS[:3], 1)
 
 
-@pytest.mark.parametrize(("objects", "message"), [([(0, 7), (0, 9)], "Multi-label"), ([(8, 7)], "picture or a key")])
-def test_other_coco_files_are_refused(tmp_path, objects, message):
-    (tmp_path / "train.json").write_text(json.dumps(coco(tmp_path, objects)))
-    with pytest.raises(InputError, match=message):
+def test_coco_with_several_categories_a_picture_has_several_labels(tmp_path):
+    (tmp_path / "train.json").write_text(json.dumps(coco(tmp_path, [(0, 7), (0, 9), (1, 9), (2, 7)])))
+    target = load(tmp_path / "train.json").target
+    assert target.written(target.labels)[:3] == [sorted(ANIMALS[:2]), [ANIMALS[1]], [ANIMALS[0]]]
+
+
+def test_a_coco_object_in_an_unknown_picture_is_refused(tmp_path):
+    (tmp_path / "train.json").write_text(json.dumps(coco(tmp_path, [(8, 7)])))
+    with pytest.raises(InputError, match="picture or a key"):
         load(tmp_path / "train.json")
 
 

@@ -228,8 +228,6 @@ def test_a_later_chunk_may_bring_new_columns_and_types(tmp_path):
             "text,label\n" + "".join(f"t,{i % 15 / 7}\n" for i in range(90)),
             "Continuous targets are not supported",
         ),
-        ("a.csv", "text,label\nx,a\ny,b\nz,a|b\n", "Multi-label targets are not supported"),
-        ("a.jsonl", '{"text": "x", "label": ["a", "b"]}\n', "line 1: 'label' holds several values. Multi-label"),
         ("a.jsonl", '{"text": "x", "label": "a"}\n{"text": "y", \n', "line 2, column 14: not valid JSON"),
         ("a.csv.gz", gzip.compress(delimited().encode())[:-12], "damaged or incomplete"),
         ("a.parquet", b"PAR1 and no more", "not a Parquet file"),

@@ -24,7 +24,9 @@ import unshortcut
 @pytest.mark.parametrize("name", RELEASED["commands"])
 def test_a_command_keeps_its_arguments_and_flags(name):
     released, today = RELEASED["commands"][name].split(), usage(commands()[name])
-    assert [word for word in released if word not in today and f"[{word}]" not in today] == []
+    # What was required may become optional, and what was given once may be repeated.
+    allowed = {*today, *(word.replace("...", "") for word in today)}
+    assert [word for word in released if word not in allowed and f"[{word}]" not in allowed] == []
     assert [word for word in today if word not in released and not word.startswith("[")] == []
 
 

@@ -53,6 +53,12 @@ def as_letters(
     return [cell if at is None else LETTERS[at] for cell, at in zip(cells, found[reading], strict=True)], reading
 
 
+def from_flags(table: Table, flags: Sequence[str]) -> list[str]:
+    """The letter of each row's one flag that is set, or else "tie"."""
+    is_set = table.frame[list(flags)].map(_key).eq("1").to_numpy()
+    return [LETTERS[row.argmax()] if row.sum() == 1 else "tie" for row in is_set]
+
+
 def readings_of(columns: Sequence[str], given: Table) -> dict[str, Spellings]:
     """The file's own names for its choices come first, since they leave no doubt."""
     if len(columns) == 1:

@@ -73,8 +73,14 @@ def question_columns(table: Table, taken: Sequence[str]) -> list[str]:
 
 
 def answer_keys(table: Table, taken: Sequence[str]) -> list[str]:
-    """The columns whose names say that they name the right choice."""
-    return [column for column in _matching(table, _ANSWER_KEY) if column not in taken]
+    """The columns whose names say that they name the right choice. The first `winner_flags` stands for both."""
+    return [column for column in _matching(table, _ANSWER_KEY) if column not in taken] or winner_flags(table)[:1]
+
+
+def winner_flags(table: Table) -> list[str]:
+    """Chatbot Arena's 0/1 column for each of two answers. In a tie, both are 0."""
+    found = sorted(_matching(table, r"winner_(model_)?[ab]"), key=names.column_key)
+    return found if len(found) == 2 else []
 
 
 def has_implicit_prompt(table: Table, choices: Sequence[str]) -> bool:

@@ -34,3 +34,9 @@ def as_lists(cells: list[Any]) -> list[list[Any]] | None:
             return None
         lists.append(cell if isinstance(cell, list) else [])
     return lists
+
+
+def padded(lists: list[list[Any]]) -> list[list[Any]]:
+    """All as long as the longest, and none empty."""
+    width = max([1, *map(len, lists)])
+    return [each + [None] * (width - len(each)) for each in lists]

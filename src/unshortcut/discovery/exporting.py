@@ -40,9 +40,8 @@ def exported_rows(
             block = rows_of(each, rows)
             added |= {f"{prefix}{name}": column for name, column in zip(data.classes, block.T, strict=True)}
             added.setdefault("hard", ~some.target.is_right(some.target.likeliest(block)))
-        frame = (some.frame if data.saved is None else data.saved.loc[some.frame.index]).astype(
-            dict.fromkeys(pictures, str)
-        )
+        as_given = some.frame if data.saved is None else data.saved.loc[some.frame.index]
+        frame = as_given.astype(dict.fromkeys(pictures, str))
         if group is not None:
             added["group"], frame[data.schema.inputs[0]] = group[rows], list(map(_whole, some.inputs[0]))
         yield with_columns(frame, added)

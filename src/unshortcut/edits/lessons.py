@@ -11,9 +11,11 @@ from numpy.random import Generator
 from unshortcut import edits
 from unshortcut.data.labels import ClassNames
 from unshortcut.edits.base import Edit, Row, row_key
+from unshortcut.edits.of_choices import Shuffle
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.spec import Shortcut
+from unshortcut.targets import OneOf
 
 _OPTIONS = ("label", "from", "share", "weight")
 # Rows with a new label also move the class shares, so there are fewer of them.
@@ -39,6 +41,10 @@ class Lesson:
         name, options = (edit.name, {}) if callable(spec) else (str(parsed := edits.parse(spec)), parsed.options)
         if "label" in options and edit.expects == "same":
             raise InputError(f"`{name}` expects the answer to stay the same, so it takes no +label.")
+        if data.schema.target is not OneOf and (edit.expects == "change" or "from" in options):
+            raise InputError(f"Training on `{name}` needs one class for each row. `stress` can still make this edit.")
+        if isinstance(edit, Shuffle):
+            raise InputError(f"The model scores each choice alone, so `{name}` has nothing to teach it.")
         source, label = (_class(name, options.get(option), data) for option in ("from", "label"))
         share = _number(name, "share", options.get("share", _USUAL_SHARE[edit.expects]), most=1)
         weight = _number(name, "weight", options.get("weight", _USUAL_WEIGHT[edit.expects]))
@@ -46,7 +52,8 @@ class Lesson:
 
     def edited(self, row: Row, label: int, rng: Generator) -> Row | None:
         """None if it does not apply to the row."""
-        if self.source not in (None, label) or (variant := next(self.edit.variants(row, rng), None)) is None:
+        is_from_another_class = self.source is not None and self.source != label
+        if is_from_another_class or (variant := next(self.edit.variants(row, rng), None)) is None:
             return None
         return None if row_key(new := row | variant.changed) == row_key(row) else new
 

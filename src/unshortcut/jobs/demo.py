@@ -61,7 +61,7 @@ def _text() -> Prepared:
 
 
 def _preferences() -> Prepared:
-    frames = _without_repeats(lambda rows, **planted: _by("prompt", made_up.replies(rows, **planted)), 3000)
+    frames = _without_repeats(lambda rows, **planted: _by("prompt", made_up.replies(rows, **planted)), 1500)
     options = {"inputs": "prompt", "chosen": "chosen", "rejected": "rejected", "shortcuts": "length", "epochs": 2}
     about = "replies to support tickets, of which the chosen one was padded with pleasantries"
     return frames, options | _tiny_model("replies-bert", frames["train"].to_numpy().ravel()), about

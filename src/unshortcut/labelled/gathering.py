@@ -80,14 +80,16 @@ def _with_choices(given: Table, schema: Schema, layout: Layout, answer_is: str |
     frame, reading = table.frame, "column"
     if layout.ranked:
         prompts = frame[schema.inputs[-2]] if len(schema.inputs) > 1 else [""] * len(frame)
-        cells, letters = map(
-            list, zip(*map(choices.shuffled, frame[CHOICES], map(names.as_text, prompts)), strict=True)
-        )
-        frame[CHOICES] = pd.Series(cells, index=frame.index, dtype=object)
+        shuffled = list(map(choices.shuffled, frame[CHOICES], map(names.as_text, prompts)))
+        frame[CHOICES] = pd.Series([cell for cell, _ in shuffled], index=frame.index, dtype=object)
+        letters = [letter for _, letter in shuffled]
     elif schema.label:
         key = names.find_column(schema.label, table.columns) or find_answer_key(given, layout.choices)
-        readings = answer_keys.readings_of(layout.choices, given)
-        letters, reading = answer_keys.as_letters(table, key, readings, answer_is, schema.layout.answer_is)
+        if key in (flags := layouts.winner_flags(given)):
+            letters = answer_keys.from_flags(given, flags)
+        else:
+            readings = answer_keys.readings_of(layout.choices, given)
+            letters, reading = answer_keys.as_letters(table, key, readings, answer_is, schema.layout.answer_is)
     if not schema.label:
         return table, schema
     learned = replace(schema.layout, answer_is=schema.layout.answer_is or reading)

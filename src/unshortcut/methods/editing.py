@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from unshortcut.edits.base import Row
 from unshortcut.edits.lessons import Lesson
 from unshortcut.labelled.examples import Examples
-from unshortcut.losses.edits import consistency, unlikelihood
+from unshortcut.losses.edits import unlikelihood
 from unshortcut.training.objective import Objective
 
 Encode = Callable[[list[list[Any]]], Mapping[str, Tensor]]
@@ -25,7 +25,7 @@ class WithEdits(Objective):
         super().__init__()
         self.main, self.lessons, self.encode, self.seed = main, lessons, encode, seed
         self.effective_rows = main.effective_rows
-        self._columns, self._cells = data.schema.inputs, data.inputs
+        self._columns, self._cells, self._target = data.schema.inputs, data.inputs, data.schema.target
 
     def prepare(self, model: nn.Module, rows: int) -> None:
         self.main.prepare(model, rows)
@@ -50,7 +50,7 @@ class WithEdits(Objective):
                     theirs, edited = self._main_loss(self._network[0], batch, labels[at], rows[at])
                     # The copies share their row's weight, so that rows which can be edited count no more than others.
                     losses = losses.index_add(0, at, (theirs - own[at]) / (len(self.lessons) + 1))
-                    added = added.index_add(0, at, consistency(logits[at], edited))
+                    added = added.index_add(0, at, self._target.disagreement(logits[at], edited))
                 else:
                     added = added.index_add(0, at, self._changed_loss(lesson, batch, labels[at]))
             losses = losses + lesson.weight * self.record(lesson.name, added)

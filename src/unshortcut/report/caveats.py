@@ -155,6 +155,8 @@ def _about_threshold(test: TestResult, plain: str) -> Found:
     accuracy, auc = model.accuracy.gain, model.auc and model.auc.gain
     if not (accuracy and auc and test.flipped) or (auc.interval[0] > 0 and auc.value >= _FLAT_AUC):
         return
+    if model.micro_f1:  # With several labels a row, one rule has chosen both models' thresholds.
+        return
     shifts = {label: each.predicted_share.gain for label, each in model.classes.items() if each.predicted_share.gain}
     label = min(shifts, key=lambda label: shifts[label].value)
     why = f"may only be a moved threshold, as it ranks the rows no better. AUC changed by {gain_with_interval(auc)}."

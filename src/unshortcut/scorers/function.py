@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from unshortcut.data.choices import Choices
+from unshortcut.data.lists import padded
 from unshortcut.data.pictures import Picture
 from unshortcut.errors import InputError, RunError, counted, listed
 from unshortcut.files import first_line
@@ -46,8 +47,8 @@ def _opened(cell: Any) -> Any:
 
 
 def _as_frame(returned: Any) -> pd.DataFrame:
-    if isinstance(returned, list) and all(isinstance(each, list) and not each for each in returned):
-        return pd.DataFrame([None] * len(returned))
+    if isinstance(returned, list) and all(isinstance(each, list) for each in returned):
+        returned = padded(returned)
     try:
         frame = pd.DataFrame(returned.tolist() if hasattr(returned, "detach") else returned).infer_objects()
     except (ValueError, TypeError):

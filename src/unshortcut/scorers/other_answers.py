@@ -8,7 +8,7 @@ import pandas as pd
 from unshortcut.data import names
 from unshortcut.data.choices import LETTERS, Choices
 from unshortcut.data.labels import ClassNames, label_key
-from unshortcut.data.lists import as_lists
+from unshortcut.data.lists import as_lists, padded
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.predictions import SUM_TOLERANCE
 from unshortcut.targets.choice import Choice, spread
@@ -36,9 +36,9 @@ def of_choices(answers: pd.DataFrame, cells: Sequence[Choices], name: str, locat
     own = np.where(offered, values, 0)
     if (own >= 0).all() and (abs(own.sum(axis=1) - 1) <= SUM_TOLERANCE).all():
         return own / own.sum(axis=1, keepdims=True), True
-    return Choice.probabilities(
-        spread((values - np.nanmax(np.where(offered, values, np.nan), 1, keepdims=True))[offered], offered)
-    ), True
+    # Scores may be of any size, and must stay above those of the absent places.
+    best = np.max(values, axis=1, where=offered, initial=-np.inf, keepdims=True)
+    return Choice.probabilities(spread((values - best)[offered], offered)), True
 
 
 def of_labels(answers: pd.DataFrame, classes: Sequence[str], name: str, locate: Locate) -> tuple[np.ndarray, bool]:
@@ -63,7 +63,7 @@ def of_labels(answers: pd.DataFrame, classes: Sequence[str], name: str, locate: 
 
 def _one_to_a_column(answers: pd.DataFrame) -> pd.DataFrame:
     lists = as_lists(answers.iloc[:, 0].tolist()) if answers.shape[1] == 1 else None
-    return pd.DataFrame(lists) if lists and any(lists) else answers
+    return pd.DataFrame(padded(lists)) if lists and any(lists) else answers
 
 
 def _picked(answer: object, cell: Choices) -> int | None:

@@ -73,10 +73,9 @@ class ChoicePredictor(LabelPredictor):
     def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
         """The `prediction` names a choice as the training file did. A row with only one answer gets its `score`."""
         schema = self.manifest.schema
-        has_several = all(find_column(name, table.columns) for name in schema.layout.choices) or layouts.of_choices(
-            table
-        )
-        if not has_several and CHOICES not in table.columns and (lone := layouts.lone_answer(table)):
+        is_as_trained = all(find_column(name, table.columns) for name in schema.layout.choices)
+        has_several = is_as_trained or layouts.of_choices(table) or CHOICES in table.columns
+        if not has_several and (lone := layouts.lone_answer(table)):
             layout = Layout((lone,), implicit=schema.layout.implicit and PROMPT not in table.columns)
             table = with_choices_as_given(table, schema, layout, [[cell] for cell in table.frame[lone].tolist()])
             inputs = [schema.modality.read(table, name) for name in schema.inputs]

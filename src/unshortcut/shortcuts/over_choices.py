@@ -131,11 +131,9 @@ def conditional_logit(
         return loss + penalty * weights @ weights / 2, transposed @ slope[offered] + penalty * weights
 
     start = np.zeros(matrix.shape[1])
-    return (
-        minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
-        if len(start)
-        else start
-    )
+    if not len(start):
+        return start
+    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
 
 
 class _Telling(NamedTuple):

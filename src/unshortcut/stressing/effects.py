@@ -60,9 +60,9 @@ class Pairs:
     def _differs(self, other: np.ndarray) -> np.ndarray:
         if self.by_label:
             return ((other > 0.5) != (self.before > 0.5)).any(axis=1)
-        return (other.argmax(axis=1) != self.before.argmax(axis=1)) & (
-            (other.argmax(axis=1) == 0) | (not self.only_gains)
-        )
+        top = other.argmax(axis=1)
+        differs = top != self.before.argmax(axis=1)
+        return differs & (top == 0) if self.only_gains else differs
 
     def share(self, values: np.ndarray, among: np.ndarray | None = None) -> Estimate:
         rows = len(np.unique(self.groups if among is None else self.groups[among]))

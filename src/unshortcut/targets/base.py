@@ -168,3 +168,8 @@ class Target(ABC):
     @abstractmethod
     def loss(logits: "Tensor", labels: "Tensor") -> "Tensor":
         """The plain training loss of each row."""
+
+    @staticmethod
+    @abstractmethod
+    def disagreement(logits: "Tensor", others: "Tensor") -> "Tensor":
+        """For each row, how far two answers to it are apart."""

@@ -49,3 +49,9 @@ class Exclusive(Target):
         from torch.nn.functional import cross_entropy
 
         return cross_entropy(logits, labels, reduction="none")
+
+    @staticmethod
+    def disagreement(logits: "Tensor", others: "Tensor") -> "Tensor":
+        from unshortcut.losses.edits import consistency
+
+        return consistency(logits, others)

@@ -123,6 +123,11 @@ class ManyOf(Target):
 
         return binary_cross_entropy_with_logits(logits, labels.to(logits.dtype), reduction="none").sum(dim=1)
 
+    @staticmethod
+    def disagreement(logits: "Tensor", others: "Tensor") -> "Tensor":
+        """`losses.edits.consistency` between each label's no and yes, summed."""
+        return ((logits.sigmoid() - others.sigmoid()) * (logits - others)).sum(dim=1) / 2
+
 
 def label_sets(cells: list[Any]) -> list[list[str]]:
     """From lists of names, lists of 0 and 1, or names with commas, semicolons or bars between them."""

@@ -142,7 +142,8 @@ def _worst_groups(results: Results, plain: str) -> Iterator[str]:
     for name, test in results.tests.items():
         if group := test.models["debiased"].worst_group:
             change = Change.of(name, test, "worst_group_accuracy", plain)
-            yield f"On {change.where}, accuracy in the worst group (now {code(group)}) {_moved(change.before, change.after)}."
+            moved = _moved(change.before, change.after)
+            yield f"On {change.where}, accuracy in the worst group (now {code(group)}) {moved}."
 
 
 def _costs(costs: list[Change], results: Results) -> Iterator[str]:
