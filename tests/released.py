@@ -8,7 +8,7 @@ from typer.main import get_command
 from unshortcut.cli.commands import app
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FORMAT_1 = FIXTURES / "format-1"
+FORMAT_1, FORMAT_2 = FIXTURES / "format-1", FIXTURES / "format-2"
 RELEASED = tomllib.loads((FIXTURES / "released.toml").read_text(encoding="utf-8"))
 
 

@@ -92,6 +92,19 @@ def test_each_shortcut_finds_its_own_cue_and_no_other(cue):
     assert [each.name for each in results.shortcuts if each.found] == [cue]
 
 
+def test_a_cue_that_only_comes_with_length_is_said_to():
+    rng = np.random.default_rng(0)
+    lines = rng.poisson([6, 3], size=(500, 2)) + 1
+    rows = pd.DataFrame(lines, columns=["chosen", "rejected"]).map(
+        lambda count: " ".join(f"**{n}**" if rng.random() < 0.15 else f"{n}word" for n in rng.integers(999, size=count))
+    )
+    found = unshortcut.audit(rows, shortcuts=["format", "length"]).with_role("suspect")
+    assert [(each.name, each.why) for each in found] == [
+        ("length", None),
+        ("format", "Most of that comes from length."),
+    ]
+
+
 @pytest.mark.parametrize("calibrator", ["dirichlet", "temperature"])
 def test_calibrated_probabilities_do_not_depend_on_the_order_of_the_choices(calibrator):
     rows = questions(200)

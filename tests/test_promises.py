@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import toys
-from released import FORMAT_1
+from released import FORMAT_1, FORMAT_2
 
 import unshortcut
 
@@ -38,17 +38,20 @@ def assert_contains(now, then):
         assert now == then
 
 
-@pytest.mark.parametrize("kind", ["audit", "evaluate", "text", "pictures", "generator", "captioner", "captions"])
-def test_a_format_1_run_opens_whole(kind):
-    stored = json.loads((FORMAT_1 / kind / "results.json").read_text())
-    assert_contains(unshortcut.load(FORMAT_1 / kind).results.to_dict(), stored)
+CLASSIFIERS = [FORMAT_1 / "text", FORMAT_1 / "pictures", *(path.parent for path in sorted(FORMAT_2.glob("*/run.json")))]
+OTHERS = [FORMAT_1 / kind for kind in ("audit", "evaluate", "generator", "captioner", "captions")]
 
 
-@pytest.mark.parametrize("kind", ["text", "pictures"])
-def test_a_format_1_run_scores_and_predicts_as_it_did(kind, tmp_path):
-    run = unshortcut.load(shutil.copytree(FORMAT_1 / kind, tmp_path / "run"))
-    then = pd.read_parquet(FORMAT_1 / f"{kind}-predictions.parquet")
-    rows = then.drop(columns=then.filter(regex="^(prediction|probability_)").columns)
+@pytest.mark.parametrize("folder", CLASSIFIERS + OTHERS, ids=lambda folder: folder.name)
+def test_a_released_run_opens_whole(folder):
+    assert_contains(unshortcut.load(folder).results.to_dict(), json.loads((folder / "results.json").read_text()))
+
+
+@pytest.mark.parametrize("folder", CLASSIFIERS, ids=lambda folder: folder.name)
+def test_a_released_run_scores_and_predicts_as_it_did(folder, tmp_path):
+    run = unshortcut.load(shutil.copytree(folder, tmp_path / "run"))
+    then = pd.read_parquet(f"{folder}-predictions.parquet")
+    rows = then.drop(columns=then.filter(regex="^(prediction|probability_|score_)").columns)
     np.testing.assert_allclose(
         run.predict(rows).filter(like="probability_"), then.filter(like="probability_"), atol=1e-4
     )

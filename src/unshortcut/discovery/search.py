@@ -10,6 +10,7 @@ from unshortcut.discovery.clues import find_clues
 from unshortcut.discovery.proofs import edits_for
 from unshortcut.discovery.proposals import Proposal
 from unshortcut.discovery.roles import doubted, with_roles
+from unshortcut.discovery.through_length import behind_length
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.shortcuts import probing, suits
@@ -49,7 +50,7 @@ def probe_all(
         # Its search has allowed for all that was tried. If it fails this second test, it was a false lead.
         if is_new and (each := _probe(proposal, data, config, light, probes=1)).result.found:
             probed.append(each)
-    return sorted((doubted(elsewhere.with_tests(each, data, tests)) for each in probed), key=_rank)
+    return behind_length(sorted((doubted(elsewhere.with_tests(each, data, tests)) for each in probed), key=_rank), data)
 
 
 def _rank(probed: Probed) -> tuple[bool, int, float]:

@@ -50,7 +50,7 @@ def settings_for(
     classifier = new_classifier(config.model, modality, data.classes, seed=0, target=data.schema.target)
     usual = suited(classifier.usual_schedule, classifier.trainable, config.device, started)
     schedule = usual.overridden(**options.given(ScheduleOptions))
-    usual_method = "poe" if data.schema.target is ManyOf else None
+    usual_method = None if data.schema.target is OneOf else "poe"
     method, strength = method_and_strength(
         edition, options.method or usual_method if shortcuts else "poe", options.strength
     )
