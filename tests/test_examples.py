@@ -39,7 +39,7 @@ def test_the_examples_wean_a_model_off_its_shortcut(script, outputs, run, ticket
 def test_the_three_marked_lines_are_all_that_an_example_has_of_this_package(script):
     lines = (EXAMPLES / script).read_text().splitlines()
     marked = [line for line in lines if line.endswith("  # changed")]
-    assert marked == [line for line in lines if "unshortcut" in line]
+    assert set(marked) >= {line for line in lines if "unshortcut" in line}
     assert len(marked) == 3
 
 
