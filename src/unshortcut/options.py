@@ -14,6 +14,7 @@ DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
 MAX_FLIPS = 0.02
 CALIBRATORS = ("dirichlet", "temperature", "none")
 ANSWERS = ("from-0", "from-1", "letter", "text", "first-wins")
+DIRICHLET_PENALTY = 0.06
 PRIORS = ("train", "uniform")
 # Each is a class in a file of `methods`.
 METHODS = {
@@ -219,6 +220,9 @@ class DebiasingOptions(Options):
         str | None, Flag("NAME", f"One of {', '.join(METHODS)}. The first is the default.", choices=tuple(METHODS))
     ] = None
     calibrator: Calibrator = "dirichlet"
+    dirichlet_penalty: Annotated[
+        float, Flag("WEIGHT", "MoCaD's λ. A larger one keeps the calibrator from mixing the classes.", least=0)
+    ] = DIRICHLET_PENALTY
     prior: Annotated[str, PRIOR] = "train"
     strength: Annotated[
         float | None,

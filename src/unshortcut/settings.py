@@ -81,6 +81,7 @@ class Counterfactual:
     estimator: str
     warm_up: int
     balanced: bool
+    gumbel_temperature: float = 1
 
 
 @dataclass(frozen=True, kw_only=True)

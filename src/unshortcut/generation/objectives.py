@@ -110,7 +110,8 @@ class Explicit(_Counterfactual):
             return self._by_reinforce(memory, asked, rows)
         tokens, noise, logits = self._sample(memory, asked, keep_noise=True)
         assert noise is not None
-        weights = losses.gumbel_softmax(logits, noise, straight_through=self.settings.estimator == "straight-through")
+        temperature, is_hard = self.settings.gumbel_temperature, self.settings.estimator == "straight-through"
+        weights = losses.gumbel_softmax(logits, noise, temperature=temperature, straight_through=is_hard)
         return self._costs(Written(tokens, weights), asked, rows)
 
     def _by_reinforce(self, memory: Memory, asked: Tensor, rows: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The options of generators and captioners. A class's docstring is its command's help."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,6 +43,9 @@ class CounterfactualOptions(TrainingOptions):
     estimator: Annotated[str, Flag("NAME", f"For explicit: {', '.join(_ESTIMATORS)}.", choices=_ESTIMATORS)] = (
         "reinforce"
     )
+    gumbel_temperature: Annotated[
+        float, Flag("T", "For the two estimators with soft tokens. A lower one makes them sharper.")
+    ] = 1
     warm_up: Annotated[int | None, Flag("STEPS", "Updates of plain MLE to begin with.", least=0)] = None
     beams: Beams = 5
     max_rows: MaxRows = None
@@ -54,6 +58,12 @@ class CounterfactualOptions(TrainingOptions):
         super().__post_init__()
         if self.seed >= 2**32:
             raise InputError(f"--seed must be below 2³², not {self.seed}.")
+        if not 0 < self.gumbel_temperature < math.inf:
+            raise InputError(f"--gumbel-temperature must be above 0, not {self.gumbel_temperature}.")
+        if self.gumbel_temperature != 1 and (self.method != "explicit" or self.estimator == "reinforce"):
+            raise InputError(
+                "--gumbel-temperature is for --method explicit with --estimator gumbel or straight-through."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +77,7 @@ class GeneratorOptions(CounterfactualOptions, LabelOptions, PairColumns):
     out: Out
     balanced: Annotated[bool, Flag(None, "Give each treatment as many rows a batch.", panel="Objective")] = False
     critic: Annotated[
-        str | Path | None, Flag("NAME_OR_FOLDER", "A classifier, or a model to train as one.", panel="Objective")
+        str | Path | None, Flag("NAME_OR_FOLDER", "A run, a classifier, or a model to train as one.", panel="Objective")
     ] = None
     judge: Annotated[
         str | Path, Flag("NAME_OR_FOLDER", "Another classifier, or a model to train as one.", panel="Report")

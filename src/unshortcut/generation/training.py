@@ -28,7 +28,12 @@ def resolve_objective(
         note(f"All {steps:,} updates are within --warm-up {warm_up:,}, so this is plain MLE.")
     alpha = int(not is_plain) if options.alpha is None else options.alpha
     return Counterfactual(
-        method=options.method, alpha=alpha, estimator=options.estimator, warm_up=warm_up, balanced=balanced
+        method=options.method,
+        alpha=alpha,
+        estimator=options.estimator,
+        warm_up=warm_up,
+        balanced=balanced,
+        gumbel_temperature=options.gumbel_temperature,
     )
 
 

@@ -19,11 +19,15 @@ from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.targets import ManyOf, OneOf
 
 # Goes up when a default changes. A run records it, so that the command that started the run still resumes it.
-EDITION = 2
+EDITION = 3
 
 
 def with_main_model(options: TrainOptions, modality: Modality, edition: int) -> TrainOptions:
-    """The first edition gave pairs the model of single inputs."""
+    """As shortcut models see it.
+
+    The first edition gave pairs the model of single inputs. Before the third, `shallow` had the usual learning rate.
+    """
+    options = replace(options, learning_rate=None) if edition < 3 else options
     return replace(options, model=options.model or modality.default_model(1)) if edition == 1 else options
 
 

@@ -119,7 +119,8 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
         if any(map(callable, several(self.edits))):
             raise InputError("A run cannot keep an edit that is a function. Give it to `unshortcut.objective`.")
         if self.edits and not self.shortcuts:
-            for name in self.given(DebiasingOptions).keys() & {"method", "strength", "max_cost", "calibrator"}:
+            of_shortcuts = {"method", "strength", "max_cost", "calibrator", "dirichlet_penalty"}
+            for name in self.given(DebiasingOptions).keys() & of_shortcuts:
                 raise InputError(f"--{name.replace('_', '-')} is about a --shortcut, and only --edit is given.")
 
 

@@ -12,7 +12,7 @@ from unshortcut.errors import InputError, listed
 from unshortcut.flags import Options
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.schema import Schema
-from unshortcut.options import DEFAULT_TEXTURE_MODEL, ModelOptions
+from unshortcut.options import DEFAULT_TEXTURE_MODEL, DIRICHLET_PENALTY, ModelOptions
 from unshortcut.results.shortcuts import Cue, Term
 from unshortcut.runs.arrays import Arrays
 from unshortcut.settings import ModelChoice
@@ -33,6 +33,8 @@ class ShortcutConfig:
     texture_model: str | None = None
     symmetric: bool = False
     device_name: str = "auto"
+    learning_rate: float | None = None
+    dirichlet_penalty: float = DIRICHLET_PENALTY
 
     @classmethod
     def of(cls, data: Examples, options: Options | None = None) -> "ShortcutConfig":
@@ -49,6 +51,8 @@ class ShortcutConfig:
             texture_model=None if texture_model in (None, "none") else str(texture_model),
             symmetric=given.get("symmetric", False),
             device_name=given.get("device", "auto"),
+            learning_rate=given.get("learning_rate"),
+            dirichlet_penalty=given.get("dirichlet_penalty", DIRICHLET_PENALTY),
         )
 
     @property

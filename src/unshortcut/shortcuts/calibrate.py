@@ -12,6 +12,7 @@ from unshortcut.calibration.base import FLOOR
 from unshortcut.calibration.dirichlet import average_of_maps
 from unshortcut.console import note
 from unshortcut.labelled.splits import assign_folds
+from unshortcut.options import DIRICHLET_PENALTY
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full, log_shares
 from unshortcut.shortcuts.rescaling import Rescaling, rescale
 from unshortcut.shortcuts.tempering import Tempering, temper
@@ -38,7 +39,11 @@ AnyCalibration = Calibration | Tempering | Rescaling
 
 
 def calibrate(
-    models: Sequence[Probabilities], target: Target, groups: np.ndarray, calibrator: str
+    models: Sequence[Probabilities],
+    target: Target,
+    groups: np.ndarray,
+    calibrator: str,
+    penalty: float = DIRICHLET_PENALTY,
 ) -> tuple[Probabilities, AnyCalibration]:
     """Each row's probabilities by the map that did not see it, and the maps.
 
@@ -68,7 +73,7 @@ def calibrate(
     side_by_side, calibrated, maps = _side_by_side(models), np.empty((len(labels), classes)), []
     for fold in np.unique(fold_of):
         rows = enough(np.flatnonzero(fold_of != fold), labels)
-        maps.append(_fit_map(side_by_side[rows], labels[rows], len(models), calibrator))
+        maps.append(_fit_map(side_by_side[rows], labels[rows], len(models), calibrator, penalty))
         calibrated[fold_of == fold] = maps[-1].apply([side_by_side[fold_of == fold]])
     return calibrated, Calibration(
         np.vstack([each.coef for each in maps]), np.vstack([each.intercept for each in maps])
@@ -86,10 +91,13 @@ def _side_by_side(models: Sequence[Probabilities]) -> np.ndarray:
     return np.hstack([in_full(each) for each in models])
 
 
-def _fit_map(probabilities: np.ndarray, labels: np.ndarray, models: int, calibrator: str) -> Calibration:
+def _fit_map(
+    probabilities: np.ndarray, labels: np.ndarray, models: int, calibrator: str, penalty: float
+) -> Calibration:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if calibrator == "dirichlet":
-            fitted = DirichletCalibrator(cv=1, n_models=models, intercept=models > 1).fit(probabilities, labels)
+            fitted = DirichletCalibrator(penalty=penalty, cv=1, n_models=models, intercept=models > 1)
+            fitted.fit(probabilities, labels)
             found = Calibration(fitted.coef_, fitted.intercept_)
         else:
             fitted = TemperatureCalibrator(n_models=models, intercept=models > 1).fit(probabilities, labels)

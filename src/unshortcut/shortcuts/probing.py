@@ -165,7 +165,7 @@ def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) ->
     groups = groups_for(model, data)
     fit = _cross_fit(model, data, groups)
     raw = fit.probabilities
-    calibrated, calibration = calibrate([raw], data.target, groups, calibrator)
+    calibrated, calibration = calibrate([raw], data.target, groups, calibrator, model.config.dirichlet_penalty)
     result = assess(
         model.name,
         data,
@@ -194,7 +194,8 @@ def combine(
     models, first = [each.model for each in probed], probed[0]
     if len(probed) == 1:
         return Ensemble(models, first.calibration), first.probabilities, None
-    joint, calibration = calibrate([each.raw for each in probed], data.target, first.groups, calibrator)
+    raw, penalty = [each.raw for each in probed], first.model.config.dirichlet_penalty
+    joint, calibration = calibrate(raw, data.target, first.groups, calibrator, penalty)
     together = assess("combined", data, joint, joint, groups=first.groups, judged=np.arange(len(data)), probes=1)
     return Ensemble(models, calibration), joint, together
 

@@ -31,10 +31,11 @@ class Shallow(ShortcutModel):
         self.rows = self.whole_number("rows", 2000, least=10)
         choice, model = self.config.model, self._untrained()
         usual = suited(model.usual_schedule, model.trainable, self.config.device)
-        schedule = usual.overridden(epochs=self.whole_number("epochs", 3))
+        rate = self.config.learning_rate or usual.learning_rate
+        schedule = usual.overridden(epochs=self.whole_number("epochs", 3), learning_rate=rate)
         batch_size = self.whole_number("batch-size", schedule.batch_size, least=processes.count())
         self.schedule = replace(schedule, batch_size=batch_size - batch_size % processes.count())
-        self.arrays["start"] = arrays.pack_json([model.digest(), choice.freeze, choice.from_scratch])
+        self.arrays["start"] = arrays.pack_json([model.digest(), choice.freeze, choice.from_scratch, rate])
 
     def check_against(self, data: Examples, rows_seen: int) -> None:
         if (share := self._rows_of(data) * self.schedule.epochs / rows_seen) > _MOST_SHARE_OF_TRAINING:

@@ -8,11 +8,13 @@ from typing import Any
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
+from unshortcut.errors import InputError
 from unshortcut.generation.generator import Memory
 from unshortcut.labelled.examples import Examples
 from unshortcut.models import hub
 from unshortcut.models.text import TextClassifier
 from unshortcut.runs import arrays
+from unshortcut.runs.folder import RunFolder
 from unshortcut.settings import ModelChoice, Schedule
 from unshortcut.training.fit import FitEnvironment, fit_or_recall
 from unshortcut.training.hardware import suited
@@ -64,7 +66,12 @@ class _PooledEncoder(nn.Module):
 
 
 def load_reader(name: str | Path, classes: Sequence[str], *, seed: int = 0) -> TextClassifier:
-    """The model, with one output for each of these classes. It `is_trained` if it knew them all by name."""
+    """The model, or a run's own, with one output for each class. It `is_trained` if it knew them all by name."""
+    if run := RunFolder.at(name):
+        if len(run.trained()[0].inputs) != 2:
+            raise InputError(f"{run.path} does not classify pairs of texts. Give a run that does.")
+        run.check_has_model()
+        name = run.exported_model
     config = hub.load(AutoConfig, str(name))
     is_classifier = any(each.endswith("ForSequenceClassification") for each in config.architectures or [])
     kind = EncoderClassifier if config.is_encoder_decoder and not is_classifier else TextClassifier
