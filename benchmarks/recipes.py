@@ -36,7 +36,7 @@ ROBERTA = (
 )
 BART = "--model facebook/bart-base --learning-rate 5e-5 --batch-size 128 --epochs 3 --warm-up 0"
 # Three epochs of Karpathy's 566,000 captions and as many negatives are 34,000 updates.
-TRANSFORMER = "--width 512 --layers 6 --learning-rate 1e-4 --batch-size 100 --epochs 25 --warm-up 34000"
+TRANSFORMER = "--width 512 --layers 6 --learning-rate 1e-4 --batch-size 100 --epochs 25 --warm-up 34000 --no-rerank"
 OBJECTIVES = {"mle": "mle", "implicit": "implicit", "explicit": "explicit --estimator gumbel --gumbel-temperature 1"}
 
 # Positions among ImageNet's 1,000 sorted folders, as Bahng et al. 2020 chose them.

@@ -49,6 +49,7 @@ class Mention:
 class Objects:
     def __init__(self, synonyms: Mapping[str, Iterable[str]]) -> None:
         """A word that is listed twice belongs to the object that it is the name of, or else to the first."""
+        self.synonyms = synonyms = {name: list(words) for name, words in synonyms.items()}
         self.names = list(dict.fromkeys(map(fold, synonyms)))
         listed = [(name, name) for name in self.names]
         listed += [(fold(word), fold(name)) for name, words in synonyms.items() for word in words]

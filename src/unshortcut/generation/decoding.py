@@ -36,7 +36,7 @@ def write(
     def tokens_for(batch: dict[str, Tensor]) -> Tensor:
         asked, memory = batch.pop("treatments"), generator.read(**batch)
         if decoding.seed is None and decoding.beams > 1:
-            tokens = _by_beam_search(generator, memory, asked, decoding.beams)
+            tokens, _ = _by_beam_search(generator, memory, asked, decoding.beams)
         else:
             # Not `generate`, which runs every row until the longest has ended.
             tokens = token_by_token(generator, memory, asked, _likeliest if decoding.seed is None else _drawn)
@@ -48,11 +48,33 @@ def write(
     return generator.texts(torch.from_numpy(tokens).long())
 
 
-def _by_beam_search(generator: Generator, memory: Memory, treatments: Tensor, beams: int) -> Tensor:
+def write_beams(
+    generator: Generator, sources: Encoded, treatments: np.ndarray, beams: int, device: torch.device
+) -> tuple[list[list[str]], np.ndarray]:
+    """For each source the text of every beam, best first, and each one's mean log-probability for a token."""
+
+    def scores_and_tokens(batch: dict[str, Tensor]) -> Tensor:
+        asked = batch.pop("treatments")
+        tokens, scores = _by_beam_search(generator, generator.read(**batch), asked, beams, every_beam=True)
+        tokens = pad(tokens, (0, generator.longest - tokens.shape[1]), value=PADDING)
+        return torch.column_stack([scores, tokens]).unflatten(0, (-1, beams))
+
+    with hub.quiet():
+        found = map_rows(generator, _Requests(sources, treatments, beams), device, scores_and_tokens, "Writing")
+    return [generator.texts(torch.from_numpy(each[:, 1:]).long()) for each in found], found[:, :, 0]
+
+
+def _by_beam_search(
+    generator: Generator, memory: Memory, treatments: Tensor, beams: int, *, every_beam: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The tokens and, with `every_beam`, their scores."""
     prompt = generator.prompt(treatments)
     options = {"num_beams": beams, "no_repeat_ngram_size": _NO_REPEATS_OF, "use_cache": True}
-    tokens = generator.network.generate(**memory.as_arguments(), decoder_input_ids=prompt, **options)
-    return tokens[:, prompt.shape[1] :]
+    options |= {"num_return_sequences": beams, "output_scores": True} if every_beam else {}
+    found = generator.network.generate(
+        **memory.as_arguments(), decoder_input_ids=prompt, return_dict_in_generate=True, **options
+    )
+    return found.sequences[:, prompt.shape[1] :], found.sequences_scores
 
 
 def _likeliest(so_far: Tensor, logits: Tensor) -> Tensor:

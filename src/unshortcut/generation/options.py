@@ -127,6 +127,12 @@ class CaptionerOptions(CounterfactualOptions, FileOptions):
             panel="Objective",
         ),
     ] = "swap"
+    rerank: Annotated[
+        bool | None,
+        Flag(
+            None, "Choose the beam whose objects a detector sees. By default on.", "--rerank/--no-rerank", panel="Model"
+        ),
+    ] = None
     model: Annotated[str | Path, Flag("NAME_OR_FOLDER", "The frozen backbone.", panel="Model")] = (
         "facebook/dinov2-small"
     )

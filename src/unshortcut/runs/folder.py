@@ -101,6 +101,7 @@ class RunFolder:
         self.exported_model = self.path / "model"
         self.critic = self.path / "critic"
         self.backbone = self.path / "backbone"
+        self.detector_file = self.path / "detector.safetensors"
         self.written_file = self.path / "written.parquet"
         self.checkpoints = self.path / "checkpoints"
 

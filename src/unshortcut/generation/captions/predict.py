@@ -1,6 +1,5 @@
 """`predict` with a captioner."""
 
-import numpy as np
 import pandas as pd
 
 from unshortcut.console import note
@@ -8,10 +7,10 @@ from unshortcut.data.captioned import IMAGE_ID, image_ids, picture_column
 from unshortcut.data.tables import Table
 from unshortcut.data.writing import with_columns
 from unshortcut.errors import InputError
+from unshortcut.generation.captions.detector import Detector
 from unshortcut.generation.captions.model import FAITHFUL, Captioner
-from unshortcut.generation.decoding import write
+from unshortcut.generation.captions.rows import caption
 from unshortcut.generation.predictor import WritingPredictor
-from unshortcut.models.encoded import Features
 from unshortcut.models.patches import Backbone
 from unshortcut.options import PredictOptions
 from unshortcut.runs.folder import RunFolder
@@ -24,12 +23,12 @@ class CaptionPredictor(WritingPredictor):
             raise InputError(f"{folder.path} was trained with --no-negatives, so it writes only faithful captions.")
         self.captioner = Captioner.load(folder.exported_model)
         self.backbone = Backbone(folder.backbone, self.settings.model.image_size)
+        self.detector = Detector.load(folder.detector_file) if folder.detector_file.exists() else None
 
     def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
         pictures = self.manifest.schema.modality.read(table, picture_column(table))
-        features = Features(self.backbone.features(pictures, self.device, keep=False))
-        asked = np.full(len(frame), self.treatment or FAITHFUL)
-        captions = write(self.captioner, features, asked, self.decoding, self.device)
+        features, asked = self.backbone.features(pictures, self.device, keep=False), self.treatment or FAITHFUL
+        captions = caption(self.captioner, features, self.decoding, self.device, self.detector, asked)
         if "caption" in frame.columns:
             # Left under this name, the references would later be scored as if the model had written them.
             note("The data's own column 'caption' is kept as 'original_caption'.")

@@ -7,9 +7,10 @@ import torch
 
 from unshortcut.data.captioned import Captioned
 from unshortcut.data.objects import Objects
+from unshortcut.generation.captions.detector import Detector
 from unshortcut.generation.captions.model import FAITHFUL, HALLUCINATED, Captioner
 from unshortcut.generation.captions.swaps import Swapper
-from unshortcut.generation.decoding import Decoding, write
+from unshortcut.generation.decoding import Decoding, write, write_beams
 from unshortcut.generation.rows import Triples
 from unshortcut.models.encoded import Features, Subset
 from unshortcut.runs import cache
@@ -65,5 +66,16 @@ class CaptionRows:
         )
 
 
-def caption(captioner: Captioner, features: np.ndarray, decoding: Decoding, device: torch.device) -> list[str]:
-    return write(captioner, Features(features), np.full(len(features), FAITHFUL), decoding, device)
+def caption(
+    captioner: Captioner,
+    features: np.ndarray,
+    decoding: Decoding,
+    device: torch.device,
+    detector: Detector | None = None,
+    treatment: int = FAITHFUL,
+) -> list[str]:
+    """A detector chooses among the beams of a faithful caption."""
+    sources, asked = Features(features), np.full(len(features), treatment)
+    if detector is None or decoding.beams == 1 or treatment != FAITHFUL:
+        return write(captioner, sources, asked, decoding, device)
+    return detector.best(features, *write_beams(captioner, sources, asked, decoding.beams, device))

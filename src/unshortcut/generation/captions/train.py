@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from unshortcut import files, processes
 from unshortcut.console import note
@@ -14,6 +15,7 @@ from unshortcut.data.tables import Source
 from unshortcut.errors import InputError
 from unshortcut.generation import TEMPLATES, training
 from unshortcut.generation.captions.comparison import compare
+from unshortcut.generation.captions.detector import Detector
 from unshortcut.generation.captions.matcher import ImageCritic, Matcher
 from unshortcut.generation.captions.model import TREATMENTS, Captioner
 from unshortcut.generation.captions.rows import CaptionRows, caption
@@ -43,6 +45,8 @@ from unshortcut.training.validation import ByAccuracy
 _SCHEDULE = Schedule(epochs=8, learning_rate=1e-3, batch_size=64, weight_decay=0.1, patience=8)
 _SWAPS_FOR_THE_CRITIC = 4
 _VALIDATION_SHARE, _MOST_VALIDATION_PICTURES = 0.05, 1000
+# A run that began under earlier defaults reranks only when it is told to.
+_RERANKING_EDITION = 2
 _NOTES = "training-rows.json"
 
 
@@ -63,6 +67,8 @@ def train(options: CaptionerOptions) -> CaptionResults:
             f"No caption in {pictures.name} names a known object, so no hallucinated ones can be made. "
             "Add a column `objects`, or pass --objects FILE with one object a line, or --method mle --no-negatives."
         )
+    if options.rerank and not vocabulary:
+        raise InputError("--rerank needs objects to look for. Add a column `objects`, or pass --objects FILE.")
 
     schedule = _SCHEDULE.overridden(**options.given(ScheduleOptions))
     environment = FitEnvironment.of(options, schedule, "Captioner")
@@ -82,9 +88,12 @@ def train(options: CaptionerOptions) -> CaptionResults:
 
     known = vocabulary and vocabulary.digest
     data_hash = cache.digest(everything.digest, given and given.digest, negatives and known)
-    tests_hash = cache.digest(tested.digest, known, options.beams)
-    manifest = manifest_for("captioner", data_hash, TREATMENTS, settings=settings, input_settings={"white": white})
-    with folder.claimed(manifest):
+    recorded = {"settings": settings, "input_settings": {"white": white}, "defaults": _RERANKING_EDITION}
+    with folder.claimed(manifest_for("captioner", data_hash, TREATMENTS, **recorded)) as manifest:
+        reranks = bool(vocabulary) and (
+            options.rerank or (options.rerank is None and manifest.defaults >= _RERANKING_EDITION)
+        )
+        tests_hash = cache.digest(tested.digest, known, options.beams, *["reranked"] * reranks)
         if finished := folder.finished(CaptionResults, lambda old: old.tests_hash == tests_hash):
             return finished
         if not processes.agree(folder.exported_model.exists()):
@@ -95,8 +104,12 @@ def train(options: CaptionerOptions) -> CaptionResults:
             _Training(real, real_held_out, vocabulary, settings, folder, environment).run(backbone)
         if options.test is None:
             note("With no --test, the scores are for the validation pictures, which also chose the epoch.")
-        features = backbone.features(tested.pictures, environment.device)
-        captions = caption(Captioner.load(folder.exported_model), features, Decoding(options.beams), environment.device)
+        detector = _detector(pictures, vocabulary if reranks else None, backbone, folder, environment.device)
+        features, captioner = (
+            backbone.features(tested.pictures, environment.device),
+            Captioner.load(folder.exported_model),
+        )
+        captions = caption(captioner, features, Decoding(options.beams), environment.device, detector)
         with files.reading(folder.path / _NOTES) as path:
             made = files.read_json(path)
             counts, critics = made["captions"], from_plain(dict[str, Estimate], made["critics"])
@@ -106,7 +119,7 @@ def train(options: CaptionerOptions) -> CaptionResults:
             rows=len(everything),
             rows_skipped=everything.rows_skipped,
             **compare({options.method: captions}, tested, vocabulary),
-            settings=to_plain(settings),
+            settings=to_plain(settings) | {"rerank": reranks},
             training={"captioner": saved_result(folder.exported_model)},
             captions=counts,
             critics=critics,
@@ -208,6 +221,21 @@ class _Training:
         )
         right = validation.outputs(matcher, self.environment.device).argmax(axis=1) == held_out.treatments
         return matcher, estimate(Bootstrap(held_out.pictures).macro_mean(right, held_out.treatments), len(right))
+
+
+def _detector(
+    data: Captioned, vocabulary: Objects | None, backbone: Backbone, folder: RunFolder, device: torch.device
+) -> Detector | None:
+    """The run keeps it, or with no vocabulary loses it, so that `predict` writes as the report did."""
+    if processes.is_writer():
+        # A report that was made with another detector must not outlive it.
+        for outdated in (folder.results_file, folder.detector_file):
+            files.remove(outdated)
+    if vocabulary is None:
+        return None
+    detector = Detector.fit(backbone.features(data.pictures, device), data.present(vocabulary), vocabulary)
+    files.write_for_all(folder.detector_file, detector.save)
+    return detector
 
 
 def _load(source: Source, split: str, options: CaptionerOptions) -> Captioned:
