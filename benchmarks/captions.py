@@ -11,6 +11,14 @@ from torch.nn.functional import layer_norm
 from transformers import AutoImageProcessor, AutoModel
 
 import unshortcut
+from unshortcut.data.captioned import load_captioned
+from unshortcut.generation.captions.comparison import compare
+from unshortcut.generation.captions.detector import Detector
+from unshortcut.generation.captions.model import Captioner
+from unshortcut.generation.captions.rows import caption
+from unshortcut.generation.decoding import Decoding
+from unshortcut.models.patches import Backbone
+from unshortcut.results.plain import to_plain
 
 BACKBONE, SIDE = "facebook/dinov2-small", 126
 ARMS = ("mle --no-negatives", "mle", "implicit", "explicit")
@@ -21,7 +29,7 @@ def captioner(folders, arm):
     """Trains it, or finds it trained. Returns its run and its results."""
     coco, run = folders.data / "coco", folders.runs / f"captioner-{arm.replace(' ', '')}"
     data = [coco / "train.parquet", "--valid", coco / "dev.parquet", "--objects", coco / "object_synonyms.txt"]
-    model = ["--model", BACKBONE, "--image-size", SIDE]
+    model = ["--model", BACKBONE, "--image-size", SIDE, "--no-rerank"]
     return run, command("captioner", "train", *data, *model, "--method", *arm.split(), "--out", run)[0]
 
 
@@ -62,6 +70,23 @@ def scored(folders):
     return [figures(name, each) for name, each in results.to_dict()["systems"].items()]
 
 
+def reranked(folders):
+    """The plain captioner, with and without a detector. Unlike `predict`, this caches the test's features."""
+    coco, cpu, backbone = folders.data / "coco", torch.device("cpu"), Backbone(BACKBONE, SIDE)
+    reading = {"images": None, "rename": {}, "split": None, "needs_pictures": True}
+    train, test = (load_captioned(coco / f"{name}.parquet", **reading) for name in ("train", "test"))
+    objects, plain = (
+        train.vocabulary(coco / "object_synonyms.txt"),
+        Captioner.load(captioner(folders, ARMS[0])[0] / "model"),
+    )
+    detector = Detector.fit(backbone.features(train.pictures, cpu), train.present(objects), objects)
+    features = backbone.features(test.pictures, cpu)
+    arms = {"--no-rerank": (5, None), "--rerank": (5, detector), "--rerank --beams 10": (10, detector)}
+    systems = {arm: caption(plain, features, Decoding(beams), cpu, chooser) for arm, (beams, chooser) in arms.items()}
+    scores = compare(systems, test, objects)["systems"]
+    return [figures(arm, {name: to_plain(score) for name, score in each.items()}) for arm, each in scores.items()]
+
+
 def figures(system, scores):
     row = {"system": system}
     for metric in METRICS:
@@ -72,6 +97,7 @@ def figures(system, scores):
 def tables(folders):
     return {
         "captions": {"test": partial(scored, folders)},
+        "captions-reranked": {"test": partial(reranked, folders)},
         "captions-training": {arm: partial(training, folders, arm) for arm in ARMS},
     }
 

@@ -49,6 +49,12 @@ PICTURES = {"ordinary": spread("ordinary"), "unbiased": spread("unbiased")}
 NLI = ("entailment", "neutral", "contradiction")
 CAPTION_OVERLAPS = {"CIDEr-D": "cider", "BLEU-4": "bleu4", "ROUGE-L": "rouge_l"}
 CAPTION_SHARES = {"CHAIRs": "chair_s", "CHAIRi": "chair_i", "object recall": "object_recall"}
+CAPTIONS = {
+    "System": "`{system}`",
+    **{title: (f"{{{name}:.3f}}", interval(name, "+.3f")) for title, name in CAPTION_OVERLAPS.items()},
+    **{title: (pct(name), interval(name)) for title, name in CAPTION_SHARES.items()},
+    "words": ("{length:.1f}", interval("length", "+.1f")),
+}
 
 TABLES = {
     "fever": Table("headlines", models("rebalanced", ordinary="dev", challenge="symmetric")),
@@ -212,15 +218,8 @@ TABLES = {
     "augmented-debiasing": Table(
         "generators", {"New rows": "{run}", "Model": "{model}", "dev": pct("ordinary"), "test_hard": pct("challenge")}
     ),
-    "captions": Table(
-        "captions",
-        {
-            "System": "`{system}`",
-            **{title: (f"{{{name}:.3f}}", interval(name, "+.3f")) for title, name in CAPTION_OVERLAPS.items()},
-            **{title: (pct(name), interval(name)) for title, name in CAPTION_SHARES.items()},
-            "words": ("{length:.1f}", interval("length", "+.1f")),
-        },
-    ),
+    "captions": Table("captions", CAPTIONS),
+    "captions-reranked": Table("captions", CAPTIONS),
     "captions-training": Table(
         "captions",
         {

@@ -58,7 +58,7 @@ class Detector:
         for chances, beams, own in zip(self.chances(features), captions, scores, strict=True):
             worth = dict(zip(self.vocabulary.names, 2 * chances - 1, strict=True))
             gains = np.array([sum(worth[name] for name in sorted(self.vocabulary.named_in([each]))) for each in beams])
-            chosen.append(beams[np.argmax(own + _WEIGHT * gains)])
+            chosen.append(beams[int(np.argmax(own + _WEIGHT * gains))])
         return chosen
 
     def save(self, path: Path) -> None:
