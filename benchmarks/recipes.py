@@ -58,7 +58,7 @@ def mocad(recipe, **other_losses):
     losses = dict.fromkeys(PAPER_LOSSES, "") | other_losses
     return {
         f"{loss}-{calibrator}": f"train {recipe} {losses[loss]} --prior uniform --method {loss} "
-        f"--calibrator {calibrator} --dirichlet-penalty 0.06 {FIVE_RUNS} --out OUT/{loss}-{calibrator}"
+        f"--calibrator {calibrator} {FIVE_RUNS} --out OUT/{loss}-{calibrator}"
         for loss, calibrator in product(losses, CALIBRATORS)
     }
 

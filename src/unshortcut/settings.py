@@ -69,7 +69,13 @@ class Settings(DebiasingOptions):
 
     @property
     def trained_models(self) -> tuple[str, ...]:
-        return ("baseline", "debiased") if self.baseline else ("debiased",)
+        parts = ("method-only", "rows-only") if self.augment else ()
+        return ("baseline", *parts, "debiased") if self.baseline else (*parts, "debiased")
+
+    @property
+    def model_of_method(self) -> str:
+        """The model that the method trains on the real rows. With new rows, `debiased` has both."""
+        return "method-only" if self.augment else "debiased"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from unshortcut.edits import functions, of_choices, pairs, pictures, spelling, swaps, words
+from unshortcut.edits import functions, generated, of_choices, pairs, pictures, spelling, swaps, words
 from unshortcut.edits.base import Edit
 from unshortcut.errors import InputError
 from unshortcut.flags import check_choice
@@ -24,6 +24,7 @@ KINDS: dict[str, type[Edit]] = {
     "blank": pairs.Blank,
     "mismatch": pairs.Mismatch,
     "reorder": pairs.Reorder,
+    "generated": generated.Generated,
     "grey": pictures.Grey,
     "recolour": pictures.Recolour,
     "border": pictures.Border,

@@ -97,7 +97,10 @@ class GeneratorResults(Shown):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Augmentation(Shown):
-    """What `generator.augment` returns. Of the texts `asked` for, each was kept or dropped for one reason."""
+    """What `generator.augment` returns. Of the texts `asked` for, each was kept or dropped for one reason.
+
+    `shortcuts` has their balanced accuracy `before` and `after`; `told_from_real` has it for new rows against real.
+    """
 
     kind: Literal["augment"] = "augment"
     data: str
@@ -107,6 +110,9 @@ class Augmentation(Shown):
     kept: int
     dropped: dict[str, int]
     by_label: dict[str, dict[str, int]]
+    mirrored: int = 0
+    shortcuts: dict[str, dict[str, float]] = field(default_factory=dict)
+    told_from_real: dict[str, float] = field(default_factory=dict)
 
     def to_frame(self) -> pd.DataFrame:
         """What became of the texts, for each label asked for."""

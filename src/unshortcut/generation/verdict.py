@@ -13,6 +13,7 @@ _HABIT = 0.3
 _MANY_COPIES = 0.2
 _MOSTLY_THE_SAME = 0.5
 _UNEVEN = 2
+_EASILY_TOLD = 0.75
 # On COCO, the same captions score 7 % higher in sets of 100 pictures than in one of 1,000, and 22 % in sets of 2.
 _FEW_PICTURES = 100
 
@@ -53,15 +54,31 @@ def of_generator(results: GeneratorResults) -> Iterator[str | Caveat]:
             )
 
 
-def of_augmentation(results: Augmentation) -> Iterator[str | Caveat]:
+def of_augmentation(results: Augmentation, *, is_edited: bool = False) -> Iterator[str | Caveat]:
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in results.dropped.items())
     yield f"Kept {results.kept:,} of {counted(results.asked, 'new text')}. Dropped: {dropped}."
+    if results.mirrored:
+        yield f"{counted(results.mirrored, 'more row')} had the same word replaced in both texts, and keep their label."
     yield f"{results.out} has the {counted(results.rows, 'original row')} and the new ones, which are model-labelled."
+    if results.shortcuts:
+        moves = [
+            f"{code(name)} {percent(each['before'])} → {percent(each['after'])} %"
+            for name, each in results.shortcuts.items()
+        ]
+        chance = percent(1 / len(results.by_label))
+        yield f"Shortcut models' balanced accuracy, where chance is {chance} %: {', '.join(moves)}."
+    if results.told_from_real:
+        name, accuracy = max(results.told_from_real.items(), key=lambda pair: pair[1])
+        text = f"At best, {code(name)} tells new rows from real ones {percent(accuracy)} % of the time. Chance is 50 %."
+        is_easy = accuracy >= _EASILY_TOLD
+        yield Caveat(code="told_from_real", text=f"{text} Confirm any gain on real rows.") if is_easy else text
     kept = {label: each["kept"] / sum(each.values()) for label, each in results.by_label.items() if any(each.values())}
     least, most = min(kept, key=kept.__getitem__), max(kept, key=kept.__getitem__)
     if missing := [label for label, share in kept.items() if not share]:
-        yield Caveat(code="label_missing", text=f"No new row was kept for {', '.join(missing)}. Try --candidates 4.")
-    elif kept[most] > _UNEVEN * kept[least]:
+        remedy = "Edits need texts that share words, and a trained classifier." if is_edited else "Try --candidates 4."
+        yield Caveat(code="label_missing", text=f"No new row was kept for {', '.join(missing)}. {remedy}")
+    # An edited text has no style of its own, and the shortcut models above say what it gives away.
+    elif not is_edited and kept[most] > _UNEVEN * kept[least]:
         yield Caveat(
             code="uneven_labels",
             text=f"Of the texts for {most}, {100 * kept[most]:.0f} % were kept, but of those for {least} only "

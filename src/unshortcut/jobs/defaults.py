@@ -67,6 +67,7 @@ def settings_for(
     filled: dict[str, Any] = {
         "method": method,
         "strength": strength,
+        "filler": str(options.filler),
         "ease_in": ease_in if options.ease_in is None else options.ease_in,
         "seeds": tuple(map(int, several(options.seeds))),
     }

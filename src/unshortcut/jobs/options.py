@@ -118,9 +118,14 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
         super().__post_init__()
         if any(map(callable, several(self.edits))):
             raise InputError("A run cannot keep an edit that is a function. Give it to `unshortcut.objective`.")
+        given = self.given(DebiasingOptions)
+        if "filler" in given and not self.augment:
+            raise InputError("--filler is for the rows of --augment. Give both or neither.")
+        if "dirichlet_penalty" in given and self.calibrator != "dirichlet":
+            raise InputError(f"--dirichlet-penalty does nothing for --calibrator {self.calibrator}.")
         if self.edits and not self.shortcuts:
             of_shortcuts = {"method", "strength", "max_cost", "calibrator", "dirichlet_penalty"}
-            for name in self.given(DebiasingOptions).keys() & of_shortcuts:
+            for name in given.keys() & of_shortcuts:
                 raise InputError(f"--{name.replace('_', '-')} is about a --shortcut, and only --edit is given.")
 
 
@@ -168,8 +173,8 @@ class _Editing(Options):
         Flag(
             "SPEC",
             "swap:identity, swap:names, swap:A,B, swap:@FILE, delete:A,B, insert:TEXT, pad, format, typos, case, "
-            "order, blank:COL, mismatch:COL, reorder:COL; for pictures grey, recolour, border, corner, resample, "
-            "patches. By default those that suit the inputs.",
+            "order, blank:COL, mismatch:COL, reorder:COL, generated:@FILE; for pictures grey, recolour, border, "
+            "corner, resample, patches. By default those that suit the inputs.",
             "--edit",
             "values",
         ),

@@ -62,6 +62,10 @@ def train(options: TrainOptions) -> Results:
     shortcuts = suspects.agreed(named, data, config, options.calibrator, started_with) if named or not lessons else []
     settings = defaults.settings_for(options, data, config, shortcuts, lessons, edition, folder.started_schedule())
     environment = _environment(options, settings)
+    if settings.augment:
+        from unshortcut.jobs.augmenting import check_can_augment
+
+        check_can_augment(settings, data, shortcuts)
 
     # Test sets may change between repeats of a command, but the rows that a run trains on may not.
     lacks_ordinary_test = all(test.is_challenge for test in tests.values())
@@ -98,7 +102,7 @@ def train(options: TrainOptions) -> Results:
         folder.save_rows(lambda: split.frame(probabilities, chosen, symmetric=settings.symmetric))
         folder.save_sample(split.validation)
 
-        models = _train_models(split, chosen, problem, valid_shortcut, manifest, settings, environment, folder)
+        models = _train_models(split, chosen, problem, valid_shortcut, manifest, config, settings, environment, folder)
         corrections = Corrections.of(baseline_rows.target, settings.prior)
         if settings.baseline and valid_shortcut is not None:
             logits = list(map(saved_validation_logits, models["baseline"]))
@@ -156,6 +160,7 @@ def _train_models(
     problem: "DebiasingProblem",
     valid_shortcut: np.ndarray | None,
     manifest: Manifest,
+    config: ShortcutConfig,
     settings: Settings,
     environment: "FitEnvironment",
     folder: RunFolder,
@@ -167,6 +172,7 @@ def _train_models(
     models: dict[str, list[Path]] = {name: [] for name in settings.trained_models}
     # An edit may borrow from other rows, so these know only the training rows.
     lessons = tuple(Lesson.of(spec, split.data.take(chosen)) for spec in settings.edits)
+    setups = []
     for seed in settings.seeds:
         setup = TrainingSetup(
             train=split.data.take(split.train),
@@ -181,7 +187,13 @@ def _train_models(
         )
         if settings.baseline:
             models["baseline"].append(train_baseline(setup, folder))
-        models["debiased"].append(train_debiased(replace(setup, train=split.data.take(chosen)), problem, folder))
+        on_chosen = replace(setup, train=split.data.take(chosen))
+        models[settings.model_of_method].append(train_debiased(on_chosen, problem, folder))
+        setups.append(setup)
+    if settings.augment:
+        from unshortcut.jobs.augmenting import train_on_new_rows
+
+        models |= train_on_new_rows(setups, config, folder)
     return models
 
 

@@ -14,6 +14,8 @@ MODELS = {
     "baseline": "The model as plain training left it.",
     "rebalanced": "The baseline with its thresholds moved to expect even classes.",
     "adjusted": "The baseline with the shortcut subtracted from its answers, at a strength from 0 (none) to 1 (all).",
+    "method-only": "Trained by the debiasing method, on the real rows alone. It chose the new rows.",
+    "rows-only": "Trained plainly, on the real rows and the new ones.",
     "debiased": "Trained not to lean on the shortcut.",
 }
 ROLES: dict[str | None, str] = {"suspect": "suspect", "leak": "leak", "task": "the task"}

@@ -103,6 +103,7 @@ class RunFolder:
         self.backbone = self.path / "backbone"
         self.detector_file = self.path / "detector.safetensors"
         self.written_file = self.path / "written.parquet"
+        self.augmented_file = self.path / "augmented.parquet"
         self.checkpoints = self.path / "checkpoints"
 
     @classmethod

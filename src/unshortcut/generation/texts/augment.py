@@ -1,99 +1,114 @@
 """`generator augment`: a file's rows, and for each a new one with every other label."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import softmax
 
 from unshortcut import processes
 from unshortcut.console import note, progress
 from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.labels import UNLABELLED
-from unshortcut.data.names import words_of
+from unshortcut.data.names import find_column, words_of
 from unshortcut.data.tables import Table, read_table
 from unshortcut.data.writing import check_destination, write_table
 from unshortcut.errors import InputError, listed
 from unshortcut.generation.decoding import Decoding, write
+from unshortcut.generation.editing.editor import Editor
+from unshortcut.generation.editing.filler import Filler
 from unshortcut.generation.options import AugmentOptions
 from unshortcut.generation.results import Augmentation
 from unshortcut.generation.texts.model import TextGenerator
-from unshortcut.generation.texts.readers import load_reader
+from unshortcut.generation.texts.readers import load_reader, read_pairs
+from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.generation.verdict import of_augmentation
 from unshortcut.job import job
 from unshortcut.labelled import augmented
 from unshortcut.labelled.columns import match_columns
+from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.splits import sample_rows
 from unshortcut.modalities import Text
 from unshortcut.models.devices import choose_device
-from unshortcut.models.encoded import predict_logits
 from unshortcut.models.text import TextClassifier
 from unshortcut.report.publishing import publish
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.runs.folder import Manifest, RunFolder
+from unshortcut.spec import Shortcut
 from unshortcut.targets import OneOf
 from unshortcut.training.validation import weights_of
 
-_REASONS = ("empty", "copy", "rejected", "duplicate")
 _TEXTS_KEPT_AT_ONCE = 512
 
 
 @job(AugmentOptions)
 def augment(options: AugmentOptions) -> Augmentation:
     folder = RunFolder(options.run)
-    settings, manifest = folder.generating("generator"), folder.manifest()
+    manifest = folder.manifest()
+    is_editing = manifest.kind == "train"
+    input, target = _roles_in_edits(folder, options) if is_editing else _roles_in_writing(folder, options)
     check_destination(Path(options.out), options.data)
     if options.min_probability >= 1:
         raise InputError(f"--min-probability is a share below 1, not {options.min_probability}.")
-    decodings = [Decoding(options.beams), *(Decoding(1, seed) for seed in range(1, options.candidates))]
 
     table = read_table(options.data).renamed(options.rename or {})
     column, labels = _columns_and_labels(table, manifest)
-    inputs, targets = (
-        np.array(Text().read(table, column[name]), dtype=object) for name in (settings.input, settings.target)
-    )
-    sources = np.flatnonzero(labels != UNLABELLED)
-    if options.max_rows and options.max_rows < len(sources):
-        sources = sources[sample_rows(labels[sources], options.max_rows)]
-    rows, treatments = np.nonzero(labels[sources, None] != np.arange(len(manifest.classes)))
-    rows = sources[rows]
+    labelled = np.flatnonzero(labels != UNLABELLED)
+    frame = pd.DataFrame({name: Text().read(table, column[name]) for name in manifest.inputs}, dtype=object)
+    real = Examples(table.name, manifest.schema, frame.iloc[labelled], OneOf.of(manifest.classes, labels[labelled]))
+    sources = np.arange(len(real))
+    if options.max_rows and options.max_rows < len(real):
+        sources = sample_rows(real.target.labels, options.max_rows)
 
-    reader = load_reader(options.classifier or folder.critic, manifest.classes)
+    reader = load_reader(options.classifier or (folder.path if is_editing else folder.critic), manifest.classes)
     if not reader.is_trained:
         raise InputError(f"--classifier {options.classifier} was not trained on the labels {listed(manifest.classes)}.")
-    generator = TextGenerator.load(folder.exported_model)
-    writer = _Writer(
-        generator, reader, manifest.inputs.index(settings.target), decodings, choose_device(options.device)
-    )
-    texts, probabilities = writer.best_texts(inputs[rows].tolist(), treatments)
+    some, position, device = real.take(sources), manifest.inputs.index(target), choose_device(options.device)
+    inputs, texts = (np.array(some.texts(name), dtype=object) for name in (input, target))
+    if is_editing:
+        written = Editor(reader, Filler(str(options.filler)), position, device).edits(inputs, texts, some.target.labels)
+    else:
+        decodings = [Decoding(options.beams), *(Decoding(1, seed) for seed in range(1, options.candidates))]
+        writer = _Writer(TextGenerator.load(folder.exported_model), reader, position, decodings, device)
+        written = writer.for_other_labels(inputs, some.target.labels)
 
-    wanted = probabilities[np.arange(len(rows)), treatments]
-    accepted = (probabilities.argmax(axis=1) == treatments) & (wanted >= options.min_probability)
-    outcomes = _outcomes(inputs, targets, rows, texts, accepted)
-    kept = outcomes == "kept"
-    spelled = _label_cells(table.frame[column[manifest.label]], labels, manifest.classes)
-    new = {column[settings.target]: texts[kept], column[manifest.label]: spelled[treatments[kept]]}
+    is_sure = written["accepted"] & (written["probability"] >= options.min_probability)
+    new = NewRows.of(real, input, target, written.assign(source=sources[written["source"]], accepted=is_sure))
+    if is_editing if options.filter is None else options.filter:
+        new = new.filtered()
     if processes.is_writer():
-        write_table(Path(options.out), _marked(table.frame, rows[kept], new))
+        spelled = _label_cells(table.frame[column[manifest.label]], labels, manifest.classes)
+        rows, names = new.rows.assign(source=labelled[new.rows["source"]]), (input, target, manifest.label)
+        write_table(Path(options.out), marked(table.frame, rows, [column[name] for name in names], spelled))
+    results = new.summary(table.name, str(options.out), len(table.frame))
+    return publish(results, partial(of_augmentation, is_edited=is_editing))
 
-    by_label = {
-        name: {each: int((outcomes[treatments == k] == each).sum()) for each in ("kept", *_REASONS)}
-        for k, name in enumerate(manifest.classes)
-    }
-    results = Augmentation(
-        data=table.name,
-        out=str(options.out),
-        rows=len(table.frame),
-        asked=len(rows),
-        kept=int(kept.sum()),
-        dropped={reason: int((outcomes == reason).sum()) for reason in _REASONS},
-        by_label=by_label,
-    )
-    return publish(results, of_augmentation)
+
+def _roles_in_writing(folder: RunFolder, options: AugmentOptions) -> tuple[str, str]:
+    """The input, and the target."""
+    settings = folder.generating("generator")
+    for name in options.given(AugmentOptions).keys() & {"target", "filler"}:
+        raise InputError(f"--{name} is for editing, with a run of `train`. {folder.path} writes {settings.target!r}.")
+    return settings.input, settings.target
+
+
+def _roles_in_edits(folder: RunFolder, options: AugmentOptions) -> tuple[str, str]:
+    manifest, settings = folder.trained()
+    inputs = manifest.inputs
+    if len(inputs) != 2 or manifest.task != OneOf.name:
+        raise InputError(f"{folder.path} does not give pairs of texts one label. Give a run that does.")
+    for name in options.given(AugmentOptions).keys() & {"candidates", "beams"}:
+        raise InputError(f"--{name} is for a run of `generator train`, and {folder.path} is a classifier.")
+    specs = map(Shortcut.parse, settings.shortcuts)
+    free = set(inputs) - {find_column(spec.args[0], inputs) for spec in specs if spec.kind == "only"}
+    target = find_column(options.target, inputs) if options.target else free.pop() if len(free) == 1 else None
+    if target is None:
+        raise InputError(f"Say which text to edit with --target, one of {listed(inputs)}: the one without a shortcut.")
+    return inputs[1 - inputs.index(target)], target
 
 
 @dataclass(frozen=True)
@@ -105,6 +120,14 @@ class _Writer:
     position: int
     decodings: list[Decoding]
     device: torch.device
+
+    def for_other_labels(self, inputs: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
+        rows, asked = np.nonzero(labels[:, None] != np.arange(len(self.reader.classes)))
+        texts, probabilities = self.best_texts(inputs[rows].tolist(), asked)
+        wanted, accepted = probabilities[np.arange(len(rows)), asked], probabilities.argmax(axis=1) == asked
+        return pd.DataFrame(
+            {"source": rows, "label": asked, "text": texts, "probability": wanted, "accepted": accepted}
+        )
 
     def best_texts(self, inputs: list[str], treatments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row the candidate that the reader prefers, with the reader's probabilities for it."""
@@ -122,15 +145,11 @@ class _Writer:
     def _best(self, inputs: list[str], treatments: np.ndarray) -> Arrays:
         sources, rows = self.generator.encode(inputs), np.arange(len(inputs))
         texts = [write(self.generator, sources, treatments, each, self.device) for each in self.decodings]
-        probabilities = np.array([self._read(inputs, candidate) for candidate in texts])
+        probabilities = np.array([read_pairs(self.reader, inputs, each, self.position, self.device) for each in texts])
         is_new = [[words_of(text) not in ([], words_of(inputs[at])) for at, text in enumerate(each)] for each in texts]
         best = (probabilities[:, rows, treatments] + is_new).argmax(axis=0)
         chosen = [texts[candidate][row] for row, candidate in enumerate(best)]
         return {"texts": arrays.pack_json(chosen), "probabilities": probabilities[best, rows]}
-
-    def _read(self, inputs: list[str], texts: list[str]) -> np.ndarray:
-        pairs = self.reader.encode([inputs, texts] if self.position else [texts, inputs], self.device, keep=False)
-        return softmax(predict_logits(self.reader.network, pairs, self.device, "Checking labels"), axis=1)
 
 
 def _columns_and_labels(table: Table, manifest: Manifest) -> tuple[dict[str, str], np.ndarray]:
@@ -150,28 +169,20 @@ def _columns_and_labels(table: Table, manifest: Manifest) -> tuple[dict[str, str
     return column, labels
 
 
-def _outcomes(
-    inputs: np.ndarray, targets: np.ndarray, rows: np.ndarray, texts: np.ndarray, accepted: np.ndarray
-) -> np.ndarray:
-    """Kept, or the first reason that applies. Texts are compared by their words."""
-    real = [(tuple(words_of(given)), tuple(words_of(target))) for given, target in zip(inputs, targets, strict=True)]
-    seen, outcomes = set(real), []
-    for row, text, is_accepted in zip(rows, texts, accepted, strict=True):
-        words = tuple(words_of(text))
-        faults = not words, words in real[row], not is_accepted, (real[row][0], words) in seen
-        outcomes.append(_REASONS[faults.index(True)] if any(faults) else "kept")
-        if not any(faults):
-            seen.add((real[row][0], words))
-    return np.array(outcomes)
-
-
 def _label_cells(cells: pd.Series, labels: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
     """Each class as this file writes it, so that a column of numbers stays one."""
     written = dict(zip(labels.tolist(), cells.tolist(), strict=True))
     return pd.Series([written.get(k, name) for k, name in enumerate(classes)], dtype=object).to_numpy()
 
 
-def _marked(frame: pd.DataFrame, rows: np.ndarray, new: Mapping[str, np.ndarray]) -> list[pd.DataFrame]:
-    marks = [(False, np.arange(len(frame)), "original"), (True, rows, "model-labelled")]
+def marked(frame: pd.DataFrame, rows: pd.DataFrame, columns: Sequence[str], spelled: np.ndarray) -> list[pd.DataFrame]:
+    """The real rows, and the new `rows`. `columns` are the frame's for their `input`, `text` and `label`."""
+    sources = rows["source"].to_numpy()
+    # An input that is as it was keeps its cell, which may be no string.
+    inputs = frame[columns[0]].iloc[sources].reset_index(drop=True)
+    if rows["is_mirrored"].any():
+        inputs = inputs.astype(object).mask(rows["is_mirrored"].to_numpy(), rows["input"].to_numpy())
+    new = dict(zip(columns, (inputs.to_numpy(), rows["text"].to_numpy(), spelled[rows["label"]]), strict=True))
+    marks = [(False, np.arange(len(frame)), "original"), (True, sources, "model-labelled")]
     original, generated = (dict(zip(augmented.COLUMNS, each, strict=True)) for each in marks)
-    return [frame.assign(**original), frame.iloc[rows].assign(**new, **generated)]
+    return [frame.assign(**original), frame.iloc[sources].assign(**new, **generated)]

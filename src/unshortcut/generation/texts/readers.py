@@ -5,6 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+from scipy.special import softmax
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
@@ -12,6 +15,7 @@ from unshortcut.errors import InputError
 from unshortcut.generation.generator import Memory
 from unshortcut.labelled.examples import Examples
 from unshortcut.models import hub
+from unshortcut.models.encoded import predict_logits
 from unshortcut.models.text import TextClassifier
 from unshortcut.runs import arrays
 from unshortcut.runs.folder import RunFolder
@@ -78,6 +82,16 @@ def load_reader(name: str | Path, classes: Sequence[str], *, seed: int = 0) -> T
     reader = kind(ModelChoice(name=str(name)), seed=seed)
     reader.fit_head_to(classes)
     return reader
+
+
+def read_pairs(
+    reader: TextClassifier, inputs: list[str], texts: list[str], position: int, device: torch.device
+) -> np.ndarray:
+    """Its probabilities, where `position` is the place of the `texts` in a pair."""
+    if not inputs:
+        return np.empty((0, len(reader.classes)))
+    pairs = reader.encode([inputs, texts] if position else [texts, inputs], device, keep=False)
+    return softmax(predict_logits(reader.network, pairs, device, "Checking labels"), axis=1)
 
 
 def teach(

@@ -78,6 +78,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
                 for name, test in results.tests.items()
                 for sentence in by_task(name, test.models["debiased"], test.models[plain])
             ),
+            *_parts(measured),
             *_worst_groups(results, plain),
             *uneven_errors(results),
         ],
@@ -125,7 +126,18 @@ def _aim(results: Results) -> str:
     aims = ["not to lean on the shortcut"] if results.shortcuts else []
     if edits := results.settings.get("edits"):
         aims.append(f"also on rows with {codes(edits)}")
+    if column := results.settings.get("augment"):
+        aims.append(f"also on new rows with an edited {code(column)}")
     return " and ".join(aims)
+
+
+def _parts(tests: dict[str, TestResult]) -> Iterator[str]:
+    """With new rows, what they and the method do alone."""
+    for name, test in ((name, test) for name, test in tests.items() if "rows-only" in test.models):
+        rows, method = (
+            percent(getattr(test.models[each], measure_of_gain(test))) for each in ("rows-only", "method-only")
+        )
+        yield f"On {code(name)}, the new rows alone reach {rows} %, and the method alone {method} %."
 
 
 def _gains(gains: list[Change], plain: str, aim: str, *, is_estimate: bool) -> Iterator[str]:
