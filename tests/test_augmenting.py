@@ -1,6 +1,7 @@
 """New rows by editing: the edits, the filter, `train --augment`, and the edit `generated`."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -184,6 +185,28 @@ def test_what_cannot_be_augmented_is_refused_before_training(cli, model, filler,
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("task", ["choice", "many_of"])
+def test_choices_and_several_labels_are_refused(task, run, cli, model, tmp_path):
+    rows, data, other = claims(60), tmp_path / "rows.jsonl", tmp_path / "other"
+    if task == "choice":
+        rows = pd.DataFrame({"prompt": rows["claim"], "chosen": rows["evidence"], "rejected": "the dog is gone"})
+    else:
+        rows["label"] = [[label, "odd"][: 1 + at % 2] for at, label in enumerate(rows["label"])]
+    rows.to_json(data, orient="records", lines=True)
+    train, out = ["train", data, "--shortcut", "length", "--model", model], ["--out", tmp_path / "new.csv"]
+    assert "no choices, and no list of labels" in cli(*train, "--augment", rows.columns[0], *out, code=2)
+    assert "needs one class for each row" in cli(*train, "--dirichlet-penalty", 1, *out, code=2)
+    assert "a generator needs" in cli("generator", "train", data, *out, code=2)
+    if task == "choice":
+        assert "these are choices" in cli(*train, "--edit", f"generated:@{run.path}/augmented.parquet", *out, code=2)
+
+    other.mkdir()
+    toys.edit_json(Path(shutil.copy(run.path / "run.json", other)), task=task)
+    claims(60).to_csv(pairs := tmp_path / "pairs.csv", index=False)
+    for words in ([other, pairs], [run.path, pairs, "--classifier", other]):
+        assert "one label each" in cli("generator", "augment", *words, *out, code=2)
+
+
 def test_generated_rows_are_an_edit_for_stress_and_training(run, model, tmp_path):
     path = shutil.copy(run.path / "augmented.parquet", tmp_path)
     rows, spec = claims(160), f"generated:@{path}"
@@ -199,7 +222,7 @@ def test_generated_rows_are_an_edit_for_stress_and_training(run, model, tmp_path
     effects = [unshortcut.stress(each, rows, edits=spec).edits[0].effect for each in (reading, leaning)]
     assert [(each.flipped.value, each.found) for each in effects] == [(1, False), (0, True)]
     trained = unshortcut.train(
-        rows, edits=f"{spec}+share=1", model=model, max_steps=2, baseline=False, out=tmp_path / "r"
+        rows, edits=f"{spec}+share=1", tests=claims(40, 1), model=model, max_steps=2, baseline=False, out=tmp_path / "r"
     )
     assert trained.training["debiased"].losses[-1][f"{spec}+share=1"] > 0
 

@@ -48,5 +48,7 @@ def build(spec: str | Shortcut | Callable[[Any], Any], pool: pd.DataFrame, modal
     if not isinstance(modality, kind.modality):
         raise InputError(f"The edit `{parsed}` is for {kind.modality.name} input, and this is {modality.name}.")
     if isinstance(modality, WithChoices):
+        if kind is generated.Generated:
+            raise InputError(f"The edit `{parsed}` is for pairs of texts with one label each, and these are choices.")
         return of_choices.Shuffle(parsed, pool) if kind is pairs.Order else of_choices.OfChoices(kind, parsed, pool)
     return kind(parsed, pool)

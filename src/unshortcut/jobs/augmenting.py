@@ -35,7 +35,7 @@ from unshortcut.targets import OneOf
 def check_can_augment(settings: Settings, data: Examples, shortcuts: Sequence[ShortcutModel]) -> None:
     inputs = data.schema.inputs
     if len(inputs) != 2 or not isinstance(data.target, OneOf):
-        raise InputError("--augment is for pairs of texts that have one label each.")
+        raise InputError("--augment is for pairs of texts that have one label each: no choices, and no list of labels.")
     if (column := find_column(str(settings.augment), inputs)) is None:
         raise InputError(f"--augment {settings.augment!r} is not an input. The inputs are {listed(inputs)}.")
     if taken := [name for name in augmented.COLUMNS if name in data.metadata_columns]:

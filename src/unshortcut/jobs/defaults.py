@@ -61,6 +61,8 @@ def settings_for(
     find_method(method).check_target(data.target, method, options.prior)
     if options.max_cost is not None and data.schema.target is ManyOf:
         raise InputError("--max-cost needs one right answer for each row. Lower --strength instead.")
+    if "dirichlet_penalty" in options.given(DebiasingOptions) and data.schema.target is not OneOf:
+        raise InputError("--dirichlet-penalty needs one class for each row. Other tasks have a simpler calibrator.")
     a_third = schedule.steps(min(options.max_rows or len(data), len(data))) // 3
     # A scorer of choices, or of many labels, keeps the shortcut that it learns while the loss eases in.
     ease_in = min(modality.most_ease_in_steps, a_third) if data.schema.target is OneOf else 0

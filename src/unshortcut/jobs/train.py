@@ -140,12 +140,14 @@ def _held_out_tests(split: Split, folder: RunFolder) -> dict:
 
 
 def _rows_to_debias(split: Split, on_pool: np.ndarray, settings: Settings) -> tuple[np.ndarray, "DebiasingProblem"]:
-    from unshortcut.methods.base import DebiasingProblem
+    from unshortcut.methods.base import Debiasing, DebiasingProblem
 
     data = split.data
     aims = settings.prior, data.schema.modality, settings.ease_in, settings.strength
     pool = DebiasingProblem(on_pool, data.target.take(split.pool), *aims)
-    drawn, problem = find_method(settings.method).choose_rows(pool, np.searchsorted(split.pool, split.train))
+    # With new rows, all four models start from the same real ones.
+    method = Debiasing if settings.augment else find_method(settings.method)
+    drawn, problem = method.choose_rows(pool, np.searchsorted(split.pool, split.train))
     if not np.array_equal(split.pool[drawn], split.train):
         note(
             f"The baseline trains on {len(drawn):,} random rows of {len(split.pool):,}, and the debiased model on as "

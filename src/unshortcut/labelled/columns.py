@@ -128,6 +128,11 @@ def choose_roles(table: Table, input: str | None, treatment: str | None, target:
     remedy = f"Its columns are {listed(table.columns, 30)}. Choose with --input, --treatment and --target."
     if input and input == target:
         raise InputError(f"--input and --target must be different columns of {table.name}, not both {input!r}.")
+    if not (input and treatment and target) and (layout := layouts.of_choices(table)):
+        raise InputError(
+            f"{table.name} has the choices {listed(layout.choices)}, and a generator needs pairs of texts with one "
+            f"label each. {remedy}"
+        )
     named = names.in_pair_order(column for column in table.columns if column in (input, target))
     try:
         schema = _schema(table, named if len(named) == 2 else (), treatment)
@@ -135,6 +140,8 @@ def choose_roles(table: Table, input: str | None, treatment: str | None, target:
         raise InputError(f"Cannot tell which columns of {table.name} to use. {remedy}") from error
     if len(schema.inputs) != 2 or not set(named) <= set(schema.inputs):
         raise InputError(f"A generator needs two columns of text in {table.name}. {remedy}")
+    if has_several(table.frame[schema.label].tolist()):
+        raise InputError(f"{schema.label!r} of {table.name} has several labels to a row, and a generator needs one.")
     guessed = not (input and treatment and target)
     input = input or next(column for column in schema.inputs if column != target)
     target = target or next(column for column in schema.inputs if column != input)

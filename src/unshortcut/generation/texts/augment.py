@@ -23,7 +23,7 @@ from unshortcut.generation.editing.filler import Filler
 from unshortcut.generation.options import AugmentOptions
 from unshortcut.generation.results import Augmentation
 from unshortcut.generation.texts.model import TextGenerator
-from unshortcut.generation.texts.readers import load_reader, read_pairs
+from unshortcut.generation.texts.readers import check_classifies_pairs, load_reader, read_pairs
 from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.generation.verdict import of_augmentation
 from unshortcut.job import job
@@ -97,10 +97,9 @@ def _roles_in_writing(folder: RunFolder, options: AugmentOptions) -> tuple[str, 
 
 
 def _roles_in_edits(folder: RunFolder, options: AugmentOptions) -> tuple[str, str]:
+    check_classifies_pairs(folder)
     manifest, settings = folder.trained()
     inputs = manifest.inputs
-    if len(inputs) != 2 or manifest.task != OneOf.name:
-        raise InputError(f"{folder.path} does not give pairs of texts one label. Give a run that does.")
     for name in options.given(AugmentOptions).keys() & {"candidates", "beams"}:
         raise InputError(f"--{name} is for a run of `generator train`, and {folder.path} is a classifier.")
     specs = map(Shortcut.parse, settings.shortcuts)

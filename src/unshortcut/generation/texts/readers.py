@@ -20,6 +20,7 @@ from unshortcut.models.text import TextClassifier
 from unshortcut.runs import arrays
 from unshortcut.runs.folder import RunFolder
 from unshortcut.settings import ModelChoice, Schedule
+from unshortcut.targets import OneOf
 from unshortcut.training.fit import FitEnvironment, fit_or_recall
 from unshortcut.training.hardware import suited
 from unshortcut.training.objective import Plain
@@ -72,8 +73,7 @@ class _PooledEncoder(nn.Module):
 def load_reader(name: str | Path, classes: Sequence[str], *, seed: int = 0) -> TextClassifier:
     """The model, or a run's own, with one output for each class. It `is_trained` if it knew them all by name."""
     if run := RunFolder.at(name):
-        if len(run.trained()[0].inputs) != 2:
-            raise InputError(f"{run.path} does not classify pairs of texts. Give a run that does.")
+        check_classifies_pairs(run)
         run.check_has_model()
         name = run.exported_model
     config = hub.load(AutoConfig, str(name))
@@ -82,6 +82,12 @@ def load_reader(name: str | Path, classes: Sequence[str], *, seed: int = 0) -> T
     reader = kind(ModelChoice(name=str(name)), seed=seed)
     reader.fit_head_to(classes)
     return reader
+
+
+def check_classifies_pairs(run: RunFolder) -> None:
+    manifest, _ = run.trained()
+    if len(manifest.inputs) != 2 or manifest.task != OneOf.name:
+        raise InputError(f"{run.path} does not give pairs of texts one label each. Give a run that does.")
 
 
 def read_pairs(
