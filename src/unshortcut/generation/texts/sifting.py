@@ -58,15 +58,17 @@ class NewRows:
         return replace(real, frame=frame, target=OneOf.of(real.classes, np.r_[real.target.labels, rows["label"]]))
 
     def filtered(self) -> "NewRows":
-        """Drop the new rows whose label one text gives away most, for as long as that helps (Wu et al. 2022)."""
+        """Drop the new rows whose label one text gives away most, until neither text does (Wu et al. 2022).
+
+        A round can overshoot, or gain nothing before the next one does, so the round nearest to chance is kept.
+        """
         best = trial = replace(self, reasons=(*REASONS, _FILTERED))
         least, specs = np.inf, [Shortcut("only", column) for column in (self.input, self.target)]
         with progress("Filtering", _ROUNDS + 1) as advance:
             for _ in range(_ROUNDS + 1 if len(self.rows) >= _FEWEST_ROWS_TO_PROBE else 0):
                 probes = _probe(data := trial.examples(), specs).values()
-                if (accuracy := max(each.accuracy for each in probes)) >= least:
-                    break
-                best, least = trial, accuracy
+                if (lead := max(abs(each.accuracy - 1 / len(data.classes)) for each in probes)) < least:
+                    best, least = trial, lead
                 if not (telling := [each.evidence for each in probes if each.is_found]):
                     break
                 evidence = np.max(telling, axis=0)[len(data) - len(trial.rows) :]
