@@ -218,6 +218,21 @@ TABLES = {
     "augmented-debiasing": Table(
         "generators", {"New rows": "{run}", "Model": "{model}", "dev": pct("ordinary"), "test_hard": pct("challenge")}
     ),
+    "edited-fever": Table("edited_rows", models("rebalanced", ordinary="dev", challenge="symmetric")),
+    "edited-snli": Table("edited_rows", models("rebalanced", ordinary="test", challenge="test_hard")),
+    "edited-rows": Table(
+        "edited_rows",
+        {
+            "Data": "{run}",
+            "rows": "{step}",
+            "how many": "{rows:n}",
+            "judge agrees": pct("judge_agrees"),
+            "kept text alone": pct("kept"),
+            "edited text alone": pct("edited"),
+            "overlap alone": pct("overlap"),
+            "told from real": "{told:pct}, by `{told_by}`",
+        },
+    ),
     "captions": Table("captions", CAPTIONS),
     "captions-reranked": Table("captions", CAPTIONS),
     "captions-training": Table(
