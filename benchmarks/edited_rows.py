@@ -23,28 +23,36 @@ JUDGED_SOURCES, JUDGED_BY_THE_LARGE = 250, 80
 NLI, AS_NLI = ["contradiction", "entailment", "neutral"], {"refutes": "contradiction", "supports": "entailment"}
 # The text that has the shortcut, and the one that is edited.
 COLUMNS = {"fever": ("claim", "evidence"), "snli": ("hypothesis", "premise")}
+SMALL = ["--model", SMALL_RERANKER, "--learning-rate", 2e-4]
+# The data, how many of its rows, and the model.
+RUNS = {
+    "fever": ("fever", REAL_ROWS, [*SMALL, *SEEDS]),
+    "snli": ("snli", REAL_ROWS, SMALL),
+    "fever-deeper": ("fever", 1600, []),
+}
 CPU = torch.device("cpu")
 
 
 def tests_of(folders, data):
-    """The editor was developed on the first 2,000 rows of FEVER's shuffled dev file, and on SNLI's dev file."""
+    """FEVER's first 3,000 shuffled dev rows, and SNLI's dev file, are for choosing settings."""
     if data == "fever":
         ordinary = folders.sampled("fever/dev", 2000, skip=3000)
         return {"ordinary": ordinary, "challenge": folders.whole("fever/symmetric_v1")}
     return {"ordinary": folders.sampled("snli/test", 3000), "challenge": folders.whole("snli/test_hard")}
 
 
-def run_of(folders, data):
+def run_of(folders, name):
     """Trains it, or finds it trained."""
-    (kept, edited), run = COLUMNS[data], folders.runs / f"edited-{data}"
-    rows = [folders.sampled(f"{data}/train", REAL_ROWS), "--valid", folders.sampled(f"{data}/dev", 300, skip=2000)]
+    (data, real_rows, options), run = RUNS[name], folders.runs / f"edited-{name}"
+    rows = [folders.sampled(f"{data}/train", real_rows), "--valid", folders.sampled(f"{data}/dev", 300, skip=2000)]
+    kept, edited = COLUMNS[data]
     cure = ["--shortcut", f"only:{kept}", "--method", "poe", "--prior", "uniform", "--augment", edited]
-    schedule = ["--model", SMALL_RERANKER, "--epochs", 2, "--learning-rate", 2e-4, "--no-dropout", *SEEDS]
+    schedule = ["--epochs", 2, "--no-dropout", *options]
     return run, trained(*rows, *cure, *schedule, *tested_on(**tests_of(folders, data)), "--out", run)
 
 
-def classifiers(folders, data):
-    return [row for row in each_model(run_of(folders, data)[1]) if row.pop("strength") is None]
+def classifiers(folders, name):
+    return [row for row in each_model(run_of(folders, name)[1]) if row.pop("strength") is None]
 
 
 def judge_of(name, classes):
@@ -98,7 +106,7 @@ def with_a_strong_critic(folders):
 
 def tables(folders):
     return {
-        **{f"edited-{data}": {"poe": partial(classifiers, folders, data)} for data in COLUMNS},
+        **{f"edited-{name}": {"poe": partial(classifiers, folders, name)} for name in RUNS},
         "edited-rows": {
             **{data: partial(quality, folders, data) for data in COLUMNS},
             "snli, strong critic": partial(with_a_strong_critic, folders),
