@@ -95,8 +95,8 @@ def _with_new_rows(setup: TrainingSetup, folder: RunFolder) -> Examples:
     with muted_notes():
         critic = load_reader(folder.model("method-only", setup.seed, settings), real.classes)
     editor = Editor(critic, Filler(str(settings.filler)), position, setup.environment.device)
-    texts = (np.array(real.texts(column), dtype=object) for column in (input, target))
-    new = NewRows.of(real, input, target, editor.edits(*texts, real.target.labels)).filtered()
+    kept, texts = (np.array(real.texts(column), dtype=object) for column in (input, target))
+    new = NewRows.of(real, input, target, editor.edits(kept, texts, real.target.labels)).filtered()
     if new.rows.empty:
         note("The critic accepted no edit, so every model trains on the real rows alone.")
 
