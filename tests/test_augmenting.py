@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 import toys
+from released import FORMAT_1
 from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer, pipeline
 
 import unshortcut
@@ -132,6 +133,12 @@ def test_edited_rows_are_true_to_their_labels_and_weaken_the_shortcut(run, fille
     assert summary["shortcuts"]["only:claim"]["before"] > 0.8 > 0.7 > summary["shortcuts"]["only:claim"]["after"]
     assert "is not a" not in cli(*command, "--target", "label", code=2)
     assert "is for a run of `generator train`" in cli(*command, "--beams", 2, code=2)
+
+
+def test_a_generators_rows_are_filtered_only_when_asked(cli, tmp_path):
+    toys.pairs(4).to_csv(data := tmp_path / "pairs.csv", index=False)
+    command = ["generator", "augment", FORMAT_1 / "generator", data, "--out", tmp_path / "more.csv", "--json"]
+    assert ["predictable" in cli(*command, *flags)["dropped"] for flags in ([], ["--filter"])] == [False, True]
 
 
 def test_the_filter_drops_the_rows_that_bring_a_new_shortcut_and_the_probe_spots_them():

@@ -14,7 +14,9 @@ from platformdirs import user_cache_path
 from unshortcut import files
 from unshortcut.errors import InputError
 
-Kind = Literal["baselines", "edited", "features", "helpers", "logits", "onnx", "patches", "shortcuts", "tokens", "written"]
+Kind = Literal[
+    "baselines", "edited", "features", "helpers", "logits", "onnx", "patches", "shortcuts", "tokens", "written"
+]
 UNFINISHED, LOCK = "-unfinished", ".lock"
 _GB = 10**9
 
