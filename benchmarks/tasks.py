@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from common import SEEDS, SMALL_RERANKER, interval_of_gain, main, scores, tested_on, trained, with_spread
+from common import SEEDS, SMALL_RERANKER, main, scores, tested_on, trained, with_spread
 
 import unshortcut
 
@@ -14,7 +14,7 @@ LABELS_RECIPE = {"epochs": 2, "learning_rate": 3e-4, "batch_size": 32}
 
 def against_length(folders, data, rows, tokens, strength, **tests):
     recipe = ["--model", SMALL_RERANKER, "--epochs", 1, "--batch-size", 16, "--max-rows", rows, "--max-length", tokens]
-    method = ["--shortcut", "length", "--method", "poe", "--strength", strength]
+    method = ["--shortcut", "length", "--strength", strength]
     files = tested_on(**{name: folders.whole(file) for name, file in tests.items()})
     out = folders.runs / f"length-{data}-{strength}"
     results = trained(folders.whole(f"{data}/train"), *method, *recipe, *SEEDS, *files, "--out", out)
@@ -22,10 +22,10 @@ def against_length(folders, data, rows, tokens, strength, **tests):
         own, row = scores(results, model), {"model": model}
         row["strength"] = own["test"]["strength"] if model == "adjusted" else strength if model == "debiased" else None
         for measure in MEASURES:
-            row |= with_spread(measure, own["test"][measure]) | interval_of_gain(measure, own["test"][measure])
+            row |= with_spread(measure, own["test"][measure])
         row["mean_of_both"] = (row["longer_wins_accuracy"] + row["shorter_wins_accuracy"]) / 2
         for name in tests.keys() - {"test"}:
-            row |= with_spread(name, own[name]["accuracy"]) | interval_of_gain(name, own[name]["accuracy"])
+            row |= with_spread(name, own[name]["accuracy"])
         yield row
 
 
@@ -118,7 +118,7 @@ def tables(folders):
     )
     return {
         "convarg": {"1": partial(convarg, 1)},
-        "alpacaeval": {"1": partial(alpacaeval, 1)},
+        "alpacaeval": {str(strength): partial(alpacaeval, strength) for strength in (1, 1.25)},
         "goemotions": {"ours": partial(several_labels, folders), "stock": partial(stock_trainer, folders)},
         "choice-audits": {
             name: partial(audited, folders, name) for name in ("alpacaeval", "convarg", "arct", "openbookqa")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import unshortcut
 from unshortcut.errors import InputError
 from unshortcut.labelled.loading import load_examples
 from unshortcut.options import DataOptions
@@ -110,10 +111,16 @@ def test_the_chosen_answers_place_does_not_depend_on_which_one_is_chosen():
 
 
 def test_ties_are_skipped_and_counted():
-    data = load(PAIRS | {"winner": ["tie", "tie (bothbad)", *winners("model_a", "model_b")[2:]]})
-    assert (len(data), data.rows_skipped) == (ROWS - 2, 2)
+    data = load(PAIRS | {"winner": ["tie", "tie (bothbad)", "N/A", *winners("model_a", "model_b")[3:]]})
+    assert (len(data), data.rows_skipped) == (ROWS - 3, 3)
     data = load(LAYOUTS["winner in 0/1 columns"] | {"winner_model_b": [0] * 3 + winners(0, 1)[3:]})
     assert (len(data), data.rows_skipped) == (ROWS - 2, 2)
+
+
+def test_an_empty_answer_is_kept_and_noted():
+    results = unshortcut.audit({"prompt": PROMPTS, "chosen": GOOD, "rejected": ["", *BAD[1:]]}, shortcuts="length")
+    assert results.rows == ROWS
+    assert any("a choice is empty in 1 row" in note for note in results.notes)
 
 
 def test_the_number_of_choices_may_vary():

@@ -99,10 +99,7 @@ def test_a_cue_that_only_comes_with_length_is_said_to():
         lambda count: " ".join(f"**{n}**" if rng.random() < 0.15 else f"{n}word" for n in rng.integers(999, size=count))
     )
     found = unshortcut.audit(rows, shortcuts=["format", "length"]).with_role("suspect")
-    assert [(each.name, each.why) for each in found] == [
-        ("length", None),
-        ("format", "Most of that comes from length."),
-    ]
+    assert [(each.name, "from length" in str(each.why)) for each in found] == [("length", False), ("format", True)]
 
 
 @pytest.mark.parametrize("calibrator", ["dirichlet", "temperature"])

@@ -18,6 +18,8 @@ def test_a_demo_succeeds_offline_with_no_warning_and_its_next_command_runs(cli, 
     assert verdict["warnings"] == results["notes"] == []
     assert results["tests"]["shifted"]["models"]["debiased"]["accuracy"]["gain"]["interval"][0] > 0
     assert f"Wrote {results['tests']['shifted']['rows']:,} rows" in cli(*shlex.split(results["command"])[1:])
+    if kind == "labels":
+        assert "the F1 of `billing` fell" in verdict["sections"]["What it cost"][-1]
     if kind == "text":
         assert {cue["cue"] for cue in results["shortcuts"][0]["cues"]} == PLANTED
         audited = unshortcut.audit(tmp_path / "data" / "train.csv", shortcuts="only:text")

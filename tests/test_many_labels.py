@@ -66,6 +66,11 @@ def test_a_label_column_that_is_not_0_or_1_is_named(cli, tmp_path):
     assert "line 4: 'b' is '0.5'" in cli("audit", tmp_path / "rows.csv", "--label", "a", "--label", "b", code=2)
 
 
+def test_a_guessed_label_column_with_one_bad_cell_is_not_left_out():
+    with pytest.raises(InputError, match="row 3: 'c' is 'n/a'"):
+        load(TEST[["text"]].assign(a=[0, 1, 1] * 50, b=[0, 1, 0] * 50, c=["1", "0", "n/a", *["0"] * 147]))
+
+
 def test_an_audit_names_the_planted_word_for_its_label_only():
     [found] = unshortcut.audit(TRAIN, shortcuts="words:office").shortcuts
     assert [(cue.cue, cue.label) for cue in found.cues] == [("office", "billing")]

@@ -12,7 +12,7 @@ from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
 from unshortcut.options import ANSWERS
 
-_TIE = re.compile(r"(tie|tied|draw|both|neither|equal|same)\b.*|0[.,]5|-|-1|<na>|")
+_NO_ANSWER = re.compile(r"(tie|tied|draw|both|neither|equal|same)\b.*|0[.,]5|-|-1|<na>|#?n/?a|nan|null|none|")
 
 Spellings = Callable[[int, list[str]], Sequence[Any]]
 """From a row's position and its choices, to the label that would name each choice."""
@@ -35,7 +35,7 @@ def as_letters(
         if answer_is in (None, name)
     }
     unread = {
-        name: [at for at, place in enumerate(places) if place is None and not _TIE.fullmatch(keys[at])]
+        name: [at for at, place in enumerate(places) if place is None and not _NO_ANSWER.fullmatch(keys[at])]
         for name, places in found.items()
     }
     if not (fitting := [name for name in found if not unread[name]]):

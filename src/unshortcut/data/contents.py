@@ -32,10 +32,10 @@ def holds_numbers(table: Table, column: str) -> bool:
     return _mostly([bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell)) for cell in sample_texts(table, column)])
 
 
-def holds_flags(table: Table, column: str) -> bool:
-    """Both zeros and ones, of which one may be too rare for the sample."""
-    cells = {cell.lower() for cell in sample_texts(table, column)}
-    are_flags = bool(cells) and cells <= {"0", "1", "0.0", "1.0", "true", "false"}
+def holds_flags(table: Table, column: str, share: float = 1) -> bool:
+    """Both zeros and ones, of which one may be too rare for the sample, in this share of its cells."""
+    is_flag = [cell.lower() in {"0", "1", "0.0", "1.0", "true", "false"} for cell in sample_texts(table, column)]
+    are_flags = bool(is_flag) and sum(is_flag) >= share * len(is_flag)
     return are_flags and len(set(map(names.as_text, table.frame[column].tolist()))) > 1
 
 

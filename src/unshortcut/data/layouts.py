@@ -92,8 +92,10 @@ def has_implicit_prompt(table: Table, choices: Sequence[str]) -> bool:
 
 
 def label_columns(table: Table) -> list[str]:
-    flags = [column for column in table.columns if contents.holds_flags(table, column)]
-    return flags if len(flags) > 1 else []
+    """One with a few other cells is among them, so that those are reported and the label is not left out."""
+    if sum(contents.holds_flags(table, column) for column in table.columns) < 2:
+        return []
+    return [column for column in table.columns if contents.holds_flags(table, column, share=0.9)]
 
 
 def refuse_numbers(table: Table) -> None:

@@ -23,7 +23,7 @@ def behind_length(ranked: Sequence[Probed], data: Examples) -> list[Probed]:
         if each is length or _bits([length, each], data) - alone >= _SHARE_OF_ITS_OWN * _bits([each], data):
             own.append(each)
         else:
-            echoes.append(each.with_result(why="Most of that comes from length."))
+            echoes.append(each.with_result(why="Most of what it says comes from length."))
     return [*own, *echoes, *ranked[len(suspects) :]]
 
 

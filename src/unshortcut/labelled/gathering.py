@@ -68,7 +68,7 @@ def with_label_lists(table: Table, flags: list[str], label: str) -> Table:
         row, column = odd.stack().idxmax()
         raise InputError(
             f"{table.name}, {table.unit} {row}: {column!r} is {keys.at[row, column]!r}. "
-            "Where there are several --label columns, each must hold 0 or 1."
+            "Each of several label columns must hold 0 or 1. If it is no label, name the others with --label."
         )
     lists = [[flag for flag, key in zip(flags, row, strict=True) if key == "1"] for row in keys.to_numpy().tolist()]
     column = pd.Series(lists, index=keys.index, dtype=object).mask(is_unlabelled, None)

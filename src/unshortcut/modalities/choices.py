@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from unshortcut.console import note
 from unshortcut.data import names
 from unshortcut.data.choices import CHOICES, LETTERS, Choices
 from unshortcut.data.tables import Table
+from unshortcut.errors import counted
 from unshortcut.modalities.text import Text
 from unshortcut.options import DEFAULT_TEXT_MODEL
 from unshortcut.spec import Shortcut
@@ -25,7 +27,12 @@ class WithChoices(Text):
         return column in table.columns and isinstance(table.frame[column].iloc[0], Choices)
 
     def read(self, table: Table, column: str) -> list[Any]:
-        return list(map(Choices, table.frame[column])) if column == CHOICES else super().read(table, column)
+        if column != CHOICES:
+            return super().read(table, column)
+        cells = list(map(Choices, table.frame[column]))
+        if empty := sum(not all(text.strip() for text in cell.offered) for cell in cells):
+            note(f"{table.name}: a choice is empty in {counted(empty, 'row')}.")
+        return cells
 
     def identity(self, cell: Any) -> str:
         return "\0".join(map(names.fold, cell.offered)) if isinstance(cell, Choices) else names.fold(cell)

@@ -99,7 +99,7 @@ def _example(trial: Trial, pairs: Pairs, at: int, sample: Sample, has_probabilit
         return Answer(
             inputs={column: text[:_SHOWN_CHARACTERS] for column, text in sample.schema.modality.shown(row).items()},
             prediction=pairs.answer(probabilities),
-            probability=float(probabilities.max()) if has_probabilities else None,
+            probability=float(probabilities.max()) if has_probabilities and not pairs.by_label else None,
             thumbnail=sample.schema.modality.thumbnail(next(iter(row.values()))),
         )
 

@@ -10,7 +10,7 @@ from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.groups import uneven_errors
 from unshortcut.report.verdict.shortcuts import describe
-from unshortcut.report.verdict.tasks import by_task
+from unshortcut.report.verdict.tasks import by_task, label_that_lost_most
 from unshortcut.results import Results
 from unshortcut.results.edits import EditResult
 from unshortcut.results.estimates import Score
@@ -160,8 +160,11 @@ def _worst_groups(results: Results, plain: str) -> Iterator[str]:
 
 def _costs(costs: list[Change], results: Results) -> Iterator[str]:
     for change in costs:
-        nothing = "Nothing that shows. " * (len(costs) == 1 and change.after >= change.before)
+        models = results.tests[change.test].models
+        lost = list(label_that_lost_most(change.test, models["debiased"], models["baseline"]))
+        nothing = "Nothing that shows. " * (len(costs) == 1 and change.after >= change.before and not lost)
         yield f"{nothing}On all the rows of {change.where}, {change}."
+        yield from lost
     if not costs:
         before, after = (
             fmean(seed.validation_accuracy or 0 for seed in results.training[name].by_seed)

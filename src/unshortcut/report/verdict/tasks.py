@@ -18,3 +18,12 @@ def by_task(test: str, model: ModelResult, baseline: ModelResult | None = None) 
     if model.longer_wins_accuracy and model.shorter_wins_accuracy:
         longer, shorter = figure("longer_wins_accuracy"), figure("shorter_wins_accuracy")
         yield f"On {code(test)}, it gets {shorter} where a shorter choice is right, and {longer} where the longest is."
+
+
+def label_that_lost_most(test: str, model: ModelResult, baseline: ModelResult) -> Iterator[str]:
+    """A mean over many labels hides what the shortcut's own label pays."""
+    gains = {label: each.f1.gain for label, each in model.classes.items() if each.f1 and each.f1.gain}
+    if model.macro_f1 and (lost := [label for label, gain in gains.items() if gain.interval[1] < 0]):
+        label = min(lost, key=lambda each: gains[each].interval[1])
+        before, after = (percent(each.classes[label].f1) for each in (baseline, model))
+        yield f"On {code(test)}, the F1 of {code(label)} fell from {before} % to {after} %."
