@@ -261,6 +261,20 @@ def test_stress_finds_what_a_judge_leans_on(judge, found):
     assert found_by(unshortcut.stress(judge, questions(150), edits=["pad", "format", "order"])) == found
 
 
+def test_the_cure_for_padding_is_length_and_for_order_there_is_none():
+    def command(judge):
+        return unshortcut.stress(judge, TEST, edits=["pad", "order"], train=TRAIN).command
+
+    assert "shortcuts=['length'], out=" in command(longer_wins)
+    assert command(lambda rows: ["A"] * len(rows)) is None
+
+
+def test_a_group_of_words_has_the_rows_in_which_any_choice_says_one(run):
+    results = unshortcut.evaluate(run, TEST, groups="words:refunded")
+    says_it = (TEST["chosen"] + TEST["rejected"]).str.contains("refunded")
+    assert results.tests["test"].models["debiased"].groups["refunded"].rows == says_it.sum() > 0
+
+
 def test_a_sheet_scored_elsewhere_gives_the_same_result(cli, tmp_path):
     TEST.to_csv(tmp_path / "rows.csv", index=False)
     cli("edit", tmp_path / "rows.csv", "--edit", "pad", "--out", sheet := tmp_path / "sheet.jsonl")

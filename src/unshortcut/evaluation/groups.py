@@ -1,12 +1,14 @@
 """`--group`: the subsets of a test set that get scores of their own."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.data import names
+from unshortcut.data.choices import CHOICES
 from unshortcut.data.lists import as_lists
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
@@ -64,6 +66,10 @@ def _by_words(data: Examples, spec: Shortcut) -> Groups:
         if (column := names.find_column(name, columns)) is None:
             raise InputError(f"--group {spec}: {name!r} is not an input. The inputs are {listed(columns)}.")
         columns = (column,)
+    if data.schema.layout.choices:
+        data = replace(
+            data, frame=data.frame.assign(**{CHOICES: ["\n".join(each.offered) for each in data.inputs[-1]]})
+        )
     matches = rows_with_words(data, read_words(spec.args) if spec.args else identity_terms(), columns)
     if spec.args and (absent := [word for word, has in matches.items() if not has.any()]):
         note(f"{data.name} has no row with {listed(absent)}.")

@@ -168,9 +168,11 @@ def _train_command(edits: Sequence[EditResult], train: Examples | None, options:
     if train is None or not (failed := [(spec, expects) for spec, expects in failed if spec.kind in KINDS]):
         return None
     # Nothing says what the label of a changed row is, so there the matching shortcut is the safer cure.
-    shortcuts = (shortcut_for(spec, train.schema.inputs) for spec, expects in failed if expects == "change")
-    cure = {
-        "shortcuts": list(dict.fromkeys(str(each) for each in shortcuts if each)),
-        "edits": [str(spec) for spec, expects in failed if expects == "same"],
-    }
+    shortcuts = [shortcut_for(spec, train.schema.inputs) for spec, expects in failed if expects == "change"]
+    taught = [spec for spec, expects in failed if expects == "same"]
+    if train.schema.layout.choices:
+        # Training on `pad` would only teach a dislike of repeats, and a model that is trained here sees no order.
+        shortcuts += [Shortcut("length") for spec in taught if spec.kind == "pad"]
+        taught = [spec for spec in taught if spec.kind not in ("pad", "order")]
+    cure = {"shortcuts": list(dict.fromkeys(str(each) for each in shortcuts if each)), "edits": list(map(str, taught))}
     return train_command(options.train, train, replace(options, label_map=None), **cure) if any(cure.values()) else None
