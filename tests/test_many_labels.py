@@ -76,6 +76,13 @@ def test_an_audit_names_the_planted_word_for_its_label_only():
     assert [(cue.cue, cue.label) for cue in found.cues] == [("office", "billing")]
 
 
+def test_noise_holds_no_information_however_many_labels_there_are():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.random((400, 60)) < 0.3).add_prefix("tag ").assign(text=TRAIN["text"])
+    [result] = unshortcut.audit(rows, shortcuts="words:office").shortcuts
+    assert result.bits.value < 0
+
+
 def test_each_labels_shortcut_probability_is_its_share_among_rows_with_the_same_cue():
     probabilities = unshortcut.shortcut_probabilities(TRAIN, "words:office")
     has_cue = TRAIN["text"].str.contains("office")

@@ -115,7 +115,9 @@ def _evaluate(
     as_json: Json = False,
 ) -> None:
     with shell.running():
-        if check and "train" not in arguments and not Path(arguments["model"], "run.json").expanduser().exists():
+        from unshortcut.runs.folder import RunFolder
+
+        if check and "train" not in arguments and not RunFolder.at(arguments["model"]):
             raise InputError("--check needs the model's training data, to find its shortcuts. Give that with --train.")
         results = unshortcut.evaluate(**arguments)
     shell.show(results, arguments.get("out"), as_json=as_json)

@@ -19,7 +19,7 @@ from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full
 from unshortcut.shortcuts.rescaling import rescale
 from unshortcut.shortcuts.summary import Summary, summarise
 from unshortcut.shortcuts.tempering import temper
-from unshortcut.targets import OneOf, Target
+from unshortcut.targets import ManyOf, OneOf, Target
 
 _BITS_THAT_MATTER = 0.02
 _FEWEST_ROWS = 20
@@ -92,7 +92,9 @@ def _bits_by_row(raw: Probabilities, data: Examples) -> np.ndarray:
     lean slightly against their labels, and a freer calibrator would find that.
     """
     if not isinstance(data.target, OneOf):
-        return np.log2(data.target.lift(rescale([raw], data.target, np.zeros(len(data)))[0]).clip(min=FLOOR)).round(9)
+        # A scale for each of many labels would fit the noise, so there each half of the rows gets the other's.
+        halves = np.random.default_rng(0).integers(1 + isinstance(data.target, ManyOf), size=len(data))
+        return np.log2(data.target.lift(rescale([raw], data.target, halves)[0]).clip(min=FLOOR)).round(9)
     labels, by_chance = data.target.labels, data.target.shares[data.target.labels]
     if are_many(len(data.classes)):
         of_label = summarise(temper([raw], labels, np.zeros(len(data)))[0], data.target).of_label
