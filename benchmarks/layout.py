@@ -47,6 +47,14 @@ def rates(title):
 LOSS = {"Model": "`{model}`", "calibrator": "{calibrator}"}
 PICTURES = {"ordinary": spread("ordinary"), "unbiased": spread("unbiased")}
 NLI = ("entailment", "neutral", "contradiction")
+BY_LENGTH = {
+    "Model": ("{model}", ", strength {strength:g}"),
+    "accuracy": spread("accuracy"),
+    "longer wins": spread("longer_wins_accuracy"),
+    "shorter wins": spread("shorter_wins_accuracy"),
+    "mean of both": pct("mean_of_both"),
+    "correlation with length": spread("length_correlation", ".2f"),
+}
 CAPTION_OVERLAPS = {"CIDEr-D": "cider", "BLEU-4": "bleu4", "ROUGE-L": "rouge_l"}
 CAPTION_SHARES = {"CHAIRs": "chair_s", "CHAIRi": "chair_i", "object recall": "object_recall"}
 CAPTIONS = {
@@ -263,6 +271,30 @@ TABLES = {
             "changed": pct("flipped"),
             "control": pct("control"),
             "kept": pct("kept"),
+        },
+    ),
+    "alpacaeval": Table("tasks", BY_LENGTH | {"LLMBar adversarial": spread("llmbar")}),
+    "convarg": Table("tasks", BY_LENGTH),
+    "choice-audits": Table(
+        "tasks",
+        {
+            "Data": "`{run}`",
+            "first suspect": "`{first}`",
+            "its accuracy": pct("accuracy"),
+            "guessing": pct("guessing"),
+            "strongest cue": "{cue}",
+            "other suspects": "{others}",
+            "false alarms": "{alarms} of {shuffles}",
+        },
+    ),
+    "reward-speed": Table("reward_speed", rates("Trainer") | {"peak memory, GB": "{peak_gb:.1f}"}),
+    "goemotions": Table(
+        "tasks",
+        {
+            "Model": "{model}",
+            "micro-F1": pct("micro_f1"),
+            "macro-F1": pct("macro_f1"),
+            "F1 of gratitude": pct("gratitude"),
         },
     ),
     "stress-real": Table(
