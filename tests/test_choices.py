@@ -80,6 +80,17 @@ def test_an_audit_finds_the_planted_word_and_nothing_once_the_answers_are_drawn_
     assert [each.name for each in unshortcut.audit(rows).shortcuts if each.found] == []
 
 
+def test_a_cue_holds_in_rows_like_its_own_and_breaks_where_the_answers_are_drawn_at_random():
+    alike = questions(600, seed=1)
+    drawn = alike.assign(label=np.random.default_rng(1).integers(alike["choices"].map(len)))
+    [found] = unshortcut.audit(questions(600), shortcuts="words:not", tests={"alike": alike, "drawn": drawn}).shortcuts
+    there = found.cues[0].tests
+    assert (there["alike"].standing, there["drawn"].standing) == ("holds", "breaks")
+    says = [["not" in text.split() for text in choices] for choices in alike["choices"]]
+    hits = [each[label] for each, label in zip(says, alike["label"], strict=True) if len(set(each)) == 2]
+    assert (there["alike"].rows, there["alike"].share) == (len(hits), pytest.approx(np.mean(hits)))
+
+
 @pytest.mark.parametrize("cue", ["format", "position", "overlap"])
 def test_each_shortcut_finds_its_own_cue_and_no_other(cue):
     rows = questions(300)

@@ -72,8 +72,10 @@ def test_a_guessed_label_column_with_one_bad_cell_is_not_left_out():
 
 
 def test_an_audit_names_the_planted_word_for_its_label_only():
-    [found] = unshortcut.audit(TRAIN, shortcuts="words:office").shortcuts
+    tests = {"alike": TEST, "shifted": made_up.tagged_tickets(300, agreement=0, seed=1)}
+    [found] = unshortcut.audit(TRAIN, shortcuts="words:office", tests=tests).shortcuts
     assert [(cue.cue, cue.label) for cue in found.cues] == [("office", "billing")]
+    assert [each.standing for each in found.cues[0].tests.values()] == ["holds", "breaks"]
 
 
 def test_noise_holds_no_information_however_many_labels_there_are():

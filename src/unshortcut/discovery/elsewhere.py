@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -53,14 +54,32 @@ class Effect(NamedTuple):
 def in_test(has: np.ndarray, label: int, data: Examples, has_there: np.ndarray, test: Examples) -> Elsewhere:
     """`has` marks the rows of the data that have the cue, and `has_there` those of the test file."""
     there = test.target.from_model[label]
-    in_class = test.target.labels == there
-    here = Effect.of_cue(has, test.target.from_model[data.target.labels] == there)
+    in_class = test.target.has(test.target.labels, there)
+    here = Effect.of_cue(has, data.target.members(data.target.labels) @ (test.target.from_model == there) > 0)
     return Elsewhere(
         standing=here.standing(Effect.of_cue(has_there, in_class)),
         rows=int(has_there.sum()),
         share=float(in_class[has_there].mean()) if has_there.any() else None,
         base=float(in_class.mean()),
     )
+
+
+def among_choices(has: np.ndarray, label: str, data: Examples, has_there: np.ndarray, test: Examples) -> Elsewhere:
+    """The same for a cue of `right` or `wrong` choices, in the rows where only some have it. `has` marks choices."""
+
+    def marks(has: np.ndarray, target: Target) -> tuple[Effect, np.ndarray, np.ndarray]:
+        favoured = np.zeros(target.blind.shape, dtype=bool)
+        favoured[target.blind > 0] = has if label == "right" else ~has
+        chance = (favoured * target.blind).sum(axis=1)
+        differs = (chance > 0) & (chance < 1 - 1e-9)
+        hits, chance = target.likelihood(favoured)[differs], chance[differs]
+        if not differs.any():
+            return Effect(0, np.inf), hits, chance
+        return Effect((hits - chance).mean(), (chance * (1 - chance)).mean() / len(hits)), hits, chance
+
+    here, (there, hits, chance) = marks(has, data.target)[0], marks(has_there, test.target)
+    share, base = (float(hits.mean()), float(chance.mean())) if len(hits) else (None, test.target.guessing)
+    return Elsewhere(standing=here.standing(there), rows=len(hits), share=share, base=base)
 
 
 def breaks_within(part: np.ndarray, has: np.ndarray, in_class: np.ndarray) -> bool:
@@ -90,8 +109,11 @@ def with_tests(probed: Probed, data: Examples, tests: Mapping[str, Examples]) ->
     def tested(shown: Shown, name: str) -> Shown:
         if not (both := {test: rows[name] for test, rows in there.items() if name in rows and name in here}):
             return shown
-        label = data.classes.index(shown.label)
-        return replace(shown, tests={t: in_test(here[name], label, data, has, tests[t]) for t, has in both.items()})
+        if isinstance(data.target, Choice):
+            judge = partial(among_choices, here[name], shown.label, data)
+        else:
+            judge = partial(in_test, here[name], data.classes.index(shown.label), data)
+        return replace(shown, tests={test: judge(has, tests[test]) for test, has in both.items()})
 
     standings: dict[str, Standing] = {}
     for name, test in tests.items() if result.found and not are_many(len(data.classes)) else ():

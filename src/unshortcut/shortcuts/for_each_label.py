@@ -1,5 +1,6 @@
 """Several labels a row: the rows are read once, and each label gets a yes-or-no model of its own."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +49,9 @@ class ForEachLabel(Adapted):
                 examples = [data.show(data.frame.index.get_loc(each.row)) for each in cue.examples]
                 ranked.append(((rank, -strength), replace(cue, label=name, examples=examples)))
         return [cue for _, cue in sorted(ranked, key=lambda each: each[0])[:MOST_CUES]]
+
+    def rows_with(self, cues: Sequence[str], data: Examples) -> dict[str, np.ndarray]:
+        return self.reader.rows_with(cues, data)
 
     def judged_rows(self, data: Examples) -> np.ndarray:
         return self.reader.judged_rows(data)

@@ -1,5 +1,6 @@
 """Choices: each is read as a row of its own, and a conditional logit learns which of a question's is right."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -100,6 +101,10 @@ class OverChoices(Adapted):
             if len(kept) == _MOST_CUES:
                 break
         return kept
+
+    def rows_with(self, cues: Sequence[str], data: Examples) -> dict[str, np.ndarray]:
+        """For each choice of each row in turn."""
+        return self.reader.rows_with(cues, flattened(data))
 
     def judged_rows(self, data: Examples) -> np.ndarray:
         """For something that is looked for, the rows in which a choice has it."""

@@ -96,6 +96,8 @@ def _tests(results: Results) -> Iterator[str]:
         standings = {each.name: each.tests.get(test) for each in results.shortcuts if each.role != "leak"}
         for cue in (cue for each in results.shortcuts if each.is_task for cue in own_cues(each, results)):
             standings[cue.cue] = cue.tests[test].standing if test in cue.tests else None
+        for each in (each for each in results.with_role("suspect") if each.tests.get(test) == "unclear"):
+            standings |= {cue.cue: cue.tests[test].standing for cue in each.cues[:1] if test in cue.tests}
         broken, held = ([name for name in standings if standings[name] == each] for each in ("breaks", "holds"))
         breaks = f"the link to the label breaks for {codes(broken)}" if broken else "nothing clearly breaks"
         yield f"In {code(test)}, {breaks}." + (f" The link holds for {codes(held)}." if held else "")

@@ -76,7 +76,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
             *(
                 sentence
                 for name, test in results.tests.items()
-                for sentence in by_task(name, test.models["debiased"], test.models[plain])
+                for sentence in by_task(results, name, test.models["debiased"], test.models[plain])
             ),
             *_parts(measured),
             *_worst_groups(results, plain),

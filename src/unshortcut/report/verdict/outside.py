@@ -55,7 +55,7 @@ def _scores(results: Results) -> Iterator[str]:
             f"On {code(name)} it gets {percent(model.accuracy)} % of the rows right, where {guessing(results)} "
             f"gets {percent(test.majority)} %."
         )
-        yield from by_task(name, model)
+        yield from by_task(results, name, model)
         if model.leaning and results.task != "one_of":
             towards, away = percent(model.leaning.towards), percent(model.leaning.away)
             yield f"It gets {towards} % where the shortcut points to the right answer, and {away} % where it does not."
