@@ -28,6 +28,7 @@ SMALL = ["--model", SMALL_RERANKER, "--learning-rate", 2e-4]
 RUNS = {
     "fever": ("fever", REAL_ROWS, [*SMALL, *SEEDS]),
     "snli": ("snli", REAL_ROWS, SMALL),
+    "fever-deeper": ("fever", 1600, []),
 }
 CPU = torch.device("cpu")
 

@@ -227,6 +227,7 @@ TABLES = {
         "generators", {"New rows": "{run}", "Model": "{model}", "dev": pct("ordinary"), "test_hard": pct("challenge")}
     ),
     "edited-fever": Table("edited_rows", models("rebalanced", ordinary="dev", challenge="symmetric")),
+    "edited-fever-deeper": Table("edited_rows", models("rebalanced", ordinary="dev", challenge="symmetric")),
     "edited-snli": Table("edited_rows", models("rebalanced", ordinary="test", challenge="test_hard")),
     "edited-rows": Table(
         "edited_rows",
