@@ -130,6 +130,7 @@ def test_pictures_are_edited_too(image_model, tmp_path):
         (["--edit", "delete:zebra"], "changes none of"),
         (["--edit", "typos", "--method", "jtt"], "is about a --shortcut"),
         (["--edit", "typos", "--shortcut", "length", "--method", "dfr"], "only its last layer"),
+        (["--edit", "typos", "--shortcut", "length", "--method", "group-dro"], "would blur"),
     ],
 )
 def test_an_edit_that_cannot_teach_is_refused_before_a_run_is_begun(cli, tickets, flags, tmp_path, words, cause):

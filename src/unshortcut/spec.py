@@ -1,6 +1,7 @@
 """The notation KIND[:ARG[,ARG]...][+option=value]..."""
 
 import re
+from collections.abc import Callable
 
 _OPTION = re.compile(r"(?<!\\)\+([a-z][a-z_-]*)=")
 _TAKES_A_LIST = ("overlap", "words", "length", "swap", "delete")
@@ -33,11 +34,11 @@ class Shortcut:
         }
         return parsed
 
-    def covers(self, spec: str) -> bool:
-        """Whether it is of this kind, with these arguments if any are given here. Case and options do not matter."""
+    def covers(self, spec: str, key: Callable[[str], str] = str.casefold) -> bool:
+        """Whether it is of this kind and, if both have arguments, has the same by `key`. Options do not matter."""
         other = Shortcut.parse(spec)
-        ours, theirs = ({arg.casefold() for arg in each.args} for each in (self, other))
-        return self.kind == other.kind and (not ours or ours == theirs)
+        ours, theirs = (set(map(key, each.args)) for each in (self, other))
+        return self.kind == other.kind and (not (ours and theirs) or ours == theirs)
 
     def __str__(self) -> str:
         args = [_escaped(arg).replace(",", "\\,") if self.kind in _TAKES_A_LIST else _escaped(arg) for arg in self.args]

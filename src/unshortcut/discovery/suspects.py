@@ -34,14 +34,8 @@ class Allowed:
     def violations(self, results: Sequence[ShortcutResult], *, discovered: bool = False) -> list[str]:
         """What the audit `discovered` counts only on request, so that a better audit fails no pipeline that passed."""
         counted = [each for each in results if not each.discovered or (discovered and each.role == "suspect")]
-        return [each.name for each in counted if each.found and not self._allows(Shortcut.parse(each.name))]
-
-    def _allows(self, found: Shortcut) -> bool:
-        def arguments(spec: Shortcut) -> set[str]:
-            return set(map(names.column_key, spec.args))
-
-        same_kind = [spec for spec in self.specs if spec.kind == found.kind]
-        return any(not (spec.args and found.args) or arguments(spec) == arguments(found) for spec in same_kind)
+        found = [each.name for each in counted if each.found]
+        return [name for name in found if not any(spec.covers(name, names.column_key) for spec in self.specs)]
 
 
 def among(probed: Sequence[Probed]) -> list[Probed]:

@@ -73,14 +73,16 @@ class Edit(ABC):
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         """None if the edit does not apply to the row."""
 
+    def changes(self, row: Row, rng: Generator) -> Iterator[Variant]:
+        """The variants that differ from the row."""
+        return (each for each in self.variants(row, rng) if row_key(row | each.changed) != row_key(row))
+
     def apply(self, rows: Sequence[Row], seed: int, affords: Callable[[list[Row]], bool] = lambda _: True) -> Edited:
         """The same for the same seed. It stops when a new row, with its source and control, is not afforded."""
         edited, sources, made, controls = list[Row](), list[int](), list[Variant](), list[Row]()
         for position, variant in self._in_turns(rows, seed):
             row = rows[position]
             new, control = row | variant.changed, [] if variant.control is None else [row | variant.control]
-            if row_key(new) == row_key(row):
-                continue
             if not affords([row, new, *control]):
                 break
             edited.append(new)
@@ -104,7 +106,7 @@ class Edit(ABC):
         """Every row's first variant comes before any row's second, since another row is better evidence."""
         # Each edit has its own random numbers, which must not depend on where a word list is kept.
         rng = np.random.default_rng([seed, zlib.crc32(self.name.partition("@")[0].encode(errors="replace"))])
-        waiting = deque((position, self.variants(row, rng)) for position, row in enumerate(rows))
+        waiting = deque((position, self.changes(row, rng)) for position, row in enumerate(rows))
         while waiting:
             position, variants = waiting.popleft()
             if variant := next(variants, None):

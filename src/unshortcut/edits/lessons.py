@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from unshortcut import edits
 from unshortcut.data.labels import ClassNames
-from unshortcut.edits.base import Edit, Row, row_key
+from unshortcut.edits.base import Edit, Row
 from unshortcut.edits.of_choices import Shuffle
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
@@ -53,9 +53,8 @@ class Lesson:
     def edited(self, row: Row, label: int, rng: Generator) -> Row | None:
         """None if it does not apply to the row."""
         is_from_another_class = self.source is not None and self.source != label
-        if is_from_another_class or (variant := next(self.edit.variants(row, rng), None)) is None:
-            return None
-        return None if row_key(new := row | variant.changed) == row_key(row) else new
+        variant = None if is_from_another_class else next(self.edit.changes(row, rng), None)
+        return row | variant.changed if variant else None
 
 
 def without_lesson(spec: str | Shortcut) -> Shortcut:

@@ -30,7 +30,7 @@ from unshortcut.options import (
 )
 from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.of_edits import check_lesson
+from unshortcut.shortcuts.of_edits import audit_lesson, check_lesson
 from unshortcut.shortcuts.on_demand import in_full
 from unshortcut.targets import Target
 
@@ -90,6 +90,8 @@ def objective(options: ObjectiveOptions) -> "Objective":
         )
     if not (options.shortcuts or options.edits):
         raise InputError("Name at least one shortcut or edit. `unshortcut.audit` lists the suspects.")
+    if options.edits and recipe.tracks_losses:
+        raise InputError(f"The method {options.method!r} weighs rows by their groups' losses, which edits would blur.")
     data = _lined_up(options)
     if options.edits and (options.tokenizer is None or type(data.schema.modality) is not Text):
         raise InputError(
@@ -97,7 +99,8 @@ def objective(options: ObjectiveOptions) -> "Objective":
         )
     lessons = [Lesson.of(spec, data) for spec in several(options.edits)]
     for lesson in lessons:
-        check_lesson(lesson, data, ShortcutConfig.of(data, options))
+        check_lesson(lesson, data)
+        audit_lesson(lesson, data, ShortcutConfig.of(data, options))
     aims = options.prior, data.schema.modality, options.ease_in, options.strength
     recipe.check_target(data.target, options.method, options.prior)
     probabilities, target = _in_file_order(_fit(data, options), data)

@@ -37,7 +37,7 @@ from unshortcut.runs.saved import saved_result, saved_validation_logits
 from unshortcut.settings import Settings
 from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.of_edits import check_lesson
+from unshortcut.shortcuts.of_edits import audit_lesson, check_lesson
 from unshortcut.shortcuts.on_demand import in_full
 from unshortcut.stressing.of_runs import stress_run
 
@@ -77,7 +77,7 @@ def train(options: TrainOptions) -> Results:
     groups = find_groups(tests, several(options.groups)) if tests else {}
 
     for lesson in lessons:
-        check_lesson(lesson, data.take(split.train), config)
+        check_lesson(lesson, data.take(split.train))
 
     read = (probing.user_data(each, data) for each in shortcuts)
     data_hash = cache.digest(data.digest, given_valid and given_valid.digest, *read)
@@ -91,6 +91,8 @@ def train(options: TrainOptions) -> Results:
         known, baseline_rows = data.take(split.known), data.take(split.train)
         for each in shortcuts:
             each.check_against(known, settings.schedule.steps(len(baseline_rows)) * settings.schedule.batch_size)
+        for lesson in lessons:
+            audit_lesson(lesson, baseline_rows, config)
         probed = [probing.probe(each, known, settings.calibrator, len(shortcuts)) for each in shortcuts]
         ensemble, joint, combined = probing.combine(probed, known, settings.calibrator)
         on_pool, on_valid = split.of_pool_and_valid(probabilities := in_full(joint))

@@ -87,6 +87,7 @@ class Debiasing(Objective):
     is_one_loss: ClassVar[bool] = True
     needs_baseline: ClassVar[bool] = False
     fits_on_validation: ClassVar[bool] = False
+    tracks_losses: ClassVar[bool] = False
     usual_strength: ClassVar[float] = 1
     targets_it_suits: ClassVar[tuple[type[Target], ...]] = (OneOf, Choice)
     labels: Tensor
@@ -108,9 +109,9 @@ class Debiasing(Objective):
             raise InputError(
                 f"--edit trains the whole network on new rows, and {needy} only its last layer. Choose one."
             )
-        if settings.edits and settings.method == "group-dro":
+        if settings.edits and cls.tracks_losses:
             raise InputError(
-                "--method group-dro weighs rows by their groups' losses, which --edit would blur. Choose one."
+                f"--method {settings.method} weighs rows by their groups' losses, which --edit would blur. Choose one."
             )
         if cls.fits_on_validation and settings.max_cost is not None:
             raise InputError(

@@ -12,6 +12,7 @@ _STEP_SIZE = 0.01
 
 
 class GroupDro(Debiasing):
+    tracks_losses = True
     groups: Tensor
     group_shares: Tensor
     prior_shift: Tensor

@@ -1,11 +1,14 @@
 """Checking that an edit has rows to work on, and that its rows bring no shortcut of their own."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from unshortcut.console import muted_notes, note
+from unshortcut.edits.base import Row
 from unshortcut.edits.lessons import Lesson
 from unshortcut.errors import InputError
 from unshortcut.labelled.examples import Examples
@@ -18,24 +21,32 @@ _MOST_ROWS_TRIED, _MOST_COPIES = 20_000, 1000
 _TELLING_ACCURACY = 0.75
 
 
-def check_lesson(lesson: Lesson, data: Examples, config: ShortcutConfig) -> None:
-    rng, columns, copies = np.random.default_rng(0), list(data.schema.inputs), []
-    sample = data.take(rng.permutation(len(data))[:_MOST_ROWS_TRIED])
-    rows = sample.frame[columns].to_dict("records")
-    for row, label in zip(rows, sample.target.labels, strict=True):
-        if copy := lesson.edited(row, label, rng):
-            copies.append((row, copy))
-        if len(copies) == _MOST_COPIES:
-            break
-    if not copies:
-        raise InputError(f"`{lesson.name}` changes none of {len(rows):,} training rows. Check the spelling.")
+def check_lesson(lesson: Lesson, data: Examples) -> None:
+    if next(_rows_and_copies(lesson, data), None) is None:
+        raise InputError(f"`{lesson.name}` changes none of {_tried(data)}. Check the spelling.")
+
+
+def audit_lesson(lesson: Lesson, data: Examples, config: ShortcutConfig) -> None:
+    copies = list(islice(_rows_and_copies(lesson, data), _MOST_COPIES))
     if len(copies) < FEWEST_ROWS_TO_TEST:
-        note(f"`{lesson.name}` changes only {len(copies)} of {len(rows):,} training rows, so it will teach little.")
+        note(f"`{lesson.name}` changes only {len(copies)} of {_tried(data)}, so it will teach little.")
     elif lesson.edit.expects == "change":
         # Real rows from one half and copies from the other, so that no probe meets a copy's own source.
         mixed = [pair[number % 2] for number, pair in enumerate(copies)]
         target = OneOf.of(["real", "edited"], np.arange(len(mixed)) % 2)
         _audit(lesson, replace(data, frame=pd.DataFrame(mixed, dtype=object), target=target), config)
+
+
+def _rows_and_copies(lesson: Lesson, data: Examples) -> Iterator[tuple[Row, Row]]:
+    rng = np.random.default_rng(0)
+    sample = data.take(rng.permutation(len(data))[:_MOST_ROWS_TRIED])
+    for row, label in zip(sample.frame[list(data.schema.inputs)].to_dict("records"), sample.target.labels, strict=True):
+        if copy := lesson.edited(row, label, rng):
+            yield row, copy
+
+
+def _tried(data: Examples) -> str:
+    return f"{min(len(data), _MOST_ROWS_TRIED):,} training rows"
 
 
 def _audit(lesson: Lesson, mixed: Examples, config: ShortcutConfig) -> None:
