@@ -20,7 +20,10 @@ BLENDS = (0, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5)
 
 
 def within_cost(debiased: Trained, setup: TrainingSetup, problem: DebiasingProblem, points: float) -> Trained:
-    """Of the blends that cost at most `points` on the validation rows, the best by shortcut-neutral accuracy."""
+    """The furthest blend that costs at most `points` on the validation rows. Beyond 1 it also has to gain there.
+
+    Up to 1 no gain is asked for: validation rows have too few hard ones to show that of a small step.
+    """
     started, classifier, plain = time.monotonic(), debiased.classifier, setup.baseline().classifier
     plain.shift_logits(np.log(problem.target_shares / problem.class_shares))
     network, validation = classifier.trainable.cpu(), setup.validation(classifier)
@@ -35,11 +38,16 @@ def within_cost(debiased: Trained, setup: TrainingSetup, problem: DebiasingProbl
     accuracy = {blend: validation.score(each)[0] for blend, each in logits.items()}
     best = max(
         (blend for blend in BLENDS if accuracy[blend] >= accuracy[0] - points / 100),
-        key=lambda blend: neutral_accuracy(target.decisions(logits[blend]), target.labels, shortcut),
+        key=lambda blend: (min(blend, 1), neutral_accuracy(target.decisions(logits[blend]), target.labels, shortcut)),
     )
     _set_blend(network, ends, best)
     if not best:
-        note(f"Seed {setup.seed}: nothing within --max-cost {points:g} beat plain training, so that is the model kept.")
+        cheapest = max(accuracy[blend] for blend in BLENDS[1:])
+        least, whole = (100 * (accuracy[0] - each) for each in (cheapest, accuracy[1]))
+        note(
+            f"Seed {setup.seed}: --max-cost {points:g} buys no debiasing, so the model kept is the plainly trained "
+            f"one. The cheapest blend costs {least:.1f} points in validation, and the method itself {whole:.1f}."
+        )
     seconds = round(debiased.result.seconds + time.monotonic() - started, 2)
     result = replace(debiased.result, blend=best, seconds=seconds, **validation.figures(logits[best]))
     return Trained(classifier, result, logits[best])
