@@ -109,10 +109,10 @@ def start():
     """Start the command line as a real process. None outlives its test."""
     started = []
 
-    def start_process(*words, launcher=("-m", "unshortcut"), env=None, **options):
-        command = [sys.executable, *launcher, *map(str, words)]
+    def start_process(*words, **options):
+        command = [sys.executable, "-m", "unshortcut", *map(str, words)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        started.append(subprocess.Popen(command, env=os.environ | (env or {}), **pipes | options))
+        started.append(subprocess.Popen(command, **pipes | options))
         return started[-1]
 
     yield start_process

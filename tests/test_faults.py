@@ -1,7 +1,7 @@
 """Crashes, interruptions and several processes, with real processes."""
 
 import json
-import resource
+import os
 import shutil
 import signal
 import socket
@@ -13,13 +13,28 @@ import pytest
 import torch
 import toys
 from filelock import FileLock
+from forking import Forked
 from safetensors.torch import load_file
 
 import unshortcut
 from unshortcut.training import sparse
 
-TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-TORCHRUN += ["--local-addr=127.0.0.1", str(Path(__file__).with_name("as_if_large.py"))]
+TORCHRUN = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+TORCHRUN += ["--start-method=fork", "--run-path", Path(__file__).with_name("as_if_large.py")]
+
+
+@pytest.fixture
+def fork(tmp_path_factory):
+    """No process outlives its test."""
+    started = []
+
+    def fork_process(*words, module="unshortcut", env=None, most_file_bytes=None):
+        started.append(Forked(tmp_path_factory.mktemp("output"), module, words, env or {}, most_file_bytes))
+        return started[-1]
+
+    yield fork_process
+    for each in started:
+        each.kill()
 
 
 @pytest.fixture
@@ -40,32 +55,31 @@ def weights(folder):
     return load_file(folder / "model.safetensors")
 
 
-def wait_for(process, folder, pattern):
+def wait_for(forked, folder, pattern):
     deadline = time.monotonic() + 180
     while not any(folder.glob(pattern)):
-        assert process.poll() is None, process.communicate()[1]
+        assert forked.process.is_alive(), forked.finish()[1]
         assert time.monotonic() < deadline
         time.sleep(0.005)
 
 
-def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, start, command, tmp_path):
-    command += ["--epochs", 6, "--patience", 6, "--batch-size", 8]
+def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, fork, command, tmp_path):
+    command += ["--epochs", 3, "--patience", 3, "--batch-size", 8]
     unbroken = cli(*command, "--out", tmp_path / "unbroken")
     run, env = tmp_path / "broken", {"UNSHORTCUT_CHECKPOINT_SECONDS": "0", "UNSHORTCUT_CACHE": str(tmp_path / "cache")}
 
-    killed = start(*command, "--out", run, env=env)
+    killed = fork(*command, "--out", run, env=env)
     wait_for(killed, run, "checkpoints/baseline-seed0/best.safetensors")
     killed.kill()
-    killed.wait()
-    half_written = run / "checkpoints" / "baseline-seed0" / "checkpoint-149"
+    half_written = run / "checkpoints" / "baseline-seed0" / "checkpoint-74"
     half_written.mkdir()
     (half_written / "model.safetensors").write_bytes(b"half")
 
-    interrupted = start(*command, "--out", run, env=env)
+    interrupted = fork(*command, "--out", run, env=env)
     wait_for(interrupted, run, "checkpoints/debiased-seed0/best.safetensors")
-    interrupted.send_signal(signal.SIGINT)
-    assert "step 149 is incomplete" in interrupted.communicate()[1]
-    assert interrupted.returncode == 130
+    os.kill(interrupted.process.pid, signal.SIGINT)
+    assert "step 74 is incomplete" in interrupted.finish()[1]
+    assert interrupted.process.exitcode == 130
 
     resumed = cli(*command, "--out", run)
     assert resumed["training"]["baseline"]["resumed_from_step"] > 0
@@ -76,13 +90,12 @@ def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, start, c
     assert not (run / "checkpoints").exists()
 
 
-def test_two_processes_give_the_weights_of_one(cli, start, command, tmp_path, monkeypatch):
+def test_two_processes_give_the_weights_of_one(cli, fork, command, tmp_path, monkeypatch):
     monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
-    command += ["--no-dropout", "--epochs", 2, "--learning-rate", "1e-3"]
+    command += ["--no-dropout", "--epochs", 2, "--learning-rate", "1e-3", "--edit", "typos+share=0.5"]
     env = {"UNSHORTCUT_CACHE": str(tmp_path / "cache"), "UNSHORTCUT_CHECKPOINT_SECONDS": "0"}
-    output, errors = start(
-        *command, "--accumulation", 2, "--out", tmp_path / "two", launcher=TORCHRUN, env=env
-    ).communicate(timeout=240)
+    words = [*TORCHRUN, *command, "--accumulation", 2, "--out", tmp_path / "two"]
+    output, errors = fork(*words, module="torch.distributed.run", env=env).finish()
     assert output, errors
 
     one, two = cli(*command, "--out", tmp_path / "one"), json.loads(output)
@@ -104,13 +117,11 @@ def generating(tmp_path):
     return ["generator", "train", tmp_path / "pairs.csv", "--model", model, "--judge", judge, *quick]
 
 
-def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(
-    cli, start, generating, tmp_path, monkeypatch
-):
+def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(cli, fork, generating, tmp_path, monkeypatch):
     monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
     generating += ["--method", "implicit", "--alpha", 30, "--no-dropout", "--max-steps", 3]
-    two = start(*generating, "--accumulation", 2, "--out", tmp_path / "two", launcher=TORCHRUN)
-    output, errors = two.communicate(timeout=240)
+    words = [*TORCHRUN, *generating, "--accumulation", 2, "--out", tmp_path / "two"]
+    output, errors = fork(*words, module="torch.distributed.run").finish()
     assert output, errors
     one = cli(*generating, "--out", tmp_path / "one")
     cli(*generating, "--alpha", 15, "--out", tmp_path / "other")
@@ -141,48 +152,41 @@ def test_sparse_updates_resume_exactly(cli, command, tmp_path, monkeypatch):
     torch.testing.assert_close(*(weights(tmp_path / run / "model") for run in ("broken", "unbroken")), atol=0, rtol=0)
 
 
-def test_a_killed_generator_ends_as_an_unbroken_one(cli, start, generating, tmp_path):
+def test_a_killed_generator_ends_as_an_unbroken_one(cli, fork, generating, tmp_path):
     generating += ["--epochs", 4, "--patience", 4]
     unbroken = cli(*generating, "--out", tmp_path / "unbroken")
-    killed = start(*generating, "--out", tmp_path / "broken", env={"UNSHORTCUT_CHECKPOINT_SECONDS": "0"})
+    killed = fork(*generating, "--out", tmp_path / "broken", env={"UNSHORTCUT_CHECKPOINT_SECONDS": "0"})
     wait_for(killed, tmp_path / "broken", "checkpoints/generator/best.safetensors")
     killed.kill()
-    killed.wait()
     resumed = cli(*generating, "--out", tmp_path / "broken")
     assert resumed["training"]["generator"]["resumed_from_step"] > 0
     assert resumed["judged"] == unbroken["judged"]
     torch.testing.assert_close(*(weights(tmp_path / run / "model") for run in ("broken", "unbroken")), atol=0, rtol=0)
 
 
-def test_a_captioner_trains_in_two_processes_under_accelerate_launch(start, image_model, tmp_path):
+def test_a_captioner_trains_in_two_processes_under_accelerate_launch(fork, image_model, tmp_path):
     toys.pictures(40).to_parquet(tmp_path / "pictures.parquet")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     # Its --cpu starts one process. With --multi_gpu it starts them all, and --device cpu then keeps them on the CPU.
-    launcher = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2", "--main_process_ip=127.0.0.1"]
+    launcher = ["--multi_gpu", "--num_processes=2", "--main_process_ip=127.0.0.1"]
     launcher += [f"--main_process_port={port}", "-m", "unshortcut"]
     quick = ["--model", image_model, "--width", 32, "--max-steps", 3, "--warm-up", 1, "--precision", "bf16"]
     words = ["captioner", "train", tmp_path / "pictures.parquet", *quick, "--device", "cpu", "--out", tmp_path / "run"]
-    output, errors = start(*words, "--accumulation", 2, "--json", launcher=launcher).communicate(timeout=240)
+    output, errors = fork(
+        *launcher, *words, "--accumulation", 2, "--json", module="accelerate.commands.launch"
+    ).finish()
     assert output, errors
     training = json.loads(output)["training"]["captioner"]
     assert (training["steps"], set(training["losses"][-1])) == (3, {"step", "nll", "critic_loss"})
     assert set(unshortcut.predict(tmp_path / "run", toys.pictures(3), beams=1)["image_id"]) == {0, 1, 2}
 
 
-def test_a_full_disk_is_named_and_the_run_goes_on_later(cli, start, command, tmp_path):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
-
-    full = start(
-        *command,
-        "--out",
-        tmp_path / "run",
-        preexec_fn=limit_file_size,
-        env={"UNSHORTCUT_CACHE": str(tmp_path / "cache")},
-    )
-    errors = full.communicate()[1]
-    assert (full.returncode, "Traceback" in errors) == (1, False), errors
+def test_a_full_disk_is_named_and_the_run_goes_on_later(cli, fork, command, tmp_path):
+    env = {"UNSHORTCUT_CACHE": str(tmp_path / "cache")}
+    full = fork(*command, "--out", tmp_path / "run", most_file_bytes=60_000, env=env)
+    errors = full.finish()[1]
+    assert (full.process.exitcode, "Traceback" in errors) == (1, False), errors
     assert "repeat the command" in errors
     assert cli(*command, "--out", tmp_path / "run")["training"]["debiased"]["steps"] == 7
 
