@@ -127,6 +127,7 @@ def test_pictures_are_edited_too(image_model, tmp_path):
         (["--edit", "typos+label=billing"], "takes no +label"),
         (["--edit", "blank:footer+label=nonsense"], "is not one of the classes"),
         (["--edit", "typos+share=2"], "above 0 and at most 1"),
+        (["--edit", "typos+kind=2"], "has no option"),
         (["--edit", "delete:zebra"], "changes none of"),
         (["--edit", "typos", "--method", "jtt"], "is about a --shortcut"),
         (["--edit", "typos", "--shortcut", "length", "--method", "dfr"], "only its last layer"),

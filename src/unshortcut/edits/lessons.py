@@ -60,7 +60,9 @@ class Lesson:
 def without_lesson(spec: str | Shortcut) -> Shortcut:
     """The edit alone, as a stress test makes it."""
     parsed = edits.parse(spec)
-    return Shortcut(parsed.kind, *parsed.args, **{k: v for k, v in parsed.options.items() if k not in _OPTIONS})
+    alone = Shortcut(parsed.kind, *parsed.args)
+    alone.options = {name: value for name, value in parsed.options.items() if name not in _OPTIONS}
+    return alone
 
 
 def _class(spec: str, name: str | None, data: Examples) -> int | None:
