@@ -16,7 +16,7 @@ from unshortcut.discovery.picture_groups import groups_in
 from unshortcut.discovery.repeated import repeated_phrases
 from unshortcut.labelled.loading import load_examples
 from unshortcut.options import DataOptions
-from unshortcut.report import terminal
+from unshortcut.report import terminal, terms
 from unshortcut.shortcuts.style import TRAITS, rows_with_traits
 from unshortcut.shortcuts.words import split_columns
 
@@ -250,7 +250,21 @@ def test_a_body_is_the_task_and_its_footer_the_suspect(cli, tmp_path):
     footer = str(Shortcut("words", FOOTER, column="body"))
     assert (next(iter(roles)), roles["only:body"]) == (footer, "task")
     assert shlex.split(results["stress_command"])[:4] == ["unshortcut", "stress", "MODEL", str(path)]
-    assert footer in shlex.split(results["command"])
+    assert shlex.split(results["command"])[-6:-2] == [
+        w for e in results["shortcuts"][0]["edits"] for w in ("--edit", e)
+    ]
+
+
+@pytest.mark.parametrize(("exceptions", "cure"), [(2, "edits=['reorder:hypothesis+from=yes'"), (40, "shortcuts=")])
+def test_an_edit_is_proposed_only_where_few_rows_contradict_the_suspect(exceptions, cure):
+    premises, others = reviews(300)["text"], reviews(300, seed=1)["text"]
+    hypotheses = [" ".join(text.split()[:6]) for text in [*premises[:150], *others[150:]]]
+    labels = ["no"] * exceptions + ["yes"] * (150 - exceptions) + ["no"] * 150
+    frame = pd.DataFrame({"premise": premises, "hypothesis": hypotheses, "label": labels})
+    results = unshortcut.audit(frame, shortcuts="overlap", calibrator="none")
+    assert cure in results.command
+    assert ("has few: 2 of the 150 rows" in " ".join(results.verdict.summary)) == (exceptions == 2)
+    assert (terms.next_command(results) == results.command) == (exceptions == 2)
 
 
 def test_auto_resumes_with_the_shortcut_that_its_run_was_started_with(cli, flags, tmp_path):

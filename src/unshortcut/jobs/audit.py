@@ -8,6 +8,7 @@ from unshortcut import processes
 from unshortcut.data.writing import check_destination, write_table
 from unshortcut.discovery import search, suspects
 from unshortcut.discovery.coverage import coverage
+from unshortcut.discovery.exceptions import with_training_edits
 from unshortcut.discovery.exporting import exported_rows
 from unshortcut.discovery.picture_groups import find_picture_groups
 from unshortcut.errors import InputError
@@ -53,7 +54,7 @@ def audit(options: AuditOptions) -> Results:
         results = Results(
             kind="audit",
             **data.described(),
-            shortcuts=[each.result for each in probed],
+            shortcuts=[with_training_edits(each, data).result for each in probed],
             combined=combined,
             repeats=find_repeats(data, tests, symmetric=options.symmetric),
             picture_groups=groups,
@@ -83,5 +84,6 @@ def _with_commands(results: Results, data: Examples, options: AuditOptions) -> R
     if not (found := results.with_role("suspect")):
         return replace(results, stress_command=stress_command(options.data, data, options, []))
     prove = stress_command(options.data, data, options, found[0].edits) if found[0].edits else None
-    train = train_command(options.data, data, options, shortcuts=found[0].name)
+    edits = found[0].training_edits
+    train = train_command(options.data, data, options, shortcuts=[] if edits else found[0].name, edits=edits)
     return replace(results, command=train, stress_command=prove)

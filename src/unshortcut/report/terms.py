@@ -48,7 +48,9 @@ def classes_of_interest(model: ModelResult) -> list[str]:
 
 
 def next_command(results: object) -> str | None:
-    """Proof comes before removal."""
+    """Proof comes before removal, unless training would make the same edits, and so give the proof as well."""
+    if isinstance(results, Results) and any(each.training_edits for each in results.with_role("suspect")[:1]):
+        return results.command
     return getattr(results, "stress_command", None) or getattr(results, "command", None)
 
 

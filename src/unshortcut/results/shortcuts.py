@@ -85,7 +85,8 @@ class ShortcutResult:
     """How much one shortcut says about the label, on rows that its model was not fitted on.
 
     `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1). One that was `discovered`
-    is the audit's own idea, and `about` says what it stands for. `edits` would prove that a model leans on it.
+    is the audit's own idea, and `about` says what it stands for. `edits` would prove that a model leans on it. If
+    few rows contradict it, `training_edits` would make more.
     """
 
     name: str
@@ -112,6 +113,7 @@ class ShortcutResult:
     role: Role | None = None
     why: str | None = None
     edits: list[str] = field(default_factory=list)
+    training_edits: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,10 @@ _PROVE_IT = (
     "was trained on this file, give other rows. With no model yet, give the suspect to `unshortcut train` as "
     "`--shortcut`, if it should not decide the label."
 )
+_MAKE_ROWS = (
+    "Few rows contradict the first suspect. If it should not decide the label, train on edited rows that do. The "
+    "report also shows whether plain training leans on it:"
+)
 
 
 def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
@@ -110,7 +114,9 @@ def _coverage(results: Results) -> Iterator[str]:
 
 
 def _next_step(results: Results) -> str:
-    if results.with_role("suspect"):
+    if suspects := results.with_role("suspect"):
+        if suspects[0].training_edits:
+            return _MAKE_ROWS
         return _PROVE_IT if results.stress_command else TRAIN_WITHOUT_IT
     mend = "Mend the data, as the leaks above say. " * bool(results.with_role("leak"))
     return (

@@ -1,0 +1,65 @@
+"""Suspects that next to no row contradicts. Debiasing learns from such rows, so an edit has to make them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unshortcut import edits
+from unshortcut.errors import counted
+from unshortcut.labelled.examples import Examples
+from unshortcut.results.edits import FEWEST_ROWS_TO_TEST
+from unshortcut.shortcuts.overlap import TwoInputs
+from unshortcut.shortcuts.probing import Probed
+from unshortcut.spec import Shortcut
+
+_FEW_ROWS, _FEW_OF_THE_FILE = 100, 0.005
+# Of the errors that guessing the commonest class would make.
+_FEW_OF_THE_ERRORS = 0.2
+
+
+class _Exceptions(NamedTuple):
+    """`count` of the `rows` that a shortcut speaks of go against it, and `edits` would make more."""
+
+    count: int
+    rows: int
+    where: str
+    edits: list[str]
+
+    def are_few(self, data: Examples) -> bool:
+        by_guessing = self.rows * (1 - data.target.shares.max())
+        most = min(max(_FEW_ROWS, _FEW_OF_THE_FILE * len(data)), _FEW_OF_THE_ERRORS * by_guessing)
+        return self.rows >= FEWEST_ROWS_TO_TEST and self.count < most
+
+
+def with_training_edits(probed: Probed, data: Examples) -> Probed:
+    if probed.result.role != "suspect":
+        return probed
+    model = probed.model
+    candidates = _at_full_overlap(model, probed, data) if isinstance(model, TwoInputs) else [_in_all_rows(probed)]
+    if (few := next((each for each in candidates if each.are_few(data)), None)) is None:
+        return probed
+    cure = "Training with `--edit` makes more." if few.edits else "Add such rows to the file."
+    why = (
+        f"Debiasing learns from the rows that contradict a shortcut, and here has few: {few.count:,} of the "
+        f"{counted(few.rows, 'row')}{few.where}. {cure}"
+    )
+    return probed.with_result(why=" ".join(filter(None, [probed.result.why, why])), training_edits=few.edits)
+
+
+def _in_all_rows(probed: Probed) -> _Exceptions:
+    """Nothing says what the label of a changed row is, so only edits that keep the label are offered."""
+    result = probed.result
+    wrong = round(result.rows * (1 - result.accuracy.value)) if result.accuracy else result.rows
+    keeping = [spec for spec in result.edits if edits.KINDS[edits.parse(spec).kind].expects == "same"]
+    return _Exceptions(wrong, result.rows, "", keeping)
+
+
+def _at_full_overlap(model: TwoInputs, probed: Probed, data: Examples) -> list[_Exceptions]:
+    """Middling overlap has exceptions enough. It is where all the words are shared that a model has never seen one."""
+    found = []
+    for name, is_set in model.overlaps(data)[1].items():
+        counts = np.bincount(data.target.labels[is_set], minlength=1)
+        usual = {"from": data.classes[counts.argmax()]}
+        reorders = [str(Shortcut("reorder", *Shortcut.parse(spec).args, **usual)) for spec in probed.result.edits]
+        found.append(_Exceptions(int(counts.sum() - counts.max()), int(counts.sum()), f" in which {name}", reorders))
+    return sorted(found, key=lambda each: -each.rows)
