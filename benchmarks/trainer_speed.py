@@ -181,7 +181,8 @@ def methods(folders):
     with empty_cache() as (scratch, env):
         os.environ.update(env)
         setup, problem = prepared(folders, RunFolder(scratch / "run"))
-        recipes = {name: partial(find_method(name).run, problem, setup) for name in METHODS if name != "drift"}
+        names = [name for name in METHODS if name not in ("drift", "cautious")]
+        recipes = {name: partial(find_method(name).run, problem, setup) for name in names}
         recipes["poe --max-cost 1"] = lambda: within_cost(recipes["poe"](), setup, problem, 1)
         plainly, taken = setup.fit_plainly, {}
         for name, recipe in {"before": plainly, **recipes, "after": plainly}.items():

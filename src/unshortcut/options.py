@@ -30,6 +30,7 @@ METHODS = {
     "jtt": "jtt:JustTrainTwice",
     "group-dro": "group_dro:GroupDro",
     "dfr": "dfr:DeepFeatureReweighting",
+    "cautious": "cautious:Cautious",
 }
 
 Names: TypeAlias = str | Sequence[str] | None

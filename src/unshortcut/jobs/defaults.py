@@ -55,6 +55,8 @@ def settings_for(
     usual = suited(classifier.usual_schedule, classifier.trainable, config.device, started)
     schedule = usual.overridden(**options.given(ScheduleOptions))
     usual_method = None if data.schema.target is OneOf else "poe"
+    if any(each.spec.kind == "unknown" for each in shortcuts):
+        usual_method = "cautious"
     method, strength = method_and_strength(
         edition, options.method or usual_method if shortcuts else "poe", options.strength
     )

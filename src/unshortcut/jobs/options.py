@@ -36,7 +36,8 @@ Shortcuts = Annotated[
     Flag(
         "SPEC",
         "only:COL, overlap, length, format, words:A,B, words:@FILE, identity, style:NAME, column:COL, order, shallow, "
-        "file:PATH; for choices position; for pictures texture, colour, border, size, brightness. One or several.",
+        "unknown, file:PATH; for choices position; for pictures texture, colour, border, size, brightness. One or "
+        "several.",
         "--shortcut",
         "values",
     ),

@@ -26,6 +26,7 @@ class TrainingResult:
     effective_rows: float | None = None
     blend: float | None = None
     thresholds: dict[str, float] = field(default_factory=dict, repr=False)
+    cure: str | None = None
     by_seed: list[TrainingResult] = field(default_factory=list, repr=False)
 
 

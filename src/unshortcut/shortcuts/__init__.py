@@ -34,6 +34,7 @@ KINDS = {
     "column": Kind(None, "this column alone", {"bins": "metadata:Column"}),
     "order": Kind(None, "the row's place in the file", {"bins": "metadata:RowOrder"}),
     "shallow": Kind(None, "what a barely trained model picks up", {"main": "shallow:Shallow"}),
+    "unknown": Kind(None, "what most rows of a class have in common", {"means": "unknown:NearestMean"}),
     "file": Kind(None, "the probabilities in this file", {"given": "given:Given"}),
     "texture": Kind(
         Pictures, "the picture's texture", {"early": "texture:EarlyTexture", "bagnet": "bagnet:BagNetTexture"}
