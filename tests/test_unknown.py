@@ -82,3 +82,17 @@ def test_where_no_cure_is_safe_the_model_is_the_baseline(image_model, tmp_path):
     assert results.training["debiased"].cure == "none"
     assert results.tests["test"].flipped.value == 0
     assert any("nothing is removed" in text for text in results.notes)
+
+
+@pytest.mark.parametrize(
+    ("frame", "given", "cause"),
+    [
+        (made_up.replies, {"shortcuts": "unknown"}, "needs one class for each row"),
+        (made_up.tagged_tickets, {"shortcuts": "unknown"}, "needs one class for each row"),
+        (made_up.replies, {"shortcuts": "length", "method": "cautious"}, "does not suit the task 'choice'"),
+    ],
+)
+def test_other_tasks_are_refused_before_a_run_is_begun(text_model, tmp_path, frame, given, cause):
+    with pytest.raises(unshortcut.InputError, match=cause):
+        unshortcut.train(frame(100, agreement=0.9, seed=0), model=text_model, out=tmp_path / "run", **given)
+    assert not (tmp_path / "run" / "run.json").exists()

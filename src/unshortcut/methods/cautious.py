@@ -21,6 +21,7 @@ from unshortcut.methods.reweighting import ExampleReweight
 from unshortcut.methods.setup import Trained, TrainingSetup
 from unshortcut.shortcuts import build
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.targets import OneOf
 
 _FOLDS, _MOST_ROWS, _ITERATIONS = 5, 20_000, 100
 _PENALTY = 0.01
@@ -38,6 +39,7 @@ _CURES: dict[str, Callable[[DebiasingProblem], Debiasing]] = {
 
 class Cautious(Debiasing):
     is_one_loss = False
+    targets_it_suits = (OneOf,)
 
     @classmethod
     def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
@@ -72,6 +74,7 @@ def choose(problem: DebiasingProblem, features: Any, groups: np.ndarray) -> tupl
     """The cure, and the reason. `features` are unit vectors."""
     rows = sample_rows(problem.labels, _MOST_ROWS)
     problem, features = replace(problem.take(rows), ease_in=0), features[rows]
+    features = features[:, np.flatnonzero(abs(features).sum(axis=0))]
     folds = assign_folds(groups[rows], problem.labels, _FOLDS)
     plain, removed, reweighted = (_is_right_out_of_fold(cure(problem), features, folds) for cure in _CURES.values())
 
@@ -113,6 +116,5 @@ def _fitted(cure: Debiasing, features: Any, kept: np.ndarray) -> np.ndarray:
         return loss.item() + _PENALTY * np.square(weights).sum() / 2, gradient.ravel().astype(float)
 
     start = np.zeros(shape).ravel()
-    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}).x.reshape(
-        shape
-    )
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
+    return best.x.reshape(shape)
