@@ -11,10 +11,12 @@ from unshortcut.results.edits import FEWEST_ROWS_TO_TEST
 from unshortcut.shortcuts.overlap import TwoInputs
 from unshortcut.shortcuts.probing import Probed
 from unshortcut.spec import Shortcut
+from unshortcut.targets import OneOf
 
 _FEW_ROWS, _FEW_OF_THE_FILE = 100, 0.005
 # Of the errors that guessing the commonest class would make.
 _FEW_OF_THE_ERRORS = 0.2
+_MOST_DROPPED = "0.3"
 
 
 class _Exceptions(NamedTuple):
@@ -32,10 +34,10 @@ class _Exceptions(NamedTuple):
 
 
 def with_training_edits(probed: Probed, data: Examples) -> Probed:
-    if probed.result.role != "suspect":
+    if probed.result.role != "suspect" or data.schema.target is not OneOf:
         return probed
     model = probed.model
-    candidates = _at_full_overlap(model, probed, data) if isinstance(model, TwoInputs) else [_in_all_rows(probed)]
+    candidates = _at_full_overlap(model, data) if isinstance(model, TwoInputs) else [_in_all_rows(probed)]
     if (few := next((each for each in candidates if each.are_few(data)), None)) is None:
         return probed
     cure = "Training with `--edit` makes more." if few.edits else "Add such rows to the file."
@@ -54,12 +56,15 @@ def _in_all_rows(probed: Probed) -> _Exceptions:
     return _Exceptions(wrong, result.rows, "", keeping)
 
 
-def _at_full_overlap(model: TwoInputs, probed: Probed, data: Examples) -> list[_Exceptions]:
+def _at_full_overlap(model: TwoInputs, data: Examples) -> list[_Exceptions]:
     """Middling overlap has exceptions enough. It is where all the words are shared that a model has never seen one."""
-    found = []
-    for name, is_set in model.overlaps(data)[1].items():
+    found, flags = [], list(model.overlaps(data)[1].items())
+    # The first flags say that all of one text's words are in the other, in each direction that counts.
+    directions = [model.pair[::-1]] if model.config.symmetric else [model.pair, model.pair[::-1]]
+    for (part, whole), (name, is_set) in zip(directions, flags, strict=False):
         counts = np.bincount(data.target.labels[is_set], minlength=1)
-        usual = {"from": data.classes[counts.argmax()]}
-        reorders = [str(Shortcut("reorder", *Shortcut.parse(spec).args, **usual)) for spec in probed.result.edits]
-        found.append(_Exceptions(int(counts.sum() - counts.max()), int(counts.sum()), f" in which {name}", reorders))
+        # These rows show that a text with fewer words keeps the usual label.
+        options = {"copy-to": whole, "drop": _MOST_DROPPED, "from": data.classes[counts.argmax()]}
+        reorder, where = str(Shortcut("reorder", part, **options)), f" in which {name}"
+        found.append(_Exceptions(int(counts.sum() - counts.max()), int(counts.sum()), where, [reorder]))
     return sorted(found, key=lambda each: -each.rows)

@@ -1,9 +1,11 @@
 """All that the rest of the code may ask of an edit."""
 
+import math
 import zlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -73,7 +75,7 @@ class Edit(ABC):
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         """None if the edit does not apply to the row."""
 
-    def changes(self, row: Row, rng: Generator) -> Iterator[Variant]:
+    def differing(self, row: Row, rng: Generator) -> Iterator[Variant]:
         """The variants that differ from the row."""
         return (each for each in self.variants(row, rng) if row_key(row | each.changed) != row_key(row))
 
@@ -106,7 +108,7 @@ class Edit(ABC):
         """Every row's first variant comes before any row's second, since another row is better evidence."""
         # Each edit has its own random numbers, which must not depend on where a word list is kept.
         rng = np.random.default_rng([seed, zlib.crc32(self.name.partition("@")[0].encode(errors="replace"))])
-        waiting = deque((position, self.changes(row, rng)) for position, row in enumerate(rows))
+        waiting = deque((position, self.differing(row, rng)) for position, row in enumerate(rows))
         while waiting:
             position, variants = waiting.popleft()
             if variant := next(variants, None):
@@ -117,6 +119,13 @@ class Edit(ABC):
 def row_key(row: Row) -> tuple[str, ...]:
     """The same for two rows exactly if no model could tell them apart."""
     return tuple(cell.pixel_digest if isinstance(cell, Picture) else cell for cell in row.values())
+
+
+def number(spec: str, option: str, value: str | float, most: float = math.inf) -> float:
+    with suppress(ValueError):
+        if 0 < float(value) <= most and math.isfinite(float(value)):
+            return float(value)
+    raise InputError(f"`{spec}`: +{option} must be a number above 0{f' and at most {most}' * (most < math.inf)}.")
 
 
 def pick(choices: Sequence[Any], rng: Generator) -> Any:

@@ -1,12 +1,13 @@
 """`order`, `blank`, `mismatch` and `reorder`: what the texts of a pair have to do with each other."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import numpy as np
 import pandas as pd
 import regex
 from numpy.random import Generator
 
-from unshortcut.edits.base import Edit, Row, Variant
+from unshortcut.edits.base import Edit, Row, Variant, number, pick
 from unshortcut.errors import InputError
 from unshortcut.spec import Shortcut
 
@@ -19,6 +20,7 @@ _CLAUSE = regex.compile(
     rf"(?P<middle> \w.* )(?P<object>{_DETERMINER}(?: \w+){{1,3}})(?P<end>\W*)",
     regex.I,
 )
+_LONGEST_PHRASE = 3
 
 
 class Order(Edit):
@@ -63,17 +65,58 @@ class Mismatch(_OfOneInput):
 
 
 class Reorder(_OfOneInput):
+    """With `+copy-to`, the pair is a text beside its own reordering, and the control that text beside itself."""
+
+    options = ("column", "copy-to", "drop")
     does = "exchanges subject and object, or else shuffles the words"
+
+    def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
+        super().__init__(spec, pool)
+        self._other = self.input_named(spec.options["copy-to"]) if "copy-to" in spec.options else None
+        self._most_dropped = number(self.name, "drop", spec.options["drop"], 0.5) if "drop" in spec.options else 0
+        if self._other == self.column or (self._most_dropped and not self._other):
+            raise InputError(f"`{spec}`: +copy-to must name the other text of the pair.")
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         text = row[self.column].strip()
-        if (clause := _CLAUSE.fullmatch(text)) and clause["subject"].lower() != clause["object"].lower():
-            subject, object_ = clause["object"], clause["subject"]
-            if text[0].isupper():
-                subject, object_ = subject[0].upper() + subject[1:], object_[0].lower() + object_[1:]
-            yield Variant({self.column: subject + clause["middle"] + object_ + clause["end"]}, "exchanged")
-            return
-        body = text.rstrip(".!? ")
-        words = body.split()
-        if (shuffled := [words[at] for at in rng.permutation(len(words))]) != words:
-            yield Variant({self.column: " ".join(shuffled) + text[len(body) :]}, "shuffled")
+        kept = _in_words(text, self._shortened, rng) if self._most_dropped else text
+        # Beside its source a shuffle is easy to notice, so half are smaller changes.
+        reorder = pick([_shuffled, _phrases_exchanged], rng) if self._other else _shuffled
+        clause = _clause_exchanged(kept)
+        if (new := clause or _in_words(kept, reorder, rng)) != kept:
+            control = {self._other: text, self.column: kept} if self._other else None
+            how = "shuffled" if reorder is _shuffled and not clause else "exchanged"
+            yield Variant((control or {}) | {self.column: new}, how, control)
+
+    def _shortened(self, words: list[str], rng: Generator) -> list[str]:
+        dropped = rng.integers(int(self._most_dropped * len(words)) + 1)
+        start = rng.integers(len(words) - dropped + 1)
+        return words[:start] + words[start + dropped :]
+
+
+def _clause_exchanged(text: str) -> str | None:
+    if not (clause := _CLAUSE.fullmatch(text)) or clause["subject"].lower() == clause["object"].lower():
+        return None
+    subject, object_ = clause["object"], clause["subject"]
+    if text[0].isupper():
+        subject, object_ = subject[0].upper() + subject[1:], object_[0].lower() + object_[1:]
+    return subject + clause["middle"] + object_ + clause["end"]
+
+
+def _in_words(text: str, change: Callable[[list[str], Generator], list[str]], rng: Generator) -> str:
+    """The closing punctuation stays at the end."""
+    words = (body := text.rstrip(".!? ")).split()
+    return text if (changed := change(words, rng)) == words else " ".join(changed) + text[len(body) :]
+
+
+def _shuffled(words: list[str], rng: Generator) -> list[str]:
+    return [words[at] for at in rng.permutation(len(words))]
+
+
+def _phrases_exchanged(words: list[str], rng: Generator) -> list[str]:
+    """Two runs of words change places across a third."""
+    if len(words) < 3:
+        return words
+    lengths = rng.integers(1, min(_LONGEST_PHRASE, len(words) // 3) + 1, size=3)
+    a, b, c, d = rng.integers(len(words) - lengths.sum() + 1) + np.cumsum([0, *lengths])
+    return words[:a] + words[c:d] + words[b:c] + words[a:b] + words[d:]

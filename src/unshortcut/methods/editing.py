@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from unshortcut.edits.base import Row
-from unshortcut.edits.lessons import Lesson
+from unshortcut.edits.lessons import Copy, Lesson
 from unshortcut.labelled.examples import Examples
 from unshortcut.losses.edits import unlikelihood
 from unshortcut.training.objective import Objective
@@ -44,8 +44,7 @@ class WithEdits(Objective):
             added = torch.zeros_like(own)
             if copies := self._copies(number, labels, rows):
                 at = torch.tensor(list(copies), device=own.device)
-                batch = self.encode([[copy[name] for copy in copies.values()] for name in self._columns])
-                batch = {name: tensor.to(own.device) for name, tensor in batch.items()}
+                batch = self._batch([copy.row for copy in copies.values()], own.device)
                 if lesson.edit.expects == "same":
                     theirs, edited = self._main_loss(self._network[0], batch, labels[at], rows[at])
                     # The copies share their row's weight, so that rows which can be edited count no more than others.
@@ -53,10 +52,13 @@ class WithEdits(Objective):
                     added = added.index_add(0, at, self._target.disagreement(logits[at], edited))
                 else:
                     added = added.index_add(0, at, self._changed_loss(lesson, batch, labels[at]))
+                if controls := [copy.control for copy in copies.values() if copy.control]:
+                    kept = self._network[0](**self._batch(controls, own.device))["logits"].float()
+                    added = added.index_add(0, at, cross_entropy(kept, labels[at], reduction="none"))
             losses = losses + lesson.weight * self.record(lesson.name, added)
         return losses
 
-    def _copies(self, number: int, labels: Tensor, rows: Tensor) -> dict[int, Row]:
+    def _copies(self, number: int, labels: Tensor, rows: Tensor) -> dict[int, Copy]:
         """By their sources' places in the batch."""
         lesson, copies = self.lessons[number], {}
         for place, (row, label) in enumerate(zip(rows.tolist(), labels.tolist(), strict=True)):
@@ -65,6 +67,10 @@ class WithEdits(Objective):
             if rng.random() < lesson.share and (copy := lesson.edited(cells, label, rng)):
                 copies[place] = copy
         return copies
+
+    def _batch(self, rows: list[Row], device: torch.device) -> dict[str, Tensor]:
+        batch = self.encode([[row[name] for row in rows] for name in self._columns])
+        return {name: tensor.to(device) for name, tensor in batch.items()}
 
     def _main_loss(self, model: nn.Module, batch: dict, labels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """With the logits that it came from."""

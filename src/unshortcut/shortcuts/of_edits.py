@@ -42,7 +42,7 @@ def _rows_and_copies(lesson: Lesson, data: Examples) -> Iterator[tuple[Row, Row]
     sample = data.take(rng.permutation(len(data))[:_MOST_ROWS_TRIED])
     for row, label in zip(sample.frame[list(data.schema.inputs)].to_dict("records"), sample.target.labels, strict=True):
         if copy := lesson.edited(row, label, rng):
-            yield row, copy
+            yield copy.control or row, copy.row
 
 
 def _tried(data: Examples) -> str:
