@@ -22,6 +22,7 @@ import store
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SMALL_RERANKER, RERANKER, LARGE_RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (2, 6, 12))
+TINY_RERANKER = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 SEEDS = ["--seed", 0, "--seed", 1, "--seed", 2]
 CALIBRATORS = ("none", "temperature", "dirichlet")
 PAPER_LOSSES = ("poe", "inverse-reweight", "learned-mixin")

@@ -3,21 +3,23 @@
 import re
 import statistics
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 import torch
-from common import SEEDS, SMALL_RERANKER, interval_of_gain, main, scores, tested_on, trained, with_spread
+from common import SEEDS, TINY_RERANKER, interval_of_gain, main, scores, tested_on, trained, with_spread
 
 from unshortcut import edits, lexicon
 from unshortcut.models import saved_classifier
 from unshortcut.runs.folder import RunFolder
 
 MODELS = "baseline", "debiased"
-SMALL = ["--model", SMALL_RERANKER, "--epochs", 1, "--max-rows", 4000, *SEEDS]
-SWAP = "swap:identity+weight=20"
-REORDER_QUESTIONS = "reorder:question2+from=duplicate+label=different"
-REORDER_HYPOTHESES = "reorder:hypothesis+label=neutral"
+TINY = ["--model", TINY_RERANKER, "--epochs", 1]
+REORDER_QUESTIONS = "reorder:question2+copy-to=question1+from=duplicate+label=different+share=1"
+REORDER_HYPOTHESES = "reorder:hypothesis+copy-to=premise+drop=0.3+from=entailment+label=neutral+share=1"
+# With Min's 1,215 rows in batches of 40, as many updates as without them in batches of 32.
+MNLI_ROWS = 4864
 # No edit knows these. Each is an adjective and a noun, with a plural in -s.
 LEFT_OUT = ["afghan", "baptist", "cuban", "egyptian", "greek", "kenyan", "lutheran", "methodist", "somali", "ukrainian"]
 AROUND_A_PREPOSITION = re.compile(
@@ -49,18 +51,21 @@ def with_terms_left_out(texts):
     terms = sorted(endings.keys() - lexicon.EVERYDAY_ADJECTIVES, key=lambda term: (-len(term), term))
     pattern = re.compile(rf"\b({'|'.join(terms)})\b")
     before = [text for text in texts if pattern.search(text)]
-    after = [
-        pattern.sub(lambda match, new=LEFT_OUT[row % len(LEFT_OUT)]: new + endings[match[0]], text)
-        for row, text in enumerate(before)
-    ]
+
+    def with_term(text, new):
+        return pattern.sub(lambda match: new + endings[match[0]], text)
+
+    after = list(map(with_term, before, cycle(LEFT_OUT)))
     return pd.DataFrame({"text": before}), pd.DataFrame({"text": after})
 
 
-def identity(folders, test="test", *options):
-    run, comments = folders.runs / f"editing-identity-{test}", folders.frame(f"hatexplain/{test}")[["text"]]
-    data, ordinary = folders.whole("hatexplain/train"), tested_on(ordinary=folders.whole(f"hatexplain/{test}"))
+def identity(folders, weight):
+    run, comments = folders.runs / f"editing-identity-{weight}", folders.frame("hatexplain/test")[["text"]]
+    data, ordinary = folders.whole("hatexplain/train"), tested_on(ordinary=folders.whole("hatexplain/test"))
     templates = ["--challenge", f"templates={folders.sampled('identity/test', 4000)}", "--group", "identity"]
-    results = trained(data, "--edit", SWAP, *(options or SMALL), *ordinary, *templates, "--out", run)
+    results = trained(
+        data, "--edit", f"swap:identity+weight={weight}", *TINY, *SEEDS, *ordinary, *templates, "--out", run
+    )
     swapped = edits.build("swap:identity", comments, RunFolder(run).manifest().schema.modality)
     made = swapped.apply(comments.to_dict("records"), seed=0)
     _, first = np.unique(made.sources, return_index=True)
@@ -78,33 +83,63 @@ def identity(folders, test="test", *options):
 
 
 def questions(folders):
-    """The first 1,000 dev rows chose the edit's options."""
+    """The first 1,000 dev rows and the first 400 of Min's chose the edit's form."""
     run, test = folders.runs / "editing-questions", folders.sampled("qqp/dev", 2000, skip=1000)
-    results = trained(folders.whole("qqp/train"), "--edit", REORDER_QUESTIONS, *SMALL, "--test", test, "--out", run)
+    rows = [folders.sampled("qqp/train", 2000), "--valid", folders.sampled("qqp/dev", 200), "--test", test]
+    results = trained(*rows, "--edit", REORDER_QUESTIONS, "--epochs", 1, *SEEDS, "--out", run)
     real = pd.read_json(test, lines=True)
     turned = real["question2"].map(lambda text: AROUND_A_PREPOSITION.sub(r"\1 \5 \3 \4\2", text, count=1))
     real, turned = real[turned != real["question2"]], turned[turned != real["question2"]]
-    sentences = folders.frame("min2020/large")[400:]
+    real, turned = real[:300], turned[:300]
+    sentences = folders.frame("min2020/large")[400:700]
     pairs = {
-        "duplicates": real.assign(question2=turned)[real["label"] == "duplicate"],
         "own": real.assign(question1=real["question2"], question2=turned),
         "parsed": sentences.rename(columns={"premise": "question1", "hypothesis": "question2"}),
-        "real": real[real["label"] == "duplicate"],
+        "duplicates": real.assign(question2=turned)[real["label"] == "duplicate"],
         "same": real.assign(question1=real["question2"]),
     }
-    print({name: len(rows) for name, rows in pairs.items()})
     for model in MODELS:
         (scored,) = scores(results, model).values()
         row = {"model": model, **with_spread("accuracy", scored["accuracy"])}
-        for name, rows in pairs.items():
-            row |= share(name, answers(run, model, rows) == "duplicate")
+        for name, asked in pairs.items():
+            row |= share(name, answers(run, model, asked) == "duplicate") | {f"{name}_rows": len(asked)}
         yield row
+
+
+def on_hans(folders, name, train, *options):
+    run, hans = folders.runs / f"editing-{name}", pd.read_json(folders.sampled("hans/test", 3000), lines=True)
+    dev = ["--valid", folders.sampled("mnli/dev_mismatched", 200), "--test", folders.sampled("mnli/dev_matched", 2000)]
+    results = trained(train, *dev, "--epochs", 1, *options, "--out", run)
+    for model in results["training"]:
+        (scored,) = scores(results, model).values()
+        is_right = (answers(run, model, hans) == "entailment") == (hans["label"] == "entailment").to_numpy()
+        row = {"model": name if model == "debiased" else model, **with_spread("dev", scored["accuracy"])}
+        for (heuristic, label), rows in hans.groupby(["heuristic", "label"]).indices.items():
+            row |= share(f"{heuristic}_{label.replace('-', '_')}", is_right[:, rows])
+        yield row | share("hans", is_right) | interval_of_gain("dev", scored["accuracy"])
+
+
+def reordered_hypotheses(folders):
+    return on_hans(folders, "reorder", folders.sampled("mnli/train", MNLI_ROWS), "--edit", REORDER_HYPOTHESES)
+
+
+def with_mins_rows(folders):
+    """A shortcut at a strength of 0 leaves training plain."""
+    own, train = pd.read_json(folders.sampled("mnli/train", MNLI_ROWS), lines=True), folders.runs / "mnli-min.jsonl"
+    both = pd.concat([own, folders.frame("min2020/large")]).sample(frac=1, random_state=0)
+    both.to_json(train, orient="records", lines=True)
+    plainly = ["--shortcut", "order", "--strength", 0, "--no-baseline"]
+    return on_hans(folders, "min2020", train, *plainly, "--batch-size", 40)
 
 
 def tables(folders):
     return {
-        "editing-identity": {"hatexplain": partial(identity, folders)},
+        "editing-identity": {"12": partial(identity, folders, 12)},
         "editing-questions": {"qqp": partial(questions, folders)},
+        "editing-hans": {
+            "reorder": partial(reordered_hypotheses, folders),
+            "min2020": partial(with_mins_rows, folders),
+        },
     }
 
 

@@ -9,6 +9,7 @@ from common import (
     MINILM,
     RERANKER,
     SEEDS,
+    TINY_RERANKER,
     interval_of_gain,
     main,
     scores,
@@ -17,10 +18,11 @@ from common import (
     with_spread,
 )
 
+SHORTCUTS = {"fever": "only:claim", "snli": "only:hypothesis", "mnli": "overlap"}
 OPTIONS = {
-    "fever": ["--shortcut", "only:claim", "--prior", "uniform", "--max-rows", 10_000],
-    "snli": ["--shortcut", "only:hypothesis", "--max-rows", 20_000],
-    "mnli": ["--shortcut", "overlap", "--max-rows", 20_000],
+    "fever": ["--shortcut", SHORTCUTS["fever"], "--prior", "uniform", "--max-rows", 10_000],
+    "snli": ["--shortcut", SHORTCUTS["snli"], "--max-rows", 20_000],
+    "mnli": ["--shortcut", SHORTCUTS["mnli"], "--max-rows", 20_000],
 }
 PAIR_MODELS = {"sentence-encoder": MINILM, "cross-encoder": RERANKER}
 ROWS_TO_CHOOSE_ON = {"fever": 3000, "snli": 4000}
@@ -52,6 +54,12 @@ def each_model(results):
 
 def on_texts(folders, data):
     return each_model(trained_on(folders, data, data, tests_of(folders, data), *SEEDS))
+
+
+def on_whole_file(folders, data):
+    options = ["--shortcut", SHORTCUTS[data], "--model", TINY_RERANKER, "--epochs", 1, *SEEDS]
+    places = [*tested_on(**tests_of(folders, data)), "--out", folders.runs / f"{data}-whole"]
+    return each_model(trained(folders.whole(f"{data}/train"), *options, *places))
 
 
 def bar_arguments(folders):
@@ -89,6 +97,7 @@ def pair_model(folders, data, name):
 
 def tables(folders):
     return {
+        **{f"{data}-whole": {"defaults": partial(on_whole_file, folders, data)} for data in ("fever", "snli")},
         **{data: {"defaults": partial(on_texts, folders, data)} for data in OPTIONS},
         "bar": {"defaults": partial(on_bar, folders)},
         "mnli-deeper": {str(epochs): partial(deeper_on_mnli, folders, epochs) for epochs in (1, 3)},

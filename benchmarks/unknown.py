@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import SEEDS, SMALL_RERANKER, interval_of_gain, main, scores, trained, with_spread
+from common import SEEDS, TINY_RERANKER, interval_of_gain, main, scores, trained, with_spread
 
 DINO = ["--model", "facebook/dinov2-small", "--freeze"]
-TEXT = ["--model", SMALL_RERANKER, "--epochs", 1]
+TEXT = ["--model", TINY_RERANKER, "--epochs", 2]
 FOOTERS = " sent from my phone", " posted via the web site"
 
 
