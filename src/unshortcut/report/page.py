@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,14 @@ _MOST_ROWS_IN_A_TABLE = 60
 def render(results: Any, template: Path | None = None) -> str:
     """By default with a classifier's page. Another `template` may build on the same base and parts."""
     template = template or _TEMPLATES / f"{results.kind if results.kind in ('audit', 'stress') else 'models'}.html"
+    return _environment(template.parent).get_template(template.name).render(results=results)
+
+
+@cache
+def _environment(folder: Path) -> Environment:
+    """It keeps the compiled templates."""
     environment = Environment(
-        loader=FileSystemLoader([template.parent, _TEMPLATES]),
+        loader=FileSystemLoader([folder, _TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -42,7 +49,7 @@ def render(results: Any, template: Path | None = None) -> str:
     }
     environment.globals |= {"plots": plots, "terms": terms, "marked": marked, "own_cues": own_cues}
     environment.globals["most_rows"] = _MOST_ROWS_IN_A_TABLE
-    return environment.get_template(template.name).render(results=results)
+    return environment
 
 
 def _with_code(sentence: str) -> Markup:
