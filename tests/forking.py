@@ -1,5 +1,6 @@
 """The command line in a process of its own, forked from one that has already spent the ten seconds of imports."""
 
+import gc
 import multiprocessing
 import os
 import resource
@@ -36,6 +37,7 @@ class Forked:
 
 
 def _run(module, words, env, files, most_file_bytes):
+    gc.freeze()
     os.environ.update(env)
     for descriptor, file in enumerate(files, start=1):
         os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
