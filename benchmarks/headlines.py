@@ -56,10 +56,21 @@ def on_texts(folders, data):
     return each_model(trained_on(folders, data, data, tests_of(folders, data), *SEEDS))
 
 
-def on_whole_file(folders, data):
-    options = ["--shortcut", SHORTCUTS[data], "--model", TINY_RERANKER, "--epochs", 1, *SEEDS]
-    places = [*tested_on(**tests_of(folders, data)), "--out", folders.runs / f"{data}-whole"]
-    return each_model(trained(folders.whole(f"{data}/train"), *options, *places))
+def on_whole_file(folders, data, run, *options):
+    options = ["--shortcut", SHORTCUTS[data], "--model", TINY_RERANKER, "--epochs", 1, *options]
+    places = [*tested_on(**tests_of(folders, data)), "--out", folders.runs / f"{data}-{run}"]
+    return trained(folders.whole(f"{data}/train"), *options, *places)
+
+
+def headline(folders, data):
+    return each_model(on_whole_file(folders, data, "whole", *SEEDS))
+
+
+def within_a_point(folders, data):
+    results = on_whole_file(folders, data, "max-cost", "--max-cost", 1)
+    (row,) = (each for each in each_model(results) if each["model"] == "debiased")
+    gains = {name: value for name, value in row.items() if name.endswith(("_gain", "_low", "_high"))}
+    yield {"blend": results["training"]["debiased"]["blend"], **gains}
 
 
 def bar_arguments(folders):
@@ -97,8 +108,9 @@ def pair_model(folders, data, name):
 
 def tables(folders):
     return {
-        **{f"{data}-whole": {"defaults": partial(on_whole_file, folders, data)} for data in ("fever", "snli")},
+        **{f"{data}-whole": {"defaults": partial(headline, folders, data)} for data in ("fever", "snli")},
         **{data: {"defaults": partial(on_texts, folders, data)} for data in OPTIONS},
+        "max-cost": {"SNLI": partial(within_a_point, folders, "snli")},
         "bar": {"defaults": partial(on_bar, folders)},
         "mnli-deeper": {str(epochs): partial(deeper_on_mnli, folders, epochs) for epochs in (1, 3)},
         "mnli-overlap": {"train": partial(full_overlap, folders)},

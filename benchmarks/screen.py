@@ -27,7 +27,7 @@ TEXT_TESTS = {
 }
 TEST_ROWS = 2000
 HARD_ROWS = [f"hard-rows --strength {strength}" for strength in (0, 0.7, 1)]
-POE = ["poe", "poe --strength 0.7", "poe --max-cost 1"]
+POE = ["poe", "poe --strength 0.7"]
 NEIGHBOURS = ["confidence-regularisation", "dfr", "example-reweight", "focal", "group-dro", "jtt"]
 METHODS = {
     "fever": HARD_ROWS + POE + NEIGHBOURS,
