@@ -40,7 +40,8 @@ def with_training_edits(probed: Probed, data: Examples) -> Probed:
     candidates = _at_full_overlap(model, data) if isinstance(model, TwoInputs) else [_in_all_rows(probed)]
     if (few := next((each for each in candidates if each.are_few(data)), None)) is None:
         return probed
-    cure = "Training with `--edit` makes more." if few.edits else "Add such rows to the file."
+    named = " and ".join(f"`{spec}`" for spec in few.edits)
+    cure = f"Training with `--edit` makes more: {named}." if few.edits else "Add such rows to the file."
     why = (
         f"Debiasing learns from the rows that contradict a shortcut, and here has few: {few.count:,} of the "
         f"{counted(few.rows, 'row')}{few.where}. {cure}"
