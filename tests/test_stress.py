@@ -205,6 +205,13 @@ def test_an_edit_that_should_change_the_answer_finds_the_models_that_keep_it(mod
     assert all(edit.effect.kept.value == 1 for edit in results.edits[: len(found)])
 
 
+@pytest.mark.parametrize(("model", "kept"), [(contained, 0), (overlapping, 1)])
+def test_a_text_beside_its_reordering_is_compared_with_that_text_beside_itself(model, kept):
+    (edit,) = unshortcut.stress(model, pairs(), edits="reorder:hypothesis+copy-to=premise", max_calls=600).edits
+    assert (edit.effect.found, edit.effect.kept.value) == (kept == 1, kept)
+    assert all(len(set(each.before.inputs.values())) == 1 for each in edit.effect.examples)
+
+
 def test_a_model_with_one_answer_is_not_judged_by_keeping_it_and_order_needs_symmetric():
     results = unshortcut.stress(lambda rows: ["no"] * len(rows), pairs(), max_calls=1500, symmetric=True)
     found = {edit.name: edit.effect.found for edit in results.edits}

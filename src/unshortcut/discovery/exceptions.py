@@ -20,9 +20,9 @@ _MOST_DROPPED = "0.3"
 
 
 class _Exceptions(NamedTuple):
-    """`count` of the `rows` that a shortcut speaks of go against it, and `edits` would make more."""
+    """`against` of the `rows` that a shortcut speaks of go against it, and `edits` would make more."""
 
-    count: int
+    against: int
     rows: int
     where: str
     edits: list[str]
@@ -30,7 +30,7 @@ class _Exceptions(NamedTuple):
     def are_few(self, data: Examples) -> bool:
         by_guessing = self.rows * (1 - data.target.shares.max())
         most = min(max(_FEW_ROWS, _FEW_OF_THE_FILE * len(data)), _FEW_OF_THE_ERRORS * by_guessing)
-        return self.rows >= FEWEST_ROWS_TO_TEST and self.count < most
+        return self.rows >= FEWEST_ROWS_TO_TEST and self.against < most
 
 
 def with_training_edits(probed: Probed, data: Examples) -> Probed:
@@ -43,7 +43,7 @@ def with_training_edits(probed: Probed, data: Examples) -> Probed:
     named = " and ".join(f"`{spec}`" for spec in few.edits)
     cure = f"Training with `--edit` makes more: {named}." if few.edits else "Add such rows to the file."
     why = (
-        f"Debiasing learns from the rows that contradict a shortcut, and here has few: {few.count:,} of the "
+        f"Debiasing learns from the rows that contradict a shortcut, and here has few: {few.against:,} of the "
         f"{counted(few.rows, 'row')}{few.where}. {cure}"
     )
     return probed.with_result(why=" ".join(filter(None, [probed.result.why, why])), training_edits=few.edits)

@@ -19,8 +19,9 @@ from unshortcut.methods.base import Debiasing, DebiasingProblem
 from unshortcut.methods.poe import ProductOfExperts
 from unshortcut.methods.reweighting import ExampleReweight
 from unshortcut.methods.setup import Trained, TrainingSetup
-from unshortcut.shortcuts import build
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.shortcuts.unknown import NearestMean
+from unshortcut.spec import Shortcut
 from unshortcut.targets import OneOf
 
 _FOLDS, _MOST_ROWS, _ITERATIONS = 5, 20_000, 100
@@ -45,7 +46,7 @@ class Cautious(Debiasing):
     def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
         data, settings, device = setup.train, setup.settings, str(setup.environment.device)
         config = ShortcutConfig(schema=data.schema, classes=data.classes, model=settings.model, device_name=device)
-        (reader := build("unknown", config)).prepare(data)
+        (reader := NearestMean(Shortcut("unknown"), config)).prepare(data)
         cure, why = processes.gather(choose(problem, reader.features(data, fitting=True), link_rows(data)[0]))[0]
         note(why)
         if cure == "none" and settings.baseline and not setup.lessons and problem.prior == "train":

@@ -15,6 +15,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.results.edits import FEWEST_ROWS_TO_TEST
 from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.spec import Shortcut
 from unshortcut.targets import OneOf
 
 _MOST_ROWS_TRIED, _MOST_COPIES = 20_000, 1000
@@ -51,6 +52,9 @@ def _tried(data: Examples) -> str:
 
 def _audit(lesson: Lesson, mixed: Examples, config: ShortcutConfig) -> None:
     config, specs = replace(config, classes=mixed.classes), mixed.schema.modality.usual_shortcuts(mixed.schema.inputs)
+    if "copy-to" in lesson.edit.spec.options:
+        # That a control is a span of the other text, and a copy is not, is the very lesson.
+        specs = [spec for spec in specs if Shortcut.parse(spec).kind != "overlap"]
     with muted_notes():
         models = probing.prepare(specs, mixed, config)
         results = [probing.probe(model, mixed, "none", len(models)).result for model in models]

@@ -26,7 +26,8 @@ class Pairs:
     """One model's probabilities, with a line for each (row, edited row). Pairs of one source share a `group`.
 
     `right` marks the classes that are right for the source. `by_label`, each class is a yes or no of its own. With
-    `only_gains`, an answer flips only by becoming the first class.
+    `only_gains`, an answer flips only by becoming the first class. With `has_one_right_answer`, all rows
+    are of one class before the edit, so a model may rightly say so of all.
     """
 
     classes: tuple[str, ...]
@@ -39,6 +40,7 @@ class Pairs:
     right: np.ndarray | None = None
     by_label: bool = False
     only_gains: bool = False
+    has_one_right_answer: bool = False
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
@@ -119,6 +121,8 @@ def _class_that_changes_most(pairs: Pairs) -> tuple[str | None, np.ndarray] | No
     answers = pairs.before.argmax(axis=1)
     rows = pd.Series(pairs.groups).groupby(answers).nunique().sort_values(ascending=False, kind="stable")
     common, rare = rows[rows >= _FEWEST_ROWS_OF_A_CLASS], rows[rows < _FEWEST_ROWS_OF_A_CLASS]
+    if pairs.has_one_right_answer:
+        return pairs.classes[rows.index[0]], answers == rows.index[0]
     candidates: list[tuple[str | None, np.ndarray]] = [(pairs.classes[k], answers == k) for k in common.index]
     if rare.sum() >= _FEWEST_ROWS_OF_A_CLASS:
         candidates.append((None, np.isin(answers, rare.index)))

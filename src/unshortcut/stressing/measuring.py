@@ -77,6 +77,8 @@ def _pairs(trial: Trial, sample: Sample, asker: Asker, right: Mapping[str, pd.Da
         classes, known = asker.models[name].classes, right[name]
         marks = None if known is None else known.reindex(columns=classes, fill_value=False).to_numpy()[edited.sources]
         pairs[name] = Pairs(classes, before, after, control if edited.controls else None, *about, marks)
+        if trial.starts_from_controls:
+            pairs[name] = Pairs(classes, control, after, None, *about, has_one_right_answer=True)
         if (target := asker.models[name].target) is Choice:
             pairs[name] = compared(pairs[name], sources, edited.rows, may_harm=trial.may_harm)
         elif target is ManyOf:
@@ -107,6 +109,8 @@ def _example(trial: Trial, pairs: Pairs, at: int, sample: Sample, has_probabilit
     return EditExample(
         row=int(sample.positions[source]),
         value=trial.edited.values[at],
-        before=answer(sample.rows[source], pairs.before[at]),
+        before=answer(
+            trial.edited.controls[at] if trial.starts_from_controls else sample.rows[source], pairs.before[at]
+        ),
         after=answer(trial.edited.rows[at], pairs.after[at]),
     )

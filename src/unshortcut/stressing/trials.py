@@ -30,6 +30,11 @@ class Trial:
     edited: Edited
 
     @property
+    def starts_from_controls(self) -> bool:
+        """Such an edit builds a new row, so the answer that should change is its control's and not its source's."""
+        return self.expects == "change" and bool(self.edited.controls)
+
+    @property
     def may_harm(self) -> bool:
         kind = edits.KINDS.get(re.split("[:+]", self.name)[0])
         return bool(kind and kind.may_harm)
