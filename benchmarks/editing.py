@@ -8,7 +8,7 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 import torch
-from common import SEEDS, TINY_RERANKER, interval_of_gain, main, scores, tested_on, trained, with_spread
+from common import SEEDS, TINY_RERANKER, main, scores, tested_on, trained, with_spread
 
 from unshortcut import edits, lexicon
 from unshortcut.models import saved_classifier
@@ -102,7 +102,7 @@ def questions(folders):
         (scored,) = scores(results, model).values()
         row = {"model": model, **with_spread("accuracy", scored["accuracy"])}
         for name, asked in pairs.items():
-            row |= share(name, answers(run, model, asked) == "duplicate") | {f"{name}_rows": len(asked)}
+            row |= share(name, answers(run, model, asked) == "duplicate")
         yield row
 
 
@@ -116,11 +116,16 @@ def on_hans(folders, name, train, *options):
         row = {"model": name if model == "debiased" else model, **with_spread("dev", scored["accuracy"])}
         for (heuristic, label), rows in hans.groupby(["heuristic", "label"]).indices.items():
             row |= share(f"{heuristic}_{label.replace('-', '_')}", is_right[:, rows])
-        yield row | share("hans", is_right) | interval_of_gain("dev", scored["accuracy"])
+        yield row | share("hans", is_right)
 
 
 def reordered_hypotheses(folders):
     return on_hans(folders, "reorder", folders.sampled("mnli/train", MNLI_ROWS), "--edit", REORDER_HYPOTHESES)
+
+
+def without_dropping(folders):
+    edit = ["--edit", REORDER_HYPOTHESES.replace("+drop=0.3", ""), "--no-baseline"]
+    return on_hans(folders, "reorder, no drop", folders.sampled("mnli/train", MNLI_ROWS), *edit)
 
 
 def with_mins_rows(folders):
@@ -139,6 +144,7 @@ def tables(folders):
         "editing-hans": {
             "reorder": partial(reordered_hypotheses, folders),
             "min2020": partial(with_mins_rows, folders),
+            "no drop": partial(without_dropping, folders),
         },
     }
 

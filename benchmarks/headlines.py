@@ -63,7 +63,8 @@ def on_whole_file(folders, data, run, *options):
 
 
 def headline(folders, data):
-    return each_model(on_whole_file(folders, data, "whole", *SEEDS))
+    """FEVER has twice the tokens, and gets one seed."""
+    return each_model(on_whole_file(folders, data, "whole", *SEEDS * (data == "snli")))
 
 
 def within_a_point(folders, data):

@@ -65,6 +65,12 @@ CAPTIONS = {
 }
 
 TABLES = {
+    "fever-whole": Table("headlines", models(ordinary="dev", challenge="symmetric")),
+    "snli-whole": Table("headlines", models(ordinary="test", challenge="test_hard")),
+    "max-cost": Table(
+        "headlines",
+        {"Data": "{run}", "blend": "{blend}", "gain on test": gain("ordinary"), "gain on test_hard": gain("challenge")},
+    ),
     "fever": Table("headlines", models("rebalanced", ordinary="dev", challenge="symmetric")),
     "snli": Table("headlines", models(ordinary="test", challenge="test_hard")),
     "bar": Table("headlines", models(challenge="shifted")),
@@ -278,11 +284,22 @@ TABLES = {
         {
             "Model": "{model}",
             "accuracy": spread("accuracy"),
+            "turned question": spread("own"),
             "turned duplicate": spread("duplicates"),
-            "turned self": spread("own"),
             "Min's": spread("parsed"),
-            "real duplicate": spread("real"),
             "same question": spread("same"),
+        },
+    ),
+    "editing-hans": Table(
+        "editing",
+        {
+            "Model": "{model}",
+            "dev": pct("dev"),
+            "HANS": pct("hans"),
+            **{
+                name.replace("_", " "): pct(f"{name}_entailment", f"{name}_non_entailment")
+                for name in ("lexical_overlap", "subsequence", "constituent")
+            },
         },
     ),
     "unknown": Table(
