@@ -17,7 +17,7 @@ from unshortcut.runs.folder import RunFolder
 MODELS = "baseline", "debiased"
 TINY = ["--model", TINY_RERANKER, "--epochs", 1]
 REORDER_QUESTIONS = "reorder:question2+copy-to=question1+from=duplicate+label=different+share=1"
-REORDER_HYPOTHESES = "reorder:hypothesis+copy-to=premise+drop=0.3+from=entailment+label=neutral+share=1"
+REORDER_HYPOTHESES = "reorder:hypothesis+copy-to=premise+from=entailment+label=neutral+share=1"
 # With Min's 1,215 rows in batches of 40, as many updates as without them in batches of 32.
 MNLI_ROWS = 4864
 # No edit knows these. Each is an adjective and a noun, with a plural in -s.
@@ -123,11 +123,6 @@ def reordered_hypotheses(folders):
     return on_hans(folders, "reorder", folders.sampled("mnli/train", MNLI_ROWS), "--edit", REORDER_HYPOTHESES)
 
 
-def without_dropping(folders):
-    edit = ["--edit", REORDER_HYPOTHESES.replace("+drop=0.3", ""), "--no-baseline"]
-    return on_hans(folders, "reorder, no drop", folders.sampled("mnli/train", MNLI_ROWS), *edit)
-
-
 def with_mins_rows(folders):
     """A shortcut at a strength of 0 leaves training plain."""
     own, train = pd.read_json(folders.sampled("mnli/train", MNLI_ROWS), lines=True), folders.runs / "mnli-min.jsonl"
@@ -144,7 +139,6 @@ def tables(folders):
         "editing-hans": {
             "reorder": partial(reordered_hypotheses, folders),
             "min2020": partial(with_mins_rows, folders),
-            "no drop": partial(without_dropping, folders),
         },
     }
 

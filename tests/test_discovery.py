@@ -256,7 +256,7 @@ def test_a_body_is_the_task_and_its_footer_the_suspect(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("exceptions", "cure"), [(2, "edits=['reorder:hypothesis+copy-to=premise+drop=0.3+from=yes'"), (40, "shortcuts=")]
+    ("exceptions", "cure"), [(2, "edits=['reorder:hypothesis+copy-to=premise+from=yes'"), (40, "shortcuts=")]
 )
 def test_an_edit_is_proposed_only_where_few_rows_contradict_the_suspect(exceptions, cure):
     premises, others = reviews(300)["text"], reviews(300, seed=1)["text"]

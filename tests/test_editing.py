@@ -94,18 +94,14 @@ def test_a_changed_row_gets_its_new_label_or_loses_its_old_one(data):
 
 def test_a_text_beside_its_reordering_changes_its_label_and_beside_itself_keeps_it(data):
     first, _, third = data.classes
-    spec = f"reorder:message+copy-to=footer+drop=0.3+from={first}+label={third}+share=1"
+    spec = f"reorder:message+copy-to=footer+from={first}+label={third}+share=1"
     losses, made = lesson_on(data, spec, np.arange(len(data)))
     np.testing.assert_allclose(losses[losses > 0], -np.log(0.2) - np.log(0.5), atol=1e-6)
     reordered, controls = made[: len(made) // 2], made[len(made) // 2 :]
     assert len(controls) == np.count_nonzero(losses[data.target.labels == 0]) > 50
     for (new, source), (kept, same_source) in zip(reordered, controls, strict=True):
-        assert source == same_source in data.inputs[0]
-        new, kept, source = (re.findall(r"\w+", text.lower()) for text in (new, kept, source))
-        assert new != kept
-        assert sorted(new) == sorted(kept)
-        assert 0.6 * len(source) <= len(kept) <= len(source)
-    assert any(kept != source for kept, source in controls)
+        assert new != source == kept == same_source in data.inputs[0]
+        assert sorted(re.findall(r"\w+", new.lower())) == sorted(re.findall(r"\w+", source.lower()))
 
 
 def test_edited_rows_that_a_cheap_cue_gives_away_are_named(text_model, capsys):
@@ -147,7 +143,6 @@ def test_pictures_are_edited_too(image_model, tmp_path):
         (["--edit", "typos+share=2"], "above 0 and at most 1"),
         (["--edit", "reorder:message+copy-to=footer"], "needs +from=CLASS"),
         (["--edit", "reorder:message+copy-to=message+from=billing"], "must name the other text"),
-        (["--edit", "reorder:message+drop=0.3"], "must name the other text"),
         (["--edit", "typos+kind=2"], "has no option"),
         (["--edit", "delete:zebra"], "changes none of"),
         (["--edit", "typos", "--method", "jtt"], "is about a --shortcut"),

@@ -16,7 +16,6 @@ from unshortcut.targets import OneOf
 _FEW_ROWS, _FEW_OF_THE_FILE = 100, 0.005
 # Of the errors that guessing the commonest class would make.
 _FEW_OF_THE_ERRORS = 0.2
-_MOST_DROPPED = "0.3"
 
 
 class _Exceptions(NamedTuple):
@@ -64,8 +63,7 @@ def _at_full_overlap(model: TwoInputs, data: Examples) -> list[_Exceptions]:
     directions = [model.pair[::-1]] if model.config.symmetric else [model.pair, model.pair[::-1]]
     for (part, whole), (name, is_set) in zip(directions, flags, strict=False):
         counts = np.bincount(data.target.labels[is_set], minlength=1)
-        # These rows show that a text with fewer words keeps the usual label.
-        options = {"copy-to": whole, "drop": _MOST_DROPPED, "from": data.classes[counts.argmax()]}
+        options = {"copy-to": whole, "from": data.classes[counts.argmax()]}
         reorder, where = str(Shortcut("reorder", part, **options)), f" in which {name}"
         found.append(_Exceptions(int(counts.sum() - counts.max()), int(counts.sum()), where, [reorder]))
     return sorted(found, key=lambda each: -each.rows)

@@ -1,11 +1,9 @@
 """All that the rest of the code may ask of an edit."""
 
-import math
 import zlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -119,13 +117,6 @@ class Edit(ABC):
 def row_key(row: Row) -> tuple[str, ...]:
     """The same for two rows exactly if no model could tell them apart."""
     return tuple(cell.pixel_digest if isinstance(cell, Picture) else cell for cell in row.values())
-
-
-def number(spec: str, option: str, value: str | float, most: float = math.inf) -> float:
-    with suppress(ValueError):
-        if 0 < float(value) <= most and math.isfinite(float(value)):
-            return float(value)
-    raise InputError(f"`{spec}`: +{option} must be a number above 0{f' and at most {most}' * (most < math.inf)}.")
 
 
 def pick(choices: Sequence[Any], rng: Generator) -> Any:

@@ -1,6 +1,8 @@
 """An edit as training uses it: which rows it is made on, how often, and what their label becomes."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ from numpy.random import Generator
 
 from unshortcut import edits
 from unshortcut.data.labels import ClassNames
-from unshortcut.edits.base import Edit, Row, number
+from unshortcut.edits.base import Edit, Row
 from unshortcut.edits.of_choices import Shuffle
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.examples import Examples
@@ -53,8 +55,8 @@ class Lesson:
         if "copy-to" in options and "from" not in options:
             raise InputError(f"`{name}` needs +from=CLASS: the label of a pair whose two texts are the same.")
         source, label = (_class(name, options.get(option), data) for option in ("from", "label"))
-        share = number(name, "share", options.get("share", _USUAL_SHARE[edit.expects]), most=1)
-        weight = number(name, "weight", options.get("weight", _USUAL_WEIGHT[edit.expects]))
+        share = _number(name, "share", options.get("share", _USUAL_SHARE[edit.expects]), most=1)
+        weight = _number(name, "weight", options.get("weight", _USUAL_WEIGHT[edit.expects]))
         return cls(name, edit, share, weight, source, label)
 
     def edited(self, row: Row, label: int, rng: Generator) -> Copy | None:
@@ -79,3 +81,10 @@ def _class(spec: str, name: str | None, data: Examples) -> int | None:
     if name is not None and (found := ClassNames(data.classes).find(name)) is None:
         raise InputError(f"`{spec}`: {name!r} is not one of the classes, {listed(data.classes)}.")
     return None if name is None else found
+
+
+def _number(spec: str, option: str, value: str | float, most: float = math.inf) -> float:
+    with suppress(ValueError):
+        if 0 < float(value) <= most and math.isfinite(float(value)):
+            return float(value)
+    raise InputError(f"`{spec}`: +{option} must be a number above 0{f' and at most {most}' * (most < math.inf)}.")

@@ -7,7 +7,7 @@ import pandas as pd
 import regex
 from numpy.random import Generator
 
-from unshortcut.edits.base import Edit, Row, Variant, number, pick
+from unshortcut.edits.base import Edit, Row, Variant, pick
 from unshortcut.errors import InputError
 from unshortcut.spec import Shortcut
 
@@ -67,31 +67,24 @@ class Mismatch(_OfOneInput):
 class Reorder(_OfOneInput):
     """With `+copy-to`, the pair is a text beside its own reordering, and the control that text beside itself."""
 
-    options = ("column", "copy-to", "drop")
+    options = ("column", "copy-to")
     does = "exchanges subject and object, or else shuffles the words"
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         super().__init__(spec, pool)
         self._other = self.input_named(spec.options["copy-to"]) if "copy-to" in spec.options else None
-        self._most_dropped = number(self.name, "drop", spec.options["drop"], 0.5) if "drop" in spec.options else 0
-        if self._other == self.column or (self._most_dropped and not self._other):
+        if self._other == self.column:
             raise InputError(f"`{spec}`: +copy-to must name the other text of the pair.")
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         text = row[self.column].strip()
-        kept = _in_words(text, self._shortened, rng) if self._most_dropped else text
         # Beside its source a shuffle is easy to notice, so half are smaller changes.
         reorder = pick([_shuffled, _phrases_exchanged], rng) if self._other else _shuffled
-        clause = _clause_exchanged(kept)
-        if (new := clause or _in_words(kept, reorder, rng)) != kept:
-            control = {self._other: text, self.column: kept} if self._other else None
+        clause = _clause_exchanged(text)
+        if (new := clause or _in_words(text, reorder, rng)) != text:
+            control = {self._other: text, self.column: text} if self._other else None
             how = "shuffled" if reorder is _shuffled and not clause else "exchanged"
             yield Variant((control or {}) | {self.column: new}, how, control)
-
-    def _shortened(self, words: list[str], rng: Generator) -> list[str]:
-        dropped = rng.integers(int(self._most_dropped * len(words)) + 1)
-        start = rng.integers(len(words) - dropped + 1)
-        return words[:start] + words[start + dropped :]
 
 
 def _clause_exchanged(text: str) -> str | None:
