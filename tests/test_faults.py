@@ -218,6 +218,6 @@ def test_pickled_weights_need_trust(cli, command, text_model, tmp_path):
 
 
 def test_a_run_from_a_newer_format_is_refused_by_name(run, tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps(json.loads((run.path / "run.json").read_text()) | {"format": 2}))
-    with pytest.raises(unshortcut.InputError, match="is in format 2; this version reads up to 1"):
+    (tmp_path / "run.json").write_text(json.dumps(json.loads((run.path / "run.json").read_text()) | {"format": 99}))
+    with pytest.raises(unshortcut.InputError, match="is in format 99; this version reads up to 2"):
         unshortcut.load(tmp_path)
