@@ -322,6 +322,10 @@ def test_a_folder_of_texts_for_each_class(saved, tmp_path):
     assert "ignored 1 files that are not the texts of a class: 'README.txt'" in notes_on(tmp_path)
 
 
+def test_a_control_character_does_not_make_plain_ascii_a_guess(saved):
+    assert "windows-1252" not in notes_on(saved(b"text,label\nsome guilt\x7f?,a\nno guilt,b\n", "a.csv"))
+
+
 def test_a_folder_of_texts_gets_one_note_on_encodings(saved, tmp_path):
     for number in range(10):
         saved(f"café {number}".encode("cp1252"), f"{'ab'[number // 5]}/{number}")

@@ -13,4 +13,4 @@ class ProductOfExperts(Debiasing):
 
     def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
         """As `losses.product_of_experts`, under the target's own loss."""
-        return self.problem.target.loss(logits + self.easing * self.shortcut[rows], labels)
+        return self.problem.target.loss(logits.float() + self.easing * self.shortcut[rows], labels)

@@ -30,10 +30,11 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        guess = chardet.detect(self._sample(), include_encodings=_ENCODINGS, max_bytes=_BLOCK + _CHARACTER)["encoding"]
+        sample = self._sample()
+        guess = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=_BLOCK + _CHARACTER)["encoding"]
         named = ambient.encoding.get() if guess in (_LEGACY, None) else None
         self.encoding = named or guess or "utf-8"
-        self.is_guessed = guess == _LEGACY and not named
+        self.is_guessed = guess == _LEGACY and not (named or sample.isascii())
         if self.is_guessed:
             note_guessed_encoding(str(path))
 
