@@ -81,7 +81,7 @@ def test_where_no_cure_is_safe_the_model_is_the_baseline(image_model, tmp_path):
     results = unshortcut.train(digits[:150], shortcuts="unknown", tests=digits[150:], out=tmp_path, **given)
     assert results.training["debiased"].cure == "none"
     assert results.tests["test"].flipped.value == 0
-    assert any("nothing is removed" in text for text in results.notes)
+    assert "nothing was removed" in results.verdict.headline
 
 
 @pytest.mark.parametrize(

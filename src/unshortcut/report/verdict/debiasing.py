@@ -50,15 +50,12 @@ class Change:
 
 
 def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
-    found = list(describe(results.shortcuts, results))
     if (plain := results.compared_with) is None:
-        scores = [
-            f"On {code(name)} it gets {percent(test.models['debiased'].accuracy)} % of the rows right."
-            for name, test in results.tests.items()
-        ]
-        headline = "No baseline was trained, so the gain and the cost of debiasing are unknown."
-        next_step = "To try the debiased model on new rows:" if results.command else ""
-        return Verdict.of(headline, {"What was found": found, "How the model does": scores}, warnings, next_step)
+        return _alone("No baseline was trained, so the gain and the cost of debiasing are unknown.", results, warnings)
+    cures = {seed.cure for each in results.training.values() for seed in each.by_seed} - {None}
+    if cures == {"none"} and not results.settings.get("edits"):
+        of_the_model = [each for each in warnings if each.code != "inside_interval"]
+        return _alone("No cure was safe, so nothing was removed: the model is plainly trained.", results, of_the_model)
 
     challenges = {name: test for name, test in results.tests.items() if test.challenge}
     measured = challenges or {name: test for name, test in results.tests.items() if test.hard_rows is not None}
@@ -70,7 +67,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     headline, helped = _headline(gains, costs, warnings, results, is_estimate=is_estimate)
     edited = [f"The edit {stress.describe(edit)}" for edit in results.edits[:1] if edit.effect.found is not None]
     sections = {
-        "What was found": [*found, *edited],
+        "What was found": [*describe(results.shortcuts, results), *edited],
         "What changed": [
             *_gains(gains, plain, _aim(results), is_estimate=is_estimate),
             *(
@@ -87,6 +84,16 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     }
     next_step = _IF_IT_IS_ONE if helped else _ALL_THE_SAME
     return Verdict.of(headline, sections, warnings, next_step if results.command else "")
+
+
+def _alone(headline: str, results: Results, warnings: list[Caveat]) -> Verdict:
+    """Where there is nothing to compare the model with."""
+    scores = [
+        f"On {code(name)} it gets {percent(test.models['debiased'].accuracy)} % of the rows right."
+        for name, test in results.tests.items()
+    ]
+    sections = {"What was found": list(describe(results.shortcuts, results)), "How the model does": scores}
+    return Verdict.of(headline, sections, warnings, "To try the model on new rows:" if results.command else "")
 
 
 def _headline(
