@@ -18,8 +18,8 @@ MODELS = "baseline", "debiased"
 TINY = ["--model", TINY_RERANKER, "--epochs", 1]
 REORDER_QUESTIONS = "reorder:question2+copy-to=question1+from=duplicate+label=different+share=1"
 REORDER_HYPOTHESES = "reorder:hypothesis+copy-to=premise+from=entailment+label=neutral+share=1"
-# With Min's 1,215 rows in batches of 40, as many updates as without them in batches of 32.
-MNLI_ROWS = 4864
+# With Min's 1,215 rows in batches of 34, as many updates as without them in batches of 32.
+MNLI_ROWS = 19_440
 # No edit knows these. Each is an adjective and a noun, with a plural in -s.
 LEFT_OUT = ["afghan", "baptist", "cuban", "egyptian", "greek", "kenyan", "lutheran", "methodist", "somali", "ukrainian"]
 AROUND_A_PREPOSITION = re.compile(
@@ -129,7 +129,7 @@ def with_mins_rows(folders):
     both = pd.concat([own, folders.frame("min2020/large")]).sample(frac=1, random_state=0)
     both.to_json(train, orient="records", lines=True)
     plainly = ["--shortcut", "order", "--strength", 0, "--no-baseline"]
-    return on_hans(folders, "min2020", train, *plainly, "--batch-size", 40)
+    return on_hans(folders, "min2020", train, *plainly, "--batch-size", 34)
 
 
 def tables(folders):

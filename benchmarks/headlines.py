@@ -63,8 +63,7 @@ def on_whole_file(folders, data, run, *options):
 
 
 def headline(folders, data):
-    """FEVER has twice the tokens, and gets one seed."""
-    return each_model(on_whole_file(folders, data, "whole", *SEEDS * (data == "snli")))
+    return each_model(on_whole_file(folders, data, "whole", *SEEDS))
 
 
 def within_a_point(folders, data):
