@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from unshortcut.calibration.base import FLOOR, Calibrator, log_loss_and_gradient
+from unshortcut.options import DIRICHLET_PENALTY
 
 _MOST_CLASSES_WITH_A_FULL_MAP = 10
 _DIAGONAL_STIFFNESS = 500
@@ -33,7 +34,7 @@ class DirichletCalibrator(Calibrator):
     def __init__(
         self,
         *,
-        penalty: float | Sequence[float] = 0.06,
+        penalty: float | Sequence[float] = DIRICHLET_PENALTY,
         intercept: bool = False,
         cv: int = 5,
         n_models: int = 1,
