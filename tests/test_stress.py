@@ -452,3 +452,10 @@ def test_rows_are_drawn_evenly_from_a_long_file():
     table, positions, total = draw_rows(pd.DataFrame({"n": range(50_000)}), 1000, seed=0)
     assert (table.frame["n"].tolist(), total, len(set(positions))) == (positions.tolist(), 50_000, 1000)
     assert np.bincount(positions // 10_000) == pytest.approx([200] * 5, abs=45)
+
+
+def test_allowing_one_form_of_an_edit_does_not_allow_its_plain_form():
+    texts = [f"parcel number {number} is late" for number in range(100, 200)]
+    results = unshortcut.stress(lambda rows: rows["text"].str.len() > 40, pd.DataFrame({"text": texts}), edits="pad")
+    assert results.failures(allow=["pad"]) == []
+    assert results.failures(allow=["pad:filler"]) == results.failures() != []

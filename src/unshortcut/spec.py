@@ -35,10 +35,10 @@ class Shortcut:
         return parsed
 
     def covers(self, spec: str, key: Callable[[str], str] = str.casefold) -> bool:
-        """Whether it is of this kind and, if both have arguments, has the same by `key`. Options do not matter."""
+        """Whether it is of this kind, with these arguments (by `key`) if any are given here. Options do not count."""
         other = Shortcut.parse(spec)
         ours, theirs = (set(map(key, each.args)) for each in (self, other))
-        return self.kind == other.kind and (not (ours and theirs) or ours == theirs)
+        return self.kind == other.kind and (not ours or ours == theirs)
 
     def __str__(self) -> str:
         args = [_escaped(arg).replace(",", "\\,") if self.kind in _TAKES_A_LIST else _escaped(arg) for arg in self.args]
