@@ -229,7 +229,6 @@ def test_a_study_has_the_items_definitions_and_example_that_it_is_given(cli, sav
         "study", "build", "labels", *systems, *columns, *wording, "--items", 4, "--out", tmp_path / "s", "--json"
     )
     assert (study["eligible"], study["items"], study["screens"]) == (6, 4, 8)
-    for page in ("rate.html", "mturk.html"):
-        text = (tmp_path / "s" / page).read_text(encoding="utf-8")
-        assert "It could be either way" in text
-        assert "A dog naps, so an animal rests" in text
+    page = (tmp_path / "s" / "rate.html").read_text(encoding="utf-8")
+    assert "It could be either way" in page
+    assert "A dog naps, so an animal rests" in page

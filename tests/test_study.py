@@ -1,7 +1,5 @@
 """Building studies and scoring them. Every rating here is simulated."""
 
-import base64
-import io
 import json
 from pathlib import Path
 
@@ -10,7 +8,6 @@ import pandas as pd
 import pytest
 import studies
 import toys
-from PIL import Image
 from scipy.stats import binomtest
 from studies import LABELS, caption_answers, label_answers, saved_file, study_asking_for
 
@@ -30,14 +27,10 @@ def captions(tmp_path):
     return tmp_path / "study"
 
 
-def codes(results):
-    return [caveat.code for caveat in results.verdict.warnings]
-
-
 def test_nothing_that_raters_get_holds_the_key(labels):
-    batch = "".join(base64.b64decode(cell).decode() for cell in pd.read_csv(labels / "mturk.csv")["content"])
-    for text in (batch, *((labels / name).read_text() for name in ("rate.html", "mturk.html"))):
-        assert not any(secret in text for secret in ("obedient", "stubborn", "asked_for"))
+    assert sorted(path.name for path in labels.iterdir()) == ["key.json", "rate.html"]
+    page = (labels / "rate.html").read_text()
+    assert not any(secret in page for secret in ("obedient", "stubborn", "asked_for"))
 
 
 def test_augmented_files_are_compared_on_their_new_rows_and_a_study_is_never_overwritten(tmp_path):
@@ -75,22 +68,6 @@ def test_the_check_question_says_nothing_of_the_label_asked_for(tmp_path):
     study_asking_for(LABELS * 100, tmp_path, items=300)
     screens = pd.DataFrame(studies.key_of(tmp_path)["screens"].values())
     np.testing.assert_allclose(pd.crosstab(screens["asked_for"], screens["check"], normalize="index"), 1 / 3, atol=0.1)
-
-
-def test_a_picture_is_shrunk_to_fit_a_mechanical_turk_task_and_a_long_text_is_warned_of(tmp_path):
-    buffer = io.BytesIO()
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (384, 384, 3), dtype=np.uint8)).save(buffer, "PNG")
-    built = studies.caption_study(tmp_path / "pictures", pd.DataFrame({"image_id": [1], "image": [buffer.getvalue()]}))
-    page, *task = (Path(built.files[each]).stat().st_size for each in ("page", "mturk_template", "mturk_batch"))
-    assert 30_000 < sum(task) < 65_535 < page
-    assert codes(built) == []
-
-    built = study_asking_for(LABELS[:2], tmp_path / "texts", columns={"premise": ["short", "long " * 9000]})
-    sizes = pd.read_csv(built.files["mturk_batch"], index_col="screen")["content"].str.len()
-    assert (built.too_large_for_mturk, codes(built)) == (
-        list(sizes.nlargest(2).sort_index().index),
-        ["too_large_for_mturk"],
-    )
 
 
 def test_work_rejected_on_the_service_or_in_a_spreadsheet_is_dropped(labels, tmp_path):

@@ -3,7 +3,6 @@
 import json
 import re
 
-import pandas as pd
 import pytest
 import studies
 import toys
@@ -240,31 +239,3 @@ def test_the_page_fits_a_phone_in_either_theme(browser, labels):
             )
             ink, paper = (sum(map(int, re.findall(r"\d+", colour))) / 3 for colour in colours)
             assert (ink - paper) * (1 if is_dark else -1) > 180
-
-
-def fill_in(page, study, row):
-    """Mechanical Turk replaces each ${column} and puts the layout in a form."""
-    task = re.sub(r"\$\{(\w*)\}", lambda match: row[match[1]], (study / "mturk.html").read_text())
-    page.goto("about:blank")
-    page.set_content(f"<form>{task}</form>")
-    assert not page.evaluate("document.forms[0].checkValidity()")
-
-
-def submitted(page):
-    assert page.evaluate("document.forms[0].checkValidity()")
-    return page.evaluate("new FormData(document.forms[0]).get('saved')")
-
-
-def test_mechanical_turks_layout_gives_results_that_tally(context, labels, captions, tmp_path):
-    page, results = context.new_page(), []
-    for row in pd.read_csv(labels / "mturk.csv").to_dict("records")[:3]:
-        fill_in(page, labels, row)
-        answer_label(page)
-        results.append((row["screen"], "simulated-1", "Submitted", submitted(page)))
-    assert unshortcut.study.tally(labels, studies.write_results(tmp_path / "labels.csv", results)).answers == 3
-
-    fill_in(page, captions, pd.read_csv(captions / "mturk.csv").iloc[0])
-    assert page.evaluate("document.images[0].decode().then(() => document.images[0].naturalWidth)") == 16
-    press(page, *"1133331")
-    results = studies.write_results(tmp_path / "captions.csv", [("0", "simulated-1", "Approved", submitted(page))])
-    assert unshortcut.study.tally(captions, results).to_frame().to_numpy().tolist() == [[1, 0, 0, 0, 0]] * 2

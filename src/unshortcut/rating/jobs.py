@@ -5,20 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from unshortcut import files
 from unshortcut.console import note, say
 from unshortcut.data.tables import read_table
-from unshortcut.data.writing import write_table
 from unshortcut.errors import InputError
 from unshortcut.flags import check_choice, several
 from unshortcut.job import job
-from unshortcut.rating import mturk, pages
 from unshortcut.rating.answers import DROPS, read_answers
-from unshortcut.rating.design import Design, Key
+from unshortcut.rating.design import Key
 from unshortcut.rating.items import caption_study, label_study
 from unshortcut.rating.options import BuildOptions, TallyOptions
+from unshortcut.rating.page import render_page
 from unshortcut.rating.results import Study, Tally
 from unshortcut.rating.scoring import score_captions, score_labels
 from unshortcut.rating.verdict import of_study, of_tally
@@ -26,7 +24,7 @@ from unshortcut.report.publishing import publish
 from unshortcut.results.plain import FORMAT, from_plain, to_plain
 from unshortcut.runs import cache
 
-_FILES = {"page": "rate.html", "key": "key.json", "mturk_template": "mturk.html", "mturk_batch": "mturk.csv"}
+_FILES = {"page": "rate.html", "key": "key.json"}
 _ITEMS = {"labels": 200, "captions": 150}
 _MOST_SYSTEMS = 8
 
@@ -51,7 +49,6 @@ def build(options: BuildOptions) -> Study:
         )
     name = cache.digest(json.dumps([to_plain(design.key), design.screens, design.definitions, example]))[:12]
     design, folder = replace(design, key=replace(design.key, study=name)), Path(options.out)
-    batch = mturk.batch(design, example)
 
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         if not (folder / _FILES["key"]).is_file() or _key(folder).study != name:
@@ -59,7 +56,8 @@ def build(options: BuildOptions) -> Study:
         say(f"{folder} already holds this study.")
     else:
         with files.atomic(folder.resolve()) as scratch:
-            _write(scratch, design, example, batch)
+            files.write_text(scratch / _FILES["page"], render_page(design, example))
+            files.write_json(scratch / _FILES["key"], to_plain(design.key))
     results = Study(
         study=name,
         of=of,
@@ -68,7 +66,6 @@ def build(options: BuildOptions) -> Study:
         eligible=design.eligible,
         items=min(items, design.eligible),
         screens=len(design.screens),
-        too_large_for_mturk=batch.too_large,
         files={role: str(folder / file) for role, file in _FILES.items()},
     )
     return publish(results, of_study)
@@ -95,13 +92,6 @@ def tally(options: TallyOptions) -> Tally:
         **(score_labels if key.of == "labels" else score_captions)(counted, key),
     )
     return publish(results, of_tally)
-
-
-def _write(folder: Path, design: Design, example: str | None, batch: mturk.Batch) -> None:
-    files.write_text(folder / _FILES["page"], pages.render("rate.html", design, example))
-    files.write_text(folder / _FILES["mturk_template"], batch.template)
-    write_table(folder / _FILES["mturk_batch"], [pd.DataFrame(batch.rows)])
-    files.write_json(folder / _FILES["key"], to_plain(design.key))
 
 
 def _key(folder: Path) -> Key:

@@ -11,7 +11,7 @@ from unshortcut.options import FileOptions, PairColumns
 
 @dataclass(frozen=True, kw_only=True)
 class BuildOptions(FileOptions, PairColumns):
-    """Write an offline rating page, and a Mechanical Turk template and batch, for items on which systems differ."""
+    """Write an offline rating page for items on which systems differ."""
 
     of: Annotated[str, Argument("labels|captions", "What the systems wrote.")] = field(kw_only=False)
     systems: Annotated[

@@ -25,7 +25,6 @@ class Study(Shown):
     eligible: int
     items: int
     screens: int
-    too_large_for_mturk: list[str] = field(default_factory=list)
     files: dict[str, str]
 
     def to_frame(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ _MANY_FAILED_CHECKS = 0.25
 _MOST_RATERS = 20
 
 
-def of_study(results: Study) -> Iterator[str | Caveat]:
+def of_study(results: Study) -> Iterator[str]:
     yield (
         f"Study {results.study} has {counted(results.items, 'item')} on {counted(results.screens, 'screen')}, "
         f"from the {results.eligible:,} on which all systems differ."
@@ -21,12 +21,6 @@ def of_study(results: Study) -> Iterator[str | Caveat]:
     if results.labels:
         yield f"Raters choose among {listed(results.labels)}. If the task has more labels, add them with --define."
     yield f"Send raters {results.files['page']} alone. Keep {results.files['key']} to yourself."
-    if large := results.too_large_for_mturk:
-        yield Caveat(
-            code="too_large_for_mturk",
-            text=f"Mechanical Turk allows a task 64 kB, which is too little for {counted(len(large), 'screen')} "
-            f"({listed(large, 3)}). Shorten the texts or the instructions, or use the page, which has no limit.",
-        )
 
 
 def of_tally(results: Tally) -> Iterator[str | Caveat]:
