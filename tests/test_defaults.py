@@ -1,4 +1,4 @@
-"""What `train` does when it is not told, now and for runs that earlier releases started."""
+"""What `train` does when it is not told."""
 
 import json
 
@@ -7,8 +7,6 @@ import pytest
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
-from unshortcut.jobs import defaults
-from unshortcut.jobs.options import TrainOptions
 from unshortcut.labelled.loading import load_examples
 from unshortcut.modalities import Text
 from unshortcut.models import new_classifier
@@ -25,38 +23,36 @@ def test_by_default_part_of_the_shortcut_is_removed_on_the_baselines_own_rows(ru
 
 @pytest.mark.parametrize(
     ("given", "expected"),
-    [(("poe", None), ("poe", 1)), (("focal", None), ("focal", 1)), ((None, 0), ("hard-rows", 0))],
+    [({"method": "poe"}, ("poe", 1)), ({"method": "focal"}, ("focal", 1)), ({"strength": 0}, ("hard-rows", 0))],
 )
-def test_a_published_method_has_its_full_strength_unless_told_otherwise(given, expected):
-    assert defaults.method_and_strength(defaults.EDITION, *given) == expected
+def test_a_published_method_has_its_full_strength_unless_told_otherwise(given, expected, tickets, options, tmp_path):
+    brief = {"max_rows": 96, "max_steps": 1, "baseline": False}
+    settings = unshortcut.train(tickets / "ordinary.csv", out=tmp_path, **options | brief | given).settings
+    assert (settings["method"], settings["strength"]) == expected
 
 
-def test_pairs_get_a_cross_encoder_unless_an_earlier_release_started_the_run(tickets):
-    def chosen(edition, *inputs):
+def test_pairs_get_a_cross_encoder(tickets):
+    def chosen(*inputs):
         examples = load_examples(tickets / "ordinary.csv", DataOptions(inputs=inputs, label="label"))
-        options = defaults.with_main_model(TrainOptions(None, out="run"), examples.schema.modality, edition)
-        return ShortcutConfig.of(examples, options).model.name
+        return ShortcutConfig.of(examples).model.name
 
-    assert chosen(defaults.EDITION, "message", "footer") == "cross-encoder/ms-marco-MiniLM-L6-v2"
-    assert (
-        chosen(defaults.EDITION, "message")
-        == chosen(1, "message", "footer")
-        == "sentence-transformers/all-MiniLM-L6-v2"
-    )
+    assert chosen("message", "footer") == "cross-encoder/ms-marco-MiniLM-L6-v2"
+    assert chosen("message") == "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def test_the_command_that_started_a_run_under_earlier_defaults_still_finishes_it(tickets, options, tmp_path):
-    command = options | {"data": tickets / "ordinary.csv", "max_rows": 96, "epochs": 1, "out": tmp_path}
-    first = unshortcut.train(**command, method="poe")
-    with pytest.raises(unshortcut.InputError, match="method poe, not hard-rows"):
-        unshortcut.train(**command)
-
-    manifest = json.loads((tmp_path / "run.json").read_text())
-    del manifest["defaults"]
-    (tmp_path / "run.json").write_text(json.dumps(manifest))
+def test_a_repeated_run_takes_what_is_left_open_from_its_settings(tickets, options, tmp_path):
+    command = {name: options[name] for name in ("inputs", "label", "shortcuts", "device")}
+    command |= {"data": tickets / "ordinary.csv", "max_rows": 96, "out": tmp_path}
+    unusual = {"model": options["model"], "method": "poe", "strength": 0.4, "epochs": 1, "learning_rate": 2e-3}
+    first = unshortcut.train(**command, **unusual)
     (tmp_path / "results.json").unlink()
     resumed = unshortcut.train(**command)
     assert (resumed.settings, resumed.tests) == (first.settings, first.tests)
+    assert resumed.format == json.loads((tmp_path / "run.json").read_text())["format"] == 2
+
+    for other in ({"method": "focal"}, {"max_rows": None}):
+        with pytest.raises(unshortcut.InputError, match=next(iter(other))):
+            unshortcut.train(**command | other)
 
 
 def test_a_rerankers_score_is_not_taken_for_a_class(text_model, tmp_path):

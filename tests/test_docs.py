@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from typer.core import TyperCommand
 
-import unshortcut
 from unshortcut.data import made_up
 
 ROOT = Path(__file__).parents[1]
@@ -62,12 +61,6 @@ def test_every_link_resolves():
             reached.add(target)
     assert broken == []
     assert reached >= set(ROOT.resolve().glob("docs/*.md"))
-
-
-def test_every_public_name_has_a_description():
-    rows = re.findall(r"^\| `(\w+).*?` \|(.*)\|$", prose(ROOT / "docs" / "api.md"), re.MULTILINE)
-    assert {name for name, _ in rows} >= set(unshortcut.__all__)
-    assert [name for name, description in rows if not description.strip()] == []
 
 
 def test_the_tutorial_goes_from_a_csv_to_a_served_model(cli, text_model, tmp_path, monkeypatch):

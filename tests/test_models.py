@@ -156,22 +156,12 @@ def test_a_critic_gets_a_separator_only_if_it_is_trained_here(tmp_path):
         assert own.decode(tokens_of(reader, "a", "cat")) == text
 
 
-def test_a_run_begun_without_a_separator_is_finished_without(tmp_path):
+def test_both_models_of_a_run_get_a_separator(tmp_path):
     options = {"shortcuts": "length", "model": toys.save_decoder(tmp_path / "gpt2"), "max_steps": 2, "device": "cpu"}
     rows, run = toys.pairs(150).drop(columns="note"), tmp_path / "run"
-
-    def texts_seen():
-        unshortcut.train(rows, out=run, **options)
-        tokenizers = (AutoTokenizer.from_pretrained(run / each) for each in ("model", "models/baseline-seed0"))
-        return {each.decode(each.encode("a", "cat")) for each in tokenizers}
-
-    assert texts_seen() == {f"a{toys.END}cat"}
-    manifest = json.loads((run / "run.json").read_text())
-    del manifest["separates_pairs"]
-    shutil.rmtree(run)
-    run.mkdir()
-    (run / "run.json").write_text(json.dumps(manifest))
-    assert texts_seen() == {"acat"}
+    unshortcut.train(rows, out=run, **options)
+    tokenizers = (AutoTokenizer.from_pretrained(run / each) for each in ("model", "models/baseline-seed0"))
+    assert {each.decode(each.encode("a", "cat")) for each in tokenizers} == {f"a{toys.END}cat"}
 
 
 @pytest.mark.parametrize("padding_side", ["left", "right"])

@@ -55,7 +55,7 @@ def test_a_tables_figures_are_read_from_the_results(recipes):
     assert recipes.figures(results)[f"{name} accuracy, debiased"] == test["models"]["debiased"]["accuracy"]["value"]
 
 
-def test_shallow_follows_the_learning_rate_except_in_a_run_that_began_without(tickets, options, tmp_path, monkeypatch):
+def test_shallow_follows_the_learning_rate(tickets, options, tmp_path, monkeypatch):
     def stop(*arguments):
         raise StopIteration(arguments[-1].learning_rate)
 
@@ -66,8 +66,6 @@ def test_shallow_follows_the_learning_rate_except_in_a_run_that_began_without(ti
 
     monkeypatch.setattr(shallow, "train_plainly", stop)
     assert rate() == options["learning_rate"]
-    toys.edit_json(tmp_path / "run.json", defaults=2)
-    assert rate() == 1e-4
 
 
 def test_a_large_dirichlet_penalty_leaves_the_calibrator_diagonal(cli, tickets, flags, tmp_path):

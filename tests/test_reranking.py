@@ -52,7 +52,7 @@ def test_the_first_beam_is_the_usual_caption():
     assert (np.diff(scores) <= 0).all()
 
 
-def test_a_new_run_reranks_and_an_old_one_does_when_told(cli, tmp_path, monkeypatch):
+def test_a_new_run_reranks_and_a_finished_one_changes_only_when_told(cli, tmp_path, monkeypatch):
     toys.pictures(20).to_parquet(data := tmp_path / "pictures.parquet")
     small = ["--model", FORMAT_1 / "captioner" / "backbone", "--width", 32, "--layers", 1, "--max-steps", 1]
     command = ["captioner", "train", data, *small, "--method", "mle", "--no-negatives", "--out", tmp_path / "run"]
@@ -64,7 +64,6 @@ def test_a_new_run_reranks_and_an_old_one_does_when_told(cli, tmp_path, monkeypa
         return told
 
     assert [reranks(), reranks("--no-rerank")] == [True, False]
-    toys.edit_json(tmp_path / "run" / "run.json", defaults=1)
     assert [reranks(), reranks("--rerank")] == [False, True]
     shutil.rmtree(tmp_path / "run")
     toys.pictures(20).drop(columns="objects").to_parquet(data)

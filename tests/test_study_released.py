@@ -12,7 +12,7 @@ FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 
 def assert_same_but_for_intervals(now, then):
     if isinstance(then, dict):
-        for key in then.keys() - {"interval", "verdict"}:
+        for key in then.keys() - {"format", "interval", "verdict"}:
             assert_same_but_for_intervals(now[key], then[key])
     else:
         assert now == pytest.approx(then)

@@ -10,7 +10,6 @@ from unshortcut.flags import several
 from unshortcut.jobs.options import TrainOptions
 from unshortcut.labelled.examples import Examples
 from unshortcut.methods import find_method
-from unshortcut.modalities import Modality
 from unshortcut.models import new_classifier
 from unshortcut.options import METHODS, DebiasingOptions, ScheduleOptions
 from unshortcut.settings import Schedule, Settings
@@ -18,24 +17,16 @@ from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.targets import ManyOf, OneOf
 
-# Goes up when a default changes. A run records it, so that the command that started the run still resumes it.
-EDITION = 3
 
-
-def with_main_model(options: TrainOptions, modality: Modality, edition: int) -> TrainOptions:
-    """As shortcut models see it.
-
-    The first edition gave pairs the model of single inputs. Before the third, `shallow` had the usual learning rate.
-    """
-    options = replace(options, learning_rate=None) if edition < 3 else options
-    return replace(options, model=options.model or modality.default_model(1)) if edition == 1 else options
-
-
-def method_and_strength(edition: int, method: str | None, strength: float | None) -> tuple[str, float]:
-    method = method or ("poe" if edition == 1 else next(iter(METHODS)))
-    if strength is None:
-        strength = 1 if edition == 1 else find_method(method).usual_strength
-    return method, strength
+def continuing(options: TrainOptions, started: Settings) -> TrainOptions:
+    """What is left open takes the value that the run was started with, so a new default never stops it resuming."""
+    stored = started.schedule.only(ScheduleOptions)
+    # Here None is no open choice, but the lack of a limit.
+    del stored["max_steps"]
+    stored |= {"model": started.model.name, "ease_in": started.ease_in}
+    if options.shortcuts and started.shortcuts:
+        stored |= {"method": started.method, "strength": started.strength}
+    return replace(options, **{name: value for name, value in stored.items() if getattr(options, name) is None})
 
 
 def settings_for(
@@ -44,7 +35,6 @@ def settings_for(
     config: ShortcutConfig,
     shortcuts: Sequence[ShortcutModel],
     lessons: Sequence[Lesson],
-    edition: int,
     started: Schedule | None,
 ) -> Settings:
     """Loads the model once, to see that it can be, and fills in all that was left open."""
@@ -54,12 +44,8 @@ def settings_for(
     classifier = new_classifier(config.model, modality, data.classes, seed=0, target=data.schema.target)
     usual = suited(classifier.usual_schedule, classifier.trainable, config.device, started)
     schedule = usual.overridden(**options.given(ScheduleOptions))
-    usual_method = None if data.schema.target is OneOf else "poe"
-    if any(each.spec.kind == "unknown" for each in shortcuts):
-        usual_method = "cautious"
-    method, strength = method_and_strength(
-        edition, options.method or usual_method if shortcuts else "poe", options.strength
-    )
+    method = (options.method or _usual_method(data, shortcuts)) if shortcuts else "poe"
+    strength = find_method(method).usual_strength if options.strength is None else options.strength
     find_method(method).check_target(data.target, method, options.prior)
     if options.max_cost is not None and data.schema.target is ManyOf:
         raise InputError("--max-cost needs one right answer for each row. Lower --strength instead.")
@@ -83,3 +69,9 @@ def settings_for(
         model=classifier.resolved_choice,
         schedule=schedule,
     )
+
+
+def _usual_method(data: Examples, shortcuts: Sequence[ShortcutModel]) -> str:
+    if any(each.spec.kind == "unknown" for each in shortcuts):
+        return "cautious"
+    return next(iter(METHODS)) if data.schema.target is OneOf else "poe"

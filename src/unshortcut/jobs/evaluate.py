@@ -24,6 +24,7 @@ from unshortcut.labelled.loading import load_examples, load_matching, load_tests
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.results import Results
+from unshortcut.results.plain import FORMAT
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.scorers import identity_of, outside_scorer
 from unshortcut.shortcuts import probing
@@ -60,6 +61,7 @@ def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOpti
     overlap = rows_also_in(run.identities_trained_on(), tests, symmetric=settings.symmetric)
     results = replace(
         trained,
+        format=FORMAT,
         kind="evaluate",
         edits=[],
         repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap),

@@ -70,7 +70,6 @@ def stress(options: StressOptions) -> StressResults:
 
     classes = next(iter(models.values())).classes
     results = StressResults(
-        format=schema.format,
         task=schema.target.name,  # type: ignore[arg-type]
         model=name_of(source) if is_model(source) else describe(source),
         data=sample.table.name,

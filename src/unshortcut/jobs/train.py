@@ -50,17 +50,18 @@ if TYPE_CHECKING:
 def train(options: TrainOptions) -> Results:
     folder, sources = RunFolder.for_writing(options.out, "train"), sources_of_tests(options.tests, options.challenges)
     earlier = folder.manifest() if folder.manifest_file.exists() else None
-    edition = earlier.defaults if earlier else defaults.EDITION
+    if earlier:
+        options = defaults.continuing(options, folder.trained()[1])
 
     data = load_examples(options.data, options, others=[options.valid, *sources.values()])
     given_valid = load_validation(options.valid, data, options)
     tests = load_tests(sources, data.schema, data.classes, options)
 
-    config = ShortcutConfig.of(data, defaults.with_main_model(options, data.schema.modality, edition))
+    config = ShortcutConfig.of(data, options)
     lessons, named = [Lesson.of(spec, data) for spec in several(options.edits)], several(options.shortcuts)
     started_with = folder.trained()[1].shortcuts if earlier else ()
     shortcuts = suspects.agreed(named, data, config, options.calibrator, started_with) if named or not lessons else []
-    settings = defaults.settings_for(options, data, config, shortcuts, lessons, edition, folder.started_schedule())
+    settings = defaults.settings_for(options, data, config, shortcuts, lessons, folder.started_schedule())
     environment = _environment(options, settings)
     if settings.augment:
         from unshortcut.jobs.augmenting import check_can_augment
@@ -81,10 +82,8 @@ def train(options: TrainOptions) -> Results:
 
     read = (probing.user_data(each, data) for each in shortcuts)
     data_hash = cache.digest(data.digest, given_valid and given_valid.digest, *read)
-    planned = Manifest.of(
-        data, "train", options, data_hash, settings=settings, holds_out_test=holds_out_test, defaults=edition
-    )
-    with folder.claimed(planned) as manifest:
+    planned = Manifest.of(data, "train", options, data_hash, settings=settings, holds_out_test=holds_out_test)
+    with folder.claimed(planned):
         if finished := folder.finished(Results, lambda old: not tests or old.tests_hash == tests_hash(tests, groups)):
             return finished
 
@@ -104,7 +103,7 @@ def train(options: TrainOptions) -> Results:
         folder.save_rows(lambda: split.frame(probabilities, chosen, symmetric=settings.symmetric))
         folder.save_sample(split.validation)
 
-        models = _train_models(split, chosen, problem, valid_shortcut, manifest, config, settings, environment, folder)
+        models = _train_models(split, chosen, problem, valid_shortcut, config, settings, environment, folder)
         corrections = Corrections.of(baseline_rows.target, settings.prior)
         if settings.baseline and valid_shortcut is not None:
             logits = list(map(saved_validation_logits, models["baseline"]))
@@ -163,7 +162,6 @@ def _train_models(
     chosen: np.ndarray,
     problem: "DebiasingProblem",
     valid_shortcut: np.ndarray | None,
-    manifest: Manifest,
     config: ShortcutConfig,
     settings: Settings,
     environment: "FitEnvironment",
@@ -186,7 +184,6 @@ def _train_models(
             environment=environment,
             baseline_folder=folder.model("baseline", seed, settings),
             valid_shortcut=valid_shortcut,
-            separates_pairs=manifest.separates_pairs,
             lessons=lessons,
         )
         if settings.baseline:

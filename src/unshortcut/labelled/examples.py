@@ -95,7 +95,6 @@ class Examples:
     def described(self) -> dict[str, Any]:
         """The fields of `Results` that describe the data."""
         return {
-            "format": self.schema.format,
             "task": self.target.name,
             "data": self.name,
             "rows": len(self),

@@ -18,11 +18,6 @@ class Schema:
     target: type[Target] = OneOf
     layout: Layout = field(default_factory=Layout)
 
-    @property
-    def format(self) -> int:
-        """The oldest run format that can hold it."""
-        return 1 if self.target is OneOf and len(self.inputs) <= 2 and self.layout == Layout() else 2
-
     def as_options(self) -> dict[str, Any]:
         """The options that name these columns."""
         layout = self.layout

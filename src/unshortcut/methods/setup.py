@@ -42,12 +42,11 @@ class TrainingSetup:
     environment: FitEnvironment
     baseline_folder: Path
     valid_shortcut: np.ndarray | None
-    separates_pairs: bool = True
     lessons: tuple[Lesson, ...] = ()
 
     def untrained(self) -> Classifier:
         data = self.train
-        schema, separate = data.schema, self.separates_pairs and len(data.schema.inputs) > 1
+        schema, separate = data.schema, len(data.schema.inputs) > 1
         classifier = new_classifier(
             self.settings.model, schema.modality, data.classes, self.seed, separate_pairs=separate, target=schema.target
         )

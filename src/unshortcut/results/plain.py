@@ -7,9 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-FORMAT = 1
-# Only a run of a shape that format 1 lacks is written in it, so that an older version asks for an upgrade.
-NEWEST_FORMAT = 2
+FORMAT = 2
 
 
 def to_plain(record: Any) -> Any:

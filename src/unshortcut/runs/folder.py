@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -23,7 +23,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.schema import Schema
 from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
-from unshortcut.results.plain import FORMAT, NEWEST_FORMAT, from_plain, to_plain
+from unshortcut.results.plain import FORMAT, from_plain, to_plain
 from unshortcut.results.shown import Shown
 from unshortcut.settings import GeneratorSettings, Schedule, Settings
 from unshortcut.targets import TARGETS
@@ -54,9 +54,6 @@ class Manifest:
     reading: DataOptions = field(default_factory=DataOptions)
     settings: Settings | GeneratorSettings | None = None
     holds_out_test: bool = False
-    defaults: int = 1
-    # True for every new run. One that began without a separator in its pairs must also finish without.
-    separates_pairs: bool = False
     versions: dict[str, str] = field(default_factory=_versions)
 
     @classmethod
@@ -68,7 +65,6 @@ class Manifest:
         cls, schema: Schema, classes: tuple[str, ...], kind: str, options: DataOptions, data_hash: str, **fields: Any
     ) -> "Manifest":
         return cls(
-            format=schema.format,
             kind=kind,
             data_hash=data_hash,
             inputs=schema.inputs,
@@ -211,8 +207,8 @@ class RunFolder:
             raise InputError(f"{self.path} exists and is not a run, so it is left alone. Choose another --out.")
 
     @contextmanager
-    def claimed(self, manifest: Manifest) -> Iterator[Manifest]:
-        """Start the run or continue it, as its only writer. Yields the manifest that it was started with."""
+    def claimed(self, manifest: Manifest) -> Iterator[None]:
+        """Start the run or continue it, as its only writer."""
         with ExitStack() as held:
             refusal = None
             try:
@@ -222,7 +218,7 @@ class RunFolder:
                 refusal = str(error)
             if refusal := processes.gather(refusal)[0]:
                 raise InputError(refusal)
-            yield self.manifest()
+            yield
 
     def _claim(self, manifest: Manifest, held: ExitStack) -> None:
         self._check_usable(manifest.kind)
@@ -242,7 +238,7 @@ class RunFolder:
             if changes := _changes(self.manifest(), manifest):
                 raise InputError(f"{self.path} is a run with {'; '.join(changes)}. Choose another --out, or delete it.")
         else:
-            files.write_json(self.manifest_file, to_plain(replace(manifest, separates_pairs=True)))
+            files.write_json(self.manifest_file, to_plain(manifest))
 
 
 def _is_content(path: Path) -> bool:
@@ -252,9 +248,9 @@ def _is_content(path: Path) -> bool:
 def _read(path: Path, kind: type) -> Any:
     try:
         values = files.read_json(path)
-        if values["format"] > NEWEST_FORMAT:
+        if values["format"] > FORMAT:
             raise InputError(
-                f"{path} is in format {values['format']}; this version reads up to {NEWEST_FORMAT}. Upgrade unshortcut."
+                f"{path} is in format {values['format']}; this version reads up to {FORMAT}. Upgrade unshortcut."
             )
         return from_plain(kind, values)
     except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError) as error:

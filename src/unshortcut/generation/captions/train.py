@@ -45,8 +45,6 @@ from unshortcut.training.validation import ByAccuracy
 _SCHEDULE = Schedule(epochs=8, learning_rate=1e-3, batch_size=64, weight_decay=0.1, patience=8)
 _SWAPS_FOR_THE_CRITIC = 4
 _VALIDATION_SHARE, _MOST_VALIDATION_PICTURES = 0.05, 1000
-# A run that began under earlier defaults reranks only when it is told to.
-_RERANKING_EDITION = 2
 _NOTES = "training-rows.json"
 
 
@@ -88,11 +86,9 @@ def train(options: CaptionerOptions) -> CaptionResults:
 
     known = vocabulary and vocabulary.digest
     data_hash = cache.digest(everything.digest, given and given.digest, negatives and known)
-    recorded = {"settings": settings, "input_settings": {"white": white}, "defaults": _RERANKING_EDITION}
-    with folder.claimed(manifest_for("captioner", data_hash, TREATMENTS, **recorded)) as manifest:
-        reranks = bool(vocabulary) and (
-            options.rerank or (options.rerank is None and manifest.defaults >= _RERANKING_EDITION)
-        )
+    recorded = {"settings": settings, "input_settings": {"white": white}}
+    with folder.claimed(manifest_for("captioner", data_hash, TREATMENTS, **recorded)):
+        reranks = bool(vocabulary) and _wants_reranking(options, folder)
         tests_hash = cache.digest(tested.digest, known, options.beams, *["reranked"] * reranks)
         if finished := folder.finished(CaptionResults, lambda old: old.tests_hash == tests_hash):
             return finished
@@ -236,6 +232,13 @@ def _detector(
     detector = Detector.fit(backbone.features(data.pictures, device), data.present(vocabulary), vocabulary)
     files.write_for_all(folder.detector_file, detector.save)
     return detector
+
+
+def _wants_reranking(options: CaptionerOptions, folder: RunFolder) -> bool:
+    """Unless it is told, a finished run goes on as it was, and any other reranks."""
+    if options.rerank is not None:
+        return options.rerank
+    return not folder.results_file.exists() or folder.results(CaptionResults).settings.get("rerank", False)
 
 
 def _load(source: Source, split: str, options: CaptionerOptions) -> Captioned:
