@@ -13,6 +13,7 @@ import unshortcut
 from unshortcut.rating.design import COMPARISONS
 
 PHONE = {"viewport": {"width": 360, "height": 640}}
+LAPTOP = {"viewport": {"width": 1366, "height": 650}}
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +24,16 @@ def labels(tmp_path_factory):
 @pytest.fixture(scope="module")
 def captions(tmp_path_factory):
     studies.caption_study(folder := tmp_path_factory.mktemp("captions"), toys.pictures(3))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def long_captions(tmp_path_factory):
+    """On a phone, a question that lists them all is taller than the room between the picture and the footer."""
+    pictures, folder = toys.pictures(2), tmp_path_factory.mktemp("long")
+    caption = "a {} that sleeps on an old red sofa beside the window of a small room"
+    systems = {name: pictures[["image_id"]].assign(caption=caption.format(name)) for name in toys.ANIMALS[:4]}
+    unshortcut.study.build("captions", systems, images=pictures, out=folder)
     return folder
 
 
@@ -48,6 +59,11 @@ def sign_in(page, rater):
     return page
 
 
+def confirm(page):
+    page.click("#me")
+    return page
+
+
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
@@ -64,6 +80,23 @@ def answer_label(page, *, careless=False):
 
 def chosen(page):
     return page.eval_on_selector_all(":checked", "inputs => inputs.map(input => input.value)")
+
+
+def marked_in_view(page):
+    """The marked question's name. All of it must show or, if it is too tall, its heading and as much as fits."""
+    picture, marked, footer = (page.locator(each).bounding_box() for each in (".picture", ".marked", "footer"))
+    room_above = marked["y"] - (picture["y"] + picture["height"])
+    assert room_above >= 0
+    assert marked["y"] + marked["height"] <= footer["y"] or room_above < 10
+    return page.get_attribute(".marked", "name")
+
+
+def tab_to(page, control, key="Tab"):
+    for _ in range(20):
+        press(page, key)
+        if page.locator(f"{control}:focus").count():
+            return
+    pytest.fail(f"{key} does not reach {control}")
 
 
 def save(page, path):
@@ -127,11 +160,11 @@ def test_two_raters_in_two_tabs_keep_their_own_answers(context, labels, tmp_path
         press(second, "3", "1", "Enter")
     for page, rater, label in ((first, "simulated-1", LABELS[0]), (second, "simulated-2", LABELS[2])):
         page.reload()
-        assert saved(sign_in(page, rater), tmp_path) == (rater, [label] * 2)
+        assert saved(confirm(sign_in(page, rater)), tmp_path) == (rater, [label] * 2)
 
 
 def test_one_rater_in_two_tabs_keeps_the_answers_of_both(context, labels, tmp_path):
-    first, second = begin(context, labels, "simulated-1"), begin(context, labels, " SIMULATED-1")
+    first, second = begin(context, labels, "simulated-1"), confirm(begin(context, labels, " SIMULATED-1"))
     press(first, "1", "1", "Enter")
     expect(second.locator("#status")).to_contain_text("1 of 12")
     press(second, "Enter", "2", "1", "Enter")
@@ -143,11 +176,90 @@ def test_one_rater_in_two_tabs_keeps_the_answers_of_both(context, labels, tmp_pa
 def test_whoever_opens_the_page_is_asked_who_they_are(context, labels):
     page = begin(context, labels)
     press(page, "1", "1")
-    for reopen in (page.reload, page.locator("#leave").click):
+    for reopen, rater in ((page.reload, "simulated-2"), (page.locator("#leave").click, "simulated-3")):
         reopen()
         assert (page.is_visible("#work"), page.input_value("#name")) == (False, "")
-        assert sign_in(page, "simulated-2").inner_text("#status") == "simulated-2: 0 of 12 answered"
+        assert sign_in(page, rater).inner_text("#status") == f"{rater}: 0 of 12 answered"
         assert chosen(page) == []
+
+
+def test_a_name_in_use_opens_its_answers_only_to_one_who_says_that_it_is_theirs(context, labels):
+    page = begin(context, labels, "simulated-ß")
+    press(page, "2", "1", "Enter")
+    page.reload()
+    press(sign_in(page, "SIMULATED-SS"), "Enter", "Enter")
+    expect(page.locator("#me")).to_be_in_viewport()
+    assert not page.is_visible("#work")
+    page.click("#not-me")
+    page.keyboard.type("simulated-2\n")
+    assert page.inner_text("#status") == "simulated-2: 0 of 12 answered"
+    page.click("#leave")
+    assert confirm(sign_in(page, "simulated-ss")).inner_text("#status") == "simulated-ß: 1 of 12 answered"
+
+
+@pytest.mark.parametrize(("control", "key"), [("#save", "Tab"), ("summary", "Shift+Tab")])
+def test_a_question_that_tab_only_passed_keeps_its_answer(context, captions, control, key):
+    page = begin(context, captions)
+    press(page, *"111111", "Enter", *"11", "Tab", "Tab")
+    tab_to(page, control, key)
+    press(page, "Enter")
+    assert page.get_attribute(".marked", "name") == "correctness"
+    press(page, "3")
+    assert (chosen(page), marked_in_view(page)) == (["yes", "yes", "none"], "style")
+
+
+def test_an_answer_in_another_tab_shows_and_leaves_the_mark_where_tab_put_it(context, captions):
+    first, second = begin(context, captions), confirm(begin(context, captions))
+    press(first, "1", "Tab")
+    expect(second.locator(":checked")).to_have_count(1)
+    press(second, "1")
+    expect(first.locator(":checked")).to_have_count(2)
+    press(first, "2")
+    assert chosen(first) == ["no", "yes"]
+
+
+@pytest.mark.parametrize("size", [PHONE, LAPTOP])
+def test_the_marked_question_is_in_view_however_it_was_reached(context, long_captions, size):
+    page = begin(context, long_captions)
+    page.set_viewport_size(size["viewport"])
+    names = [box.get_attribute("name") for box in page.locator("fieldset").all()]
+    for at, name in enumerate(names[:6]):
+        assert marked_in_view(page) == name
+        if at % 2:
+            page.locator(".marked label").first.click()
+        else:
+            press(page, "1")
+    page.reload()
+    page.click("#known button")
+    assert marked_in_view(page) == names[6]
+    for key, passed in (("Tab", names), ("Shift+Tab", names[-2::-1])):
+        for name in passed:
+            press(page, key)
+            assert marked_in_view(page) == name
+    tab_to(page, "#leave")
+    assert marked_in_view(page) == names[6]
+    for position in (0, 10_000):
+        page.evaluate(f"scrollTo(0, {position})")
+        page.click("#next")
+        assert marked_in_view(page) == names[6]
+
+
+def test_a_double_click_answers_one_question(context, long_captions):
+    page = begin(context, long_captions)
+    for answered in range(1, 5):
+        page.locator(".marked label").first.dblclick()
+        assert len(chosen(page)) == answered
+
+
+def test_the_instructions_close_when_the_rater_goes_on_or_back(context, captions):
+    page = begin(context, captions)
+    press(page, *"111111")
+    for key in ("Enter", "Backspace"):
+        page.click("summary")
+        assert page.is_visible(".example")
+        press(page, key)
+        assert not page.is_visible(".example")
+        expect(page.locator("fieldset").first).to_be_in_viewport(ratio=1)
 
 
 def test_the_keyboard_goes_on_after_any_control(context, labels, tmp_path):
@@ -224,7 +336,7 @@ def test_without_storage_the_rater_is_told_and_can_still_save(context, labels, t
     press(page, "2", "1", "Enter")
     expect(page.locator("#storage")).to_be_in_viewport()
     page.click("#leave")
-    assert saved(sign_in(page, "simulated-1"), tmp_path) == ("simulated-1", [LABELS[1]])
+    assert saved(confirm(sign_in(page, "simulated-1")), tmp_path) == ("simulated-1", [LABELS[1]])
 
 
 def test_the_page_fits_a_phone_in_either_theme(browser, labels):

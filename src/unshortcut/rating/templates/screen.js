@@ -1,5 +1,8 @@
 // Draws one screen and takes its answers. Text from the data only ever goes into the page as text nodes.
 
+// The pixels between a question and the picture or the footer.
+const GAP = 4;
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
@@ -42,12 +45,12 @@ function keysFor(options) {
   return texts.map((text) => (/^[0-9a-z]$/.test(text) ? text : free.shift()));
 }
 
-function drawQuestion({ name, prompt, quote, options }, chosen) {
+function drawQuestion({ name, prompt, quote, options }) {
   const keys = keysFor(options);
   return element("fieldset", { name },
     element("legend", {}, prompt, ...(quote === undefined ? [] : [" “", element("bdi", {}, quote), "”"])),
     ...options.map(([value, text], at) => element("label", {},
-      element("input", { type: "radio", name, value, required: true, checked: value === chosen }),
+      element("input", { type: "radio", name, value }),
       keys[at] ? element("kbd", {}, keys[at]) : "",
       element("bdi", {}, text),
     )),
@@ -62,42 +65,71 @@ function drawSubject(screen) {
     element("small", {}, at ? "Second text" : "First text"), element("bdi", {}, text)));
 }
 
-// Keys answer the marked question. The mark moves only to unanswered ones, so a key too many changes nothing.
-function drawScreen(place, study, screen, rater, choices, onAnswer) {
-  const boxes = questionsOf(study, screen, rater).map((question) => drawQuestion(question, choices[question.name]));
-  let marked;
-  const mark = (box) => {
-    marked = box;
-    boxes.forEach((each) => each.classList.toggle("marked", each === box));
-  };
-  const markUnanswered = () => mark(boxes.find((box) => !box.querySelector(":checked")));
-  const showUnanswered = () => {
-    markUnanswered();
-    marked?.scrollIntoView({ block: "nearest" });
-  };
-  for (const box of boxes) {
-    box.onchange = (event) => onAnswer(box.name, event.target.value);
-    box.onclick = markUnanswered;
-    // Tab returns to a question. Coming back to the window also gives focus, but from nowhere in the page.
-    box.addEventListener("focusin", (event) => event.relatedTarget && event.target.matches(":focus-visible") && mark(box));
-  }
+// Keys answer the marked question: the one that Tab is on, or else the first open one. So a key too many changes nothing.
+function drawScreen(place, footer, screen, questions, onAnswer) {
+  const boxes = questions.map(drawQuestion);
   place.replaceChildren(...drawSubject(screen), ...boxes);
-  markUnanswered();
+  const picture = place.querySelector(".picture");
+  let marked, tabbedTo;
 
-  const press = (key) => {
+  function mark(box) {
+    tabbedTo = box;
+    marked = tabbedTo ?? boxes.find((each) => !each.querySelector(":checked"));
+    for (const each of boxes) each.classList.toggle("marked", each === marked);
+  }
+
+  function hasPinnedPicture() {
+    return picture !== null && getComputedStyle(picture).position === "sticky";
+  }
+
+  // Scrolls as little as it can. Of a question that is too tall to fit, the heading is shown.
+  function revealMarked() {
+    if (!marked) return;
+    const { top, bottom } = marked.getBoundingClientRect();
+    const roomAbove = top - GAP - (hasPinnedPicture() ? picture.offsetHeight : 0);
+    const hiddenBelow = bottom + GAP - (innerHeight - footer.offsetHeight);
+    scrollBy(0, Math.min(Math.max(hiddenBelow, 0), roomAbove));
+  }
+
+  function showUnanswered() {
+    mark(undefined);
+    revealMarked();
+  }
+
+  function showChoices(choices) {
+    for (const input of place.querySelectorAll("input")) input.checked = input.value === choices[input.name];
+    mark(tabbedTo);
+  }
+
+  function press(key) {
     const hint = [...marked?.querySelectorAll("kbd") ?? []].find((each) => each.textContent === key.toLowerCase());
     if (!hint) return false;
     hint.parentElement.control.click();
     showUnanswered();
     return true;
-  };
-  return { press, showUnanswered };
-}
+  }
 
-function isPlainKey(event) {
-  return !(event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.type === "text");
-}
-
-function savedAs(study, rater, answers) {
-  return JSON.stringify({ study: study.id, rater, saved: new Date().toISOString(), answers });
+  for (const box of boxes) {
+    box.onchange = (event) => {
+      onAnswer(box.name, event.target.value);
+      mark(undefined);
+      // A rater who answers out of order is not pulled back up.
+      if (boxes.indexOf(marked) > boxes.indexOf(box)) revealMarked();
+    };
+    box.onclick = (event) => {
+      // The first click of a double click may have scrolled another question under the pointer.
+      if (event.detail > 1) event.preventDefault();
+    };
+    box.addEventListener("focusin", (event) => {
+      // Coming back to the window also gives focus, but from nowhere in the page.
+      if (!event.relatedTarget || !event.target.matches(":focus-visible")) return;
+      mark(box);
+      revealMarked();
+    });
+    box.addEventListener("focusout", (event) => {
+      // When the whole window loses focus, the option stays the active element.
+      if (document.activeElement !== event.target) mark(undefined);
+    });
+  }
+  return { press, showChoices, showUnanswered, hasPinnedPicture };
 }
