@@ -9,19 +9,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from unshortcut import processes
+from unshortcut import ledger, processes
 from unshortcut.errors import InputError
 
 PARTIAL = ".partial-"
 
 
+def expanded(name: str | os.PathLike[str]) -> Path:
+    """The path that a user means: `~` is the home folder, in Python as in a shell."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser fails on a name such as ~draft.csv)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, and move the file or folder written there to `path` if the block succeeds."""
+    ledger.check_unread(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
     try:
         yield scratch
+        if scratch.is_dir() and path.is_dir():
+            # Windows moves nothing onto a folder, even an empty one. This fails for one that holds anything.
+            path.rmdir()
         scratch.replace(path)
     finally:
         remove(scratch)

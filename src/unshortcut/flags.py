@@ -1,12 +1,16 @@
 """An option is declared once, as a field of a dataclass. That gives its keyword argument, flag, help and check."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from functools import cache
 from typing import Any, ClassVar, Literal, get_type_hints
 
 from unshortcut.errors import InputError, listed
+from unshortcut.files import expanded
+
+_OF_PATHS = {"FILE", "FOLDER", "DIR", "RUN", "MODEL", "NAME_OR_FOLDER"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Options:
                 continue
             if flag.many == "values":
                 object.__setattr__(self, keyword, several(value))
+            if flag.metavar in _OF_PATHS and isinstance(value, str | os.PathLike) and os.fspath(value).startswith("~"):
+                object.__setattr__(self, keyword, str(expanded(value)))
             if flag.least is not None and not flag.least <= value < math.inf:
                 raise InputError(f"{flag.name} must be at least {flag.least}, not {value}.")
             if flag.choices:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from unshortcut import ambient
+from unshortcut import ambient, ledger
 from unshortcut.console import collecting_notes
 from unshortcut.errors import InputError, RunError
 from unshortcut.flags import Flag, Options, flags_of
@@ -57,6 +57,7 @@ def _run(recipe: Callable[[Given], Found], options: Given) -> Found:
             ambient.holding(ambient.encoding, getattr(options, "encoding", None)),
             ambient.holding(ambient.trusts_models, getattr(options, "trust_model", False)),
             collecting_notes(),
+            ledger.keeping(),
         ):
             return recipe(options)
     except (MemoryError, RuntimeError) as error:

@@ -14,6 +14,7 @@ import typer
 from unshortcut import ambient, processes
 from unshortcut.console import printable, say
 from unshortcut.errors import InputError, RunError
+from unshortcut.files import expanded
 
 if TYPE_CHECKING:
     from unshortcut.results import Results
@@ -46,7 +47,7 @@ def show(results: "Shown", out: str | Path | None, *, as_json: bool) -> None:
         print_json(results.to_dict())
     else:
         terminal.show(results)
-    if out and (report := Path(out, "report.html").expanduser()).is_file():
+    if out and (report := expanded(out) / "report.html").is_file():
         say(f"\nReport: {report}")
         if report.with_name("model").is_dir():
             say(f"Model:  {report.with_name('model')}")

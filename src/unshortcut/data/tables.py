@@ -10,12 +10,14 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from unshortcut import ledger
 from unshortcut.console import note
 from unshortcut.data import names, pictures
 from unshortcut.data.formats import arrow, coco, delimited, folders, grid, records, sheets
 from unshortcut.data.formats.text import TextFile
 from unshortcut.data.picture_files import PictureFinder
 from unshortcut.errors import InputError, listed
+from unshortcut.files import expanded
 
 Source: TypeAlias = Any
 """A path, a glob pattern, a list of paths, `hf:NAME`, a pandas or Polars frame, a `datasets.Dataset`, a list of
@@ -123,8 +125,9 @@ def describe(source: Source) -> str:
 
 
 def _parts(source: Source, split: str | None) -> Iterator[Table]:
-    name, paths = describe(source), [Path(each).expanduser() for each in paths_of(source) or []]
+    name, paths = describe(source), [expanded(each) for each in paths_of(source) or []]
     try:
+        ledger.record_read(paths)
         if (annotated := coco.read(paths, split)) is not None:
             yield Table(name, annotated, "picture", (paths[0].parent,))
         elif isinstance(source, str) and source.startswith("hf:"):
@@ -170,6 +173,7 @@ def _path_parts(path: Path) -> Iterator[Table]:
     elif path.exists():
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save the data to a file.")
     elif matches := sorted(glob.glob(str(path))):  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        ledger.record_read(map(Path, matches))
         for match in matches:
             yield from _path_parts(Path(match))
     else:
@@ -186,6 +190,7 @@ def _folder_parts(folder: Path) -> Iterator[Table]:
         raise InputError(f"{folder} holds {listed(files, 3)}, and no table, text or picture that can be read.")
     if len({re.sub(r"\d+", "", path.as_posix()) for path in shards}) > 1:
         raise InputError(f"{folder} holds {listed(shards, 5)}, which are not shards of one table. Name the file.")
+    ledger.record_read(folder / shard for shard in shards)
     for shard in shards:
         yield from _path_parts(folder / shard)
 

@@ -17,21 +17,26 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from unshortcut import ledger
 from unshortcut.console import note
 from unshortcut.data import formulas, names, pictures
 from unshortcut.errors import InputError
-from unshortcut.files import atomic
+from unshortcut.files import atomic, expanded
 
 _FORMAT = re.compile(r"\.(csv|tsv|jsonl|json)(\.gz)?$|\.(parquet)$", re.IGNORECASE)
 
 
-def check_destination(path: Path, source: object = None) -> str:
-    """The format that the file's name asks for."""
+def check_destination(name: str | Path) -> Path:
+    """Claim the file for a table, before any long work."""
+    path = expanded(name)
+    _format_of(path)
+    ledger.claim(path)
+    return path
+
+
+def _format_of(path: Path) -> str:
     if (match := _FORMAT.search(path.name)) is None or path.is_dir():
         raise InputError(f"Cannot write a table to {path}. Give a file name ending in .csv, .tsv, .jsonl or .parquet.")
-    for each in source if isinstance(source, list | tuple) else [source]:
-        if isinstance(each, str | Path) and Path(each).resolve() == path.resolve():
-            raise InputError(f"{path} is the input, and would be overwritten. Give another name.")
     return (match[1] or match[3]).lower()
 
 
@@ -48,7 +53,7 @@ def with_columns(frame: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
 
 def write_table(path: Path, frames: Iterable[pd.DataFrame]) -> int:
     """Write the frames as one file, in constant memory, and return the number of rows."""
-    kind = check_destination(path)
+    kind = _format_of(path)
     # A later chunk may bring a new column or a wider type, so all are set aside before the header is written.
     with tempfile.TemporaryFile() as spool, atomic(path) as scratch:
         columns: dict[str, None] = {}

@@ -8,6 +8,7 @@ import regex
 from unshortcut.data import names
 from unshortcut.data.formats.text import TextFile
 from unshortcut.errors import InputError
+from unshortcut.files import expanded
 
 # In scripts without spaces, a word may start or end anywhere.
 _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
@@ -28,7 +29,7 @@ def read_lists(args: Sequence[str]) -> list[list[str]]:
 
 
 def files_in(args: Sequence[str]) -> list[Path]:
-    return [Path(arg[1:]).expanduser() for arg in args if arg.startswith("@")]
+    return [expanded(arg[1:]) for arg in args if arg.startswith("@")]
 
 
 def key_of(term: str) -> str:

@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 from unshortcut import processes
 from unshortcut.data.writing import check_destination, write_table
@@ -31,8 +30,7 @@ from unshortcut.targets import OneOf
 @job(AuditOptions)
 def audit(options: AuditOptions) -> Results:
     folder = None if options.out is None else RunFolder.for_writing(options.out, "audit")
-    if options.export is not None:
-        check_destination(Path(options.export), options.data)
+    export = None if options.export is None else check_destination(options.export)
     sources, specs = sources_of_tests(options.tests, options.challenges), several(options.shortcuts)
     data = load_examples(options.data, options, others=sources.values())
     _check_suits(options, data)
@@ -47,8 +45,8 @@ def audit(options: AuditOptions) -> Results:
         _, probabilities, combined = probing.combine(chosen, data, options.calibrator)
 
         if processes.is_writer():
-            for path in filter(None, [options.export, folder.rows_file if folder else None]):
-                write_table(Path(path), exported_rows(data, probabilities, chosen, groups))
+            for path in filter(None, [export, folder.rows_file if folder else None]):
+                write_table(path, exported_rows(data, probabilities, chosen, groups))
         by_meaning = options.themes or options.find_groups
         looked_for, missing = coverage(probed, data, named=bool(specs), by_meaning=by_meaning, has_tests=bool(tests))
         results = Results(

@@ -61,7 +61,7 @@ class Exported:
 
 @job(ExportOptions)
 def export(options: ExportOptions) -> Exported:
-    folder, out = RunFolder(options.run), Path(options.out).expanduser()
+    folder, out = RunFolder(options.run), Path(options.out)
     manifest, _ = folder.trained()
     folder.check_has_model()
     if out.exists() and (out.is_file() or any(out.iterdir())):

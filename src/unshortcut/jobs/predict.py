@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from pkgutil import resolve_name
 
 import pandas as pd
@@ -38,9 +37,9 @@ def predict(options: PredictOptions) -> pd.DataFrame:
 @job(PredictToFileOptions)
 def predict_to_file(options: PredictToFileOptions) -> int:
     """It writes what `predict` returns, in constant memory, and returns the number of rows."""
-    check_destination(Path(options.out), options.data)
+    out = check_destination(options.out)
     chunks = _predicted_chunks(options)
-    return write_table(Path(options.out), chunks) if processes.is_writer() else sum(map(len, chunks))
+    return write_table(out, chunks) if processes.is_writer() else sum(map(len, chunks))
 
 
 def _predicted_chunks(options: PredictOptions) -> Iterator[pd.DataFrame]:

@@ -52,7 +52,7 @@ class _Plan(NamedTuple):
 
 @job(StressOptions)
 def stress(options: StressOptions) -> StressResults:
-    source = Path(options.model).expanduser() if isinstance(options.model, os.PathLike) else options.model
+    source = Path(options.model) if isinstance(options.model, os.PathLike) else options.model
     folder = None if options.out is None else RunFolder.for_writing(options.out, "stress")
     model_hash = identity_of(source) if folder else ""
     if folder:
@@ -91,7 +91,7 @@ def stress(options: StressOptions) -> StressResults:
 @job(EditOptions)
 def edit(options: EditOptions) -> int:
     """Returns the number of rows written."""
-    check_destination(out := Path(options.out).expanduser(), options.data)
+    out = check_destination(options.out)
     sample = load_sample(options.data, options, options.max_rows, options.seed)
     budget = Budget(options.max_calls or sample.schema.modality.usual_calls)
     chosen = choose_edits(several(options.edits), sample, symmetric=options.symmetric)

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoConfig
 from transformers.utils import logging
 
-from unshortcut import files
+from unshortcut import files, ledger
 from unshortcut.ambient import trusts_models
 from unshortcut.errors import InputError
 
@@ -33,6 +33,8 @@ def quiet() -> Iterator[None]:
 
 def load(auto_class: Any, name: str, **options: Any) -> Any:
     """`from_pretrained`, without remote code unless the model is trusted."""
+    # Of the files in a model's folder, only these have a name that an output can have.
+    ledger.record_read(Path(name).glob("*.json"))
     with _explaining(name):
         return auto_class.from_pretrained(name, trust_remote_code=trusts_models.get(), **options)
 

@@ -76,7 +76,7 @@ def tally(options: TallyOptions) -> Tally:
     key = _key(Path(options.study))
     if len(key.labels) == 1:
         note("Raters had only one label to choose, so the scores mean nothing. Build the study again.")
-    counted, by_rater = read_answers([Path(each) for each in several(options.answers)], key)
+    counted, by_rater = read_answers([files.expanded(each) for each in several(options.answers)], key)
     dropped = {reason: sum(counts[reason] for counts in by_rater.values()) for reason in DROPS}
     if not counted:
         causes = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in dropped.items())

@@ -15,7 +15,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from unshortcut import files, processes
+from unshortcut import files, ledger, processes
 from unshortcut.console import say
 from unshortcut.data.layouts import Layout
 from unshortcut.errors import InputError
@@ -86,7 +86,7 @@ class Manifest:
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = files.expanded(path)
         self.manifest_file = self.path / "run.json"
         self.results_file = self.path / "results.json"
         self.report_file = self.path / "report.html"
@@ -100,12 +100,22 @@ class RunFolder:
         self.detector_file = self.path / "detector.safetensors"
         self.written_file = self.path / "written.parquet"
         self.augmented_file = self.path / "augmented.parquet"
+        self.training_rows_file = self.path / "training-rows.json"
+        self.other_models = self.path / "models"
         self.checkpoints = self.path / "checkpoints"
+        # All of the above. The user may keep other files beside them.
+        self._parts = [part for part in vars(self).values() if part != self.path]
+        self._is_output = False
 
     @classmethod
     def for_writing(cls, path: str | os.PathLike[str], kind: str) -> "RunFolder":
         folder = cls(path)
+        folder._is_output = True
         folder._check_usable(kind)
+        # A model's folder is written once and never replaced, and the job reads it back.
+        for part in folder._parts:
+            if not part.is_dir():
+                ledger.claim(part)
         return folder
 
     @classmethod
@@ -116,12 +126,14 @@ class RunFolder:
 
     def model(self, name: str, seed: int, settings: Settings) -> Path:
         is_exported = name == "debiased" and seed == settings.seeds[0]
-        return self.exported_model if is_exported else self.path / "models" / f"{name}-seed{seed}"
+        return self.exported_model if is_exported else self.other_models / f"{name}-seed{seed}"
 
     def manifest(self) -> Manifest:
         if not self.manifest_file.is_file():
             cause = "is not a run: it has no run.json" if self.path.exists() else "does not exist"
             raise InputError(f"{self.path} {cause}. Give a folder that unshortcut wrote.")
+        if not self._is_output:
+            ledger.record_read(file for part in self._parts for file in (part, *part.rglob("*")))
         return _read(self.manifest_file, Manifest)
 
     def started_schedule(self) -> Schedule | None:

@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
 from unshortcut.data.formats.text import TextFile
 from unshortcut.errors import InputError, listed
+from unshortcut.files import expanded
 from unshortcut.labelled.examples import Examples
 from unshortcut.lexicon import identity_terms
 from unshortcut.results.shortcuts import Term
@@ -87,7 +87,7 @@ def read_words(args: Sequence[str]) -> list[str]:
     for arg in args:
         if not arg.startswith("@"):
             words.append(arg.removeprefix("\\") if arg.startswith("\\@") else arg)
-        elif (path := Path(arg[1:]).expanduser()).is_file():
+        elif (path := expanded(arg[1:])).is_file():
             words += [word for line in TextFile(path).lines() for word in line.split(",")]
         else:
             raise InputError(f"The word list {path} does not exist. Check the path.")

@@ -10,8 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from unshortcut import ledger
 from unshortcut.data.formats import grid
 from unshortcut.errors import InputError, listed
+from unshortcut.files import expanded
 
 _ROWS_WITH_BYTES = 32
 
@@ -48,6 +50,9 @@ def load_hub_dataset(address: str, usual_split: str) -> Any:
 
     # The colon of a Windows drive is part of the name.
     name, *rest = re.split(r"(?<!^[A-Za-z]):|:(?![\\/])", address)
+    if (folder := expanded(name)).is_dir():
+        name = str(folder)
+        ledger.record_read(folder.rglob("*"))
     try:
         if any((Path(name) / marker).exists() for marker in ("dataset_dict.json", "state.json")):
             loaded = datasets.load_from_disk(name)

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import chardet
 
-from unshortcut import ambient
+from unshortcut import ambient, ledger
 from unshortcut.console import note
 from unshortcut.data import limits
 from unshortcut.errors import InputError, listed
@@ -30,6 +30,7 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        ledger.record_read([path])
         sample = self._sample()
         guess = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=_BLOCK + _CHARACTER)["encoding"]
         named = ambient.encoding.get() if guess in (_LEGACY, None) else None

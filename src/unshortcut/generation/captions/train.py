@@ -45,7 +45,6 @@ from unshortcut.training.validation import ByAccuracy
 _SCHEDULE = Schedule(epochs=8, learning_rate=1e-3, batch_size=64, weight_decay=0.1, patience=8)
 _SWAPS_FOR_THE_CRITIC = 4
 _VALIDATION_SHARE, _MOST_VALIDATION_PICTURES = 0.05, 1000
-_NOTES = "training-rows.json"
 
 
 @job(CaptionerOptions)
@@ -106,7 +105,7 @@ def train(options: CaptionerOptions) -> CaptionResults:
             Captioner.load(folder.exported_model),
         )
         captions = caption(captioner, features, Decoding(options.beams), environment.device, detector)
-        with files.reading(folder.path / _NOTES) as path:
+        with files.reading(folder.training_rows_file) as path:
             made = files.read_json(path)
             counts, critics = made["captions"], from_plain(dict[str, Estimate], made["critics"])
         results = CaptionResults(
@@ -153,7 +152,7 @@ class _Training:
         if processes.is_writer():
             counts = dict(zip(TREATMENTS, np.bincount(rows.treatments, minlength=2).tolist(), strict=True))
             critics = {name: to_plain(each) for name, each in accuracies.items()}
-            files.write_json(self.folder.path / _NOTES, {"captions": counts, "critics": critics})
+            files.write_json(self.folder.training_rows_file, {"captions": counts, "critics": critics})
         if not processes.agree(self.folder.backbone.exists()):
             files.write_for_all(self.folder.backbone, backbone.save)
         train = rows.triples(captioner)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,7 +50,7 @@ def augment(options: AugmentOptions) -> Augmentation:
     manifest = folder.manifest()
     is_editing = manifest.kind == "train"
     input, target = _roles_in_edits(folder, options) if is_editing else _roles_in_writing(folder, options)
-    check_destination(Path(options.out), options.data)
+    out = check_destination(options.out)
     if options.min_probability >= 1:
         raise InputError(f"--min-probability is a share below 1, not {options.min_probability}.")
 
@@ -83,7 +82,7 @@ def augment(options: AugmentOptions) -> Augmentation:
     if processes.is_writer():
         spelled = _label_cells(table.frame[column[manifest.label]], labels, manifest.classes)
         rows, names = new.rows.assign(source=labelled[new.rows["source"]]), (input, target, manifest.label)
-        write_table(Path(options.out), marked(table.frame, rows, [column[name] for name in names], spelled))
+        write_table(out, marked(table.frame, rows, [column[name] for name in names], spelled))
     results = new.summary(table.name, str(options.out), len(table.frame))
     return publish(results, partial(of_augmentation, is_edited=is_editing))
 
