@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForSequenceClassification
 
 import unshortcut
 from unshortcut.generation.captions.model import Captioner
@@ -14,7 +17,7 @@ from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import load_reader
 from unshortcut.modalities import Text
 from unshortcut.models import saved_classifier
-from unshortcut.runs import arrays, cache
+from unshortcut.runs import arrays, cache, checksums
 from unshortcut.runs.saved import saved_result, saved_validation_logits
 from unshortcut.training.validation import KeepBest
 
@@ -144,3 +147,42 @@ def test_damaged_best_weights_are_named_before_training_goes_on(tmp_path, damage
     damage(file)
     with pytest.raises(unshortcut.InputError, match=r"best\.safetensors is missing or damaged"):
         KeepBest(Trainer, None, 1, 1, file)
+
+
+def test_zeros_in_a_runs_weights_stop_its_predictions(run, tickets, tmp_path):
+    copy = shutil.copytree(run.path, tmp_path / "run")
+    weights = copy / "model" / "model.safetensors"
+    content = weights.read_bytes()
+    weights.write_bytes(content[:-70_000] + bytes(2**16) + content[2**16 - 70_000 :])
+    with pytest.raises(unshortcut.InputError, match=re.escape(str(weights))):
+        unshortcut.predict(copy, tickets / "ordinary.csv")
+
+
+def test_every_file_of_tensors_in_a_run_has_a_checksum(run, tmp_path):
+    paths = list(shutil.copytree(run.path, tmp_path / "run").rglob("*.safetensors"))
+    assert len(paths) >= 3
+    for path in paths:
+        checksums.check(path)
+        flip_last_bit(path)
+        with pytest.raises(unshortcut.InputError):
+            checksums.check(path)
+
+
+def test_weights_that_a_user_saves_over_a_runs_own_are_loaded(run, tmp_path):
+    folder = shutil.copytree(run.path / "model", tmp_path / "model")
+    network = AutoModelForSequenceClassification.from_pretrained(run.path / "model")
+    network.classifier.bias.data.fill_(7)
+    network.save_pretrained(folder)
+    assert (_classifier(folder).head.bias == 7).all()
+
+
+def test_a_checksum_leaves_the_tensors_and_their_metadata(tmp_path):
+    path, tensors = tmp_path / "a.safetensors", {"é": torch.randn(3).bfloat16(), "b": torch.arange(5)}
+    save_file(tensors, path, {"format": "pt"})
+    checksums.add(path)
+    torch.testing.assert_close(load_file(path), tensors, rtol=0, atol=0)
+    with safe_open(path, "pt") as file:
+        assert file.metadata()["format"] == "pt"
+    path.write_bytes(path.read_bytes().replace(b'"I64"', b'"F64"'))
+    with pytest.raises(unshortcut.InputError):
+        checksums.check(path)

@@ -257,3 +257,13 @@ def test_only_a_softmax_head_counts_as_trained(tmp_path, capsys, problem_type, i
     assert torch.equal(reader.head.weight, start.head.weight) == is_trained
     assert ("scores each class on its own" in capsys.readouterr().err) != is_trained
     assert reader.config.problem_type == "single_label_classification"
+
+
+@pytest.mark.parametrize("words", ["can't allocate memory", "not enough memory"])
+def test_a_model_that_does_not_fit_in_memory_is_not_called_damaged(text_model, monkeypatch, words):
+    def allocate(*_, **__):
+        raise RuntimeError(f"DefaultCPUAllocator: {words}: you tried to allocate 32000000000 bytes.")
+
+    monkeypatch.setattr(AutoModelForSequenceClassification, "from_pretrained", allocate)
+    with pytest.raises(RuntimeError, match="DefaultCPUAllocator"):
+        fresh(text_model)

@@ -12,9 +12,12 @@ from transformers.utils import logging
 from unshortcut import files, ledger
 from unshortcut.ambient import trusts_models
 from unshortcut.errors import InputError
+from unshortcut.runs import checksums
 
 _IN_TORCH = {None, "auto", "eager", "sdpa", "flex_attention", "batched_mm", "grouped_mm"}
 _WITH_OWN_GPU_KERNELS = {"mra", "rwkv", "yoso"}
+# torch's allocator on Linux and macOS, and on Windows.
+_OUT_OF_MEMORY = ("can't allocate memory", "not enough memory")
 
 
 @contextmanager
@@ -43,6 +46,8 @@ def load_weights(auto_class: Any, name: str, *, config: Any = None, seed: int = 
     """A network in float32, without pickled weights unless the model is trusted. `seed` draws those that it lacks."""
     config = config or load(AutoConfig, name)
     _check_kernels(name, config)
+    for path in _weight_files(Path(name)):
+        checksums.check(path)
     torch.manual_seed(seed)
     # With `use_kernels`, a network on a GPU fetches code from the hub whenever it starts or stops training.
     options |= {"dtype": "float32", "use_safetensors": None if trusts_models.get() else True, "use_kernels": False}
@@ -61,6 +66,12 @@ def save(folder: Path, *parts: Any) -> None:
     with quiet(), files.disk_errors():
         for part in parts:
             part.save_pretrained(folder)
+    for path in _weight_files(folder):
+        checksums.add(path)
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    return [*folder.glob("model.safetensors"), *folder.glob("model-*-of-*.safetensors")]
 
 
 def _check_kernels(name: str, config: Any) -> None:
@@ -88,7 +99,7 @@ def _explaining(name: str) -> Iterator[None]:
         with quiet():
             yield
     except Exception as error:  # for a damaged file, tokenizers raises nothing narrower
-        if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+        if isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY):
             raise
         raise InputError(f"The model {name!r} cannot be loaded: {_cause(name, error)}") from error
 

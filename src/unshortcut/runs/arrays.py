@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from unshortcut.files import atomic, reading
+from unshortcut.runs import checksums
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 
@@ -20,9 +21,11 @@ def save(path: Path, arrays: Arrays) -> None:
         scratch.write_bytes(
             safetensors.numpy.save({name: np.asarray(each, order="C") for name, each in arrays.items()})
         )
+        checksums.add(scratch)
 
 
 def load(path: Path) -> Arrays:
+    checksums.check(path)
     with reading(path):
         return safetensors.numpy.load_file(path)
 

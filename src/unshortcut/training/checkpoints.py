@@ -13,6 +13,8 @@ from transformers import TrainerCallback
 
 from unshortcut import files, processes
 from unshortcut.console import note, say
+from unshortcut.errors import InputError
+from unshortcut.runs import checksums
 
 _COMPLETE = "complete.json"
 _MOST_TIME_SAVING = 0.05
@@ -94,6 +96,7 @@ def step_of(checkpoint: Path) -> int:
 def _is_whole(checkpoint: Path) -> bool:
     try:
         sizes = files.read_json(checkpoint / _COMPLETE)["sizes"]
+        checksums.check(checkpoint / "model.safetensors")
         return all((checkpoint / name).stat().st_size == size for name, size in sizes.items())
-    except (OSError, ValueError):
+    except (OSError, ValueError, InputError):
         return False
