@@ -47,7 +47,9 @@ def test_easing_in_starts_as_plain_training_and_ends_as_the_method(batch, method
     given = shortcut.exp().numpy(), labels.numpy(), "train"
     eased, full = (find_method(method)(toys.problem(*given, ease_in=steps)) for steps in (10, 0))
     rows = torch.arange(6)
-    torch.testing.assert_close(eased.loss(logits, labels, rows), -logits.log_softmax(-1)[rows, labels].float())
+    torch.testing.assert_close(
+        eased.loss(logits, labels, rows), -logits.log_softmax(-1)[rows, labels], check_dtype=False
+    )
     eased.step = 11
     torch.testing.assert_close(eased.loss(logits, labels, rows), full.loss(logits, labels, rows))
 

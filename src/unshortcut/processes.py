@@ -26,7 +26,9 @@ def gather(value: T) -> list[T]:
     import torch.distributed
 
     if not torch.distributed.is_initialized():
-        torch.distributed.init_process_group("gloo")
+        # Training will join this group, and keep its backend. So it must suit whichever device is chosen later.
+        has_nccl = torch.cuda.is_available() and torch.distributed.is_nccl_available()
+        torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
     values: list[Any] = [None] * count()
     torch.distributed.all_gather_object(values, value)
     return values

@@ -70,10 +70,10 @@ class Implicit(_Counterfactual):
     def begin_update(self, batches: list[dict[str, Tensor]]) -> None:
         self._part, self._parts = 0, []
         if len(batches) > 1 and self.step >= self.settings.warm_up:
-            with torch.no_grad():
-                self._parts = [
-                    (self.generator.read(**batch).pooled().cpu(), batch["labels"].cpu()) for batch in batches
-                ]
+            # Detached, and not under no_grad: MPS has attention with dropout only where a gradient is wanted.
+            self._parts = [
+                (self.generator.read(**batch).pooled().detach().cpu(), batch["labels"].cpu()) for batch in batches
+            ]
 
     def counterfactual(self, nll: Tensor, memory: Memory, treatments: Tensor, rows: Tensor) -> Tensor:
         own = memory.pooled()

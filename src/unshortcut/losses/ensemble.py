@@ -15,7 +15,7 @@ def product_of_experts(logits: Tensor, shortcut: Tensor, labels: Tensor) -> Tens
     >>> product_of_experts(torch.zeros(1, 2), torch.tensor([[0.9, 0.1]]).log(), torch.tensor([0]))
     tensor([0.1054])
     """
-    return cross_entropy(logits.to(shortcut.dtype) + _frozen(shortcut), labels, reduction="none")
+    return cross_entropy(logits + _frozen(shortcut, logits), labels, reduction="none")
 
 
 # DRiFt (He et al. 2019) adds the shortcut model's logits, which differ from log b by a constant in each row.
@@ -33,11 +33,16 @@ def learned_mixin(
     >>> learned_mixin(torch.zeros(1, 2), torch.tensor([[0.9, 0.1]]).log(), torch.tensor([0]), torch.ones(1))
     tensor([0.1151])
     """
-    gated = (gate.reshape(-1, 1) * _frozen(shortcut)).log_softmax(dim=-1)
+    gated = (gate.reshape(-1, 1) * _frozen(shortcut, logits)).log_softmax(dim=-1)
     entropy = -(gated.exp() * gated).sum(dim=-1)
-    return cross_entropy(logits.to(gated.dtype) + gated, labels, reduction="none") + entropy_weight * entropy
+    return cross_entropy(logits + gated, labels, reduction="none") + entropy_weight * entropy
 
 
-def _frozen(shortcut: Tensor) -> Tensor:
+def beside(logits: Tensor, values: Tensor) -> Tensor:
+    """The values on the logits' device and in their precision, or float32 if that is more. MPS has no float64."""
+    return values.to(torch.promote_types(logits.dtype, torch.float32)).to(logits.device)
+
+
+def _frozen(shortcut: Tensor, logits: Tensor) -> Tensor:
     """No gradient reaches the shortcut model, and a probability of zero gives a finite loss."""
-    return torch.clamp(shortcut.detach(), min=_LOG_FLOOR)
+    return torch.clamp(beside(logits, shortcut.detach()), min=_LOG_FLOOR)

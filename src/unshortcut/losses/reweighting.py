@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from unshortcut.losses.ensemble import beside
+
 
 def inverse_weights(shortcut: Tensor, labels: Tensor, *, floor: float = 0.02) -> Tensor:
     """1 / max(b_y, floor), scaled to a mean of one. Call it once on the whole data set, not on each batch.
@@ -27,4 +29,5 @@ def inverse_reweight(logits: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
     >>> inverse_reweight(torch.zeros(1, 2), torch.tensor([2.0]), torch.tensor([0]))
     tensor([1.3863])
     """
+    weights = beside(logits, weights)
     return weights * cross_entropy(logits.to(weights.dtype), labels, reduction="none")

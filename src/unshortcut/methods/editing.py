@@ -38,7 +38,7 @@ class WithEdits(Objective):
 
     def forward(self, model: nn.Module, inputs: dict[str, Any], labels: Tensor, rows: Tensor) -> Tensor:
         self.main.step = self.step
-        own, logits = self._main_loss(model, inputs, labels, rows)
+        own, logits = self.main.losses_and_logits(model, inputs, labels, rows)
         losses = own
         for number, lesson in enumerate(self.lessons):
             added = torch.zeros_like(own)
@@ -46,7 +46,7 @@ class WithEdits(Objective):
                 at = torch.tensor(list(copies), device=own.device)
                 batch = self._batch([copy.row for copy in copies.values()], own.device)
                 if lesson.edit.expects == "same":
-                    theirs, edited = self._main_loss(self._network[0], batch, labels[at], rows[at])
+                    theirs, edited = self.main.losses_and_logits(self._network[0], batch, labels[at], rows[at])
                     # The copies share their row's weight, so that rows which can be edited count no more than others.
                     losses = losses.index_add(0, at, (theirs - own[at]) / (len(self.lessons) + 1))
                     added = added.index_add(0, at, self._target.disagreement(logits[at], edited))
@@ -71,12 +71,6 @@ class WithEdits(Objective):
     def _batch(self, rows: list[Row], device: torch.device) -> dict[str, Tensor]:
         batch = self.encode([[row[name] for row in rows] for name in self._columns])
         return {name: tensor.to(device) for name, tensor in batch.items()}
-
-    def _main_loss(self, model: nn.Module, batch: dict, labels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """With the logits that it came from."""
-        logits = []
-        with self._network[0].register_forward_hook(lambda _, __, output: logits.append(output["logits"].float())):
-            return self.main(model, batch, labels, rows), logits[0]
 
     def _changed_loss(self, lesson: Lesson, batch: dict, old_labels: Tensor) -> Tensor:
         logits = self._network[0](**batch)["logits"].float()

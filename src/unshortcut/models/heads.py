@@ -16,8 +16,8 @@ def find_head(network: nn.Module, classes: int) -> nn.Linear:
 
 
 @contextmanager
-def watching_head(network: nn.Module, classes: int, watch: Callable[[Tensor, Tensor], Tensor | None]) -> Iterator[None]:
-    """Call `watch(pooled, logits)` when the head runs. What it returns, if anything, replaces the logits."""
+def watching_head(network: nn.Module, classes: int, watch: Callable[[Tensor, Tensor], None]) -> Iterator[None]:
+    """Call `watch(pooled, logits)` when the head runs."""
     width = find_head(network, classes).in_features
     with ExitStack() as hooks:
         # PEFT keeps the original head beside the copy that it trains, and only one of them runs.

@@ -182,6 +182,9 @@ def _arguments(
     )
     # Several GPUs are for several processes. In one, Trainer would multiply the batch size by their number.
     arguments._n_gpu = min(arguments.n_gpu, 1)
+    # Without bf16 or fp16, it would take the precision from a launcher's ACCELERATE_MIXED_PRECISION.
+    if schedule.precision == "fp32":
+        arguments.mixed_precision = "no"
     return arguments
 
 

@@ -49,7 +49,13 @@ class Objective(nn.Module):
 
     def forward(self, model: nn.Module, inputs: dict[str, Any], labels: Tensor, rows: Tensor) -> Tensor:
         """`rows` are the positions of this batch's rows in the training set. Returns one loss for each."""
-        return self.loss(model(**inputs)["logits"].float(), labels, rows)
+        return self.losses_and_logits(model, inputs, labels, rows)[0]
+
+    def losses_and_logits(
+        self, model: nn.Module, inputs: dict[str, Any], labels: Tensor, rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        logits = model(**inputs)["logits"].float()
+        return self.loss(logits, labels, rows), logits
 
     def loss(self, logits: Tensor, labels: Tensor, rows: Tensor) -> Tensor:
         return OneOf.loss(logits, labels)
