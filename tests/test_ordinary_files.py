@@ -29,16 +29,6 @@ LINES = ["text,label", *map(",".join, zip(TEXTS, LABELS, strict=True))]
 CSV = "\n".join(LINES) + "\n"
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="data.csv"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
-
-
 def zipped(members):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in members.items():
@@ -141,15 +131,30 @@ def test_a_named_encoding_holds_even_where_the_file_does_not_look_like_text(save
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_named_encoding_leaves_unicode_files_alone(saved, encoding):
-    assert load(saved(f"{CSV}zły,1\n".encode(encoding)), encoding="cp1250").inputs[0][-1] == "zły"
+def test_a_named_encoding_wins_over_the_guess(saved):
+    assert load(saved(f"{CSV}Ã©,1\n".encode("cp1252")), encoding="cp1252").inputs[0][-1] == "Ã©"
+    assert load(saved(f'"text"{CSV[4:]}'.encode("utf-8-sig")), encoding="utf8").schema.inputs == ("text",)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Посылка пришла вовремя, спасибо"),
+        ("cp1250", "Przesyłka dotarła późno i była zgnieciona"),
+        ("gbk", "包裹很快就到了质量也很好"),
+        ("cp932", "荷物はすぐに届きました"),
+    ],
+)
+def test_older_encodings_need_no_flag(saved, encoding, text):
+    texts = [f"{text} {n}" for n in range(12)]
+    path = saved(pd.DataFrame({"text": texts, "label": [0, 1] * 6}).to_csv(index=False).encode(encoding))
+    assert load(path).inputs == [texts]
 
 
 def test_a_guessed_encoding_and_a_failed_one_name_the_flag(saved):
-    assert "--encoding cp1250" in notes_on(saved(f"{CSV}zły,1\n".encode("cp1250")))
+    assert "--encoding" in notes_on(saved(f"{CSV}zły,1\n".encode("cp1250")))
     with pytest.raises(InputError, match="name its encoding with --encoding"):
-        load(saved(f"{CSV}Źle,1\n".encode("cp1250")))
+        load(saved(f"{CSV}Źle,1\n".encode("cp1250")), encoding="utf-8")
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
@@ -207,8 +212,8 @@ def test_na_beside_names_is_a_class_until_the_user_says_otherwise():
 
 
 def test_a_first_row_labelled_true_is_no_header(saved):
-    with pytest.raises(InputError, match="no header"):
-        load(saved("".join(f"{text},{label == '1'}\n" for text, label in zip(TEXTS, LABELS, strict=True))))
+    path = saved("".join(f"{text},{label == '1'}\n" for text, label in zip(TEXTS, LABELS, strict=True)))
+    assert load(path).inputs == [TEXTS]
 
 
 def test_classes_that_differ_in_letter_case_alone():
@@ -323,14 +328,14 @@ def test_a_folder_of_texts_for_each_class(saved, tmp_path):
 
 
 def test_a_control_character_does_not_make_plain_ascii_a_guess(saved):
-    assert "windows-1252" not in notes_on(saved(b"text,label\nsome guilt\x7f?,a\nno guilt,b\n", "a.csv"))
+    assert "--encoding" not in notes_on(saved(b"text,label\nsome guilt\x7f?,a\nno guilt,b\n", "a.csv"))
 
 
 def test_a_folder_of_texts_gets_one_note_on_encodings(saved, tmp_path):
     for number in range(10):
         saved(f"café {number}".encode("cp1252"), f"{'ab'[number // 5]}/{number}")
     assert load(tmp_path).inputs == [[f"café {number}" for number in range(10)]]
-    assert notes_on(tmp_path).count("windows-1252") == 1
+    assert notes_on(tmp_path).count("--encoding") == 1
 
 
 @pytest.mark.parametrize(

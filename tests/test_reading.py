@@ -42,15 +42,6 @@ def content(source, **reading):
     ]
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="data.csv"):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / name
-
-    return save
-
-
 RECORDS = FRAME.to_dict("records")
 FORMS = {
     "plain.csv": delimited(),
@@ -84,7 +75,7 @@ def test_what_was_assumed_is_noted(saved):
     with collecting_notes() as notes:
         content(saved(FORMS["windows.csv"]))
         content(saved(FORMS["title.csv"]))
-    assert all(word in " ".join(notes) for word in ("windows-1252", "semicolons", "title", "Guessed the columns"))
+    assert all(word in " ".join(notes) for word in ("--encoding", "semicolons", "title", "Guessed the columns"))
 
 
 @pytest.mark.parametrize(

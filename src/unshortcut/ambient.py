@@ -8,6 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 encoding: ContextVar[str | None] = ContextVar("encoding", default=None)
+header = ContextVar("header", default="auto")
 trusts_models = ContextVar("trusts_models", default=False)
 in_shell = ContextVar("in_shell", default=False)
 

@@ -55,6 +55,7 @@ def _run(recipe: Callable[[Given], Found], options: Given) -> Found:
     try:
         with (
             ambient.holding(ambient.encoding, getattr(options, "encoding", None)),
+            ambient.holding(ambient.header, getattr(options, "header", "auto")),
             ambient.holding(ambient.trusts_models, getattr(options, "trust_model", False)),
             collecting_notes(),
             ledger.keeping(),

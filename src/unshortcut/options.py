@@ -13,7 +13,8 @@ DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
 MAX_FLIPS = 0.02
 CALIBRATORS = ("dirichlet", "temperature", "none")
-ANSWERS = ("from-0", "from-1", "letter", "text", "first-wins")
+ANSWERS = ("from-0", "from-1", "letter", "text", "first-wins", "signed")
+HEADERS = ("auto", "yes", "no")
 DIRICHLET_PENALTY = 0.06
 DEFAULT_FILLER = "distilbert/distilroberta-base"
 PRIORS = ("train", "uniform")
@@ -90,7 +91,10 @@ class FileOptions(Options):
     rename: Annotated[
         Mapping[str, str] | None, Flag("OLD=NEW", "Another name that a file has for a column.", many="pairs")
     ] = None
-    encoding: Annotated[str | None, Flag("NAME", "The encoding of text files that are not Unicode, as cp1250.")] = None
+    encoding: Annotated[str | None, Flag("NAME", "The encoding of all text files. Guessed if left out.")] = None
+    header: Annotated[
+        str, Flag("yes|no", "Whether tables begin with names of columns. Guessed if left out.", choices=HEADERS)
+    ] = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,7 +117,7 @@ class LabelOptions(FileOptions):
 class ChoiceColumns(Options):
     panel = "Preferences and multiple choice"
     chosen: Annotated[str | None, Flag("COL", "The better answer. Guessed if left out.")] = None
-    rejected: Annotated[str | None, Flag("COL", "The worse answer.")] = None
+    rejected: Annotated[Names, Flag("COL", "The worse answer. Repeat it for several.", many="values")] = None
     choices: Annotated[
         Names, Flag("COL", "A list of choices, or repeat it for a column each. --label has the answer.", many="values")
     ] = None
@@ -139,6 +143,9 @@ class DataOptions(ChoiceColumns, LabelOptions):
         Mapping[str, str | Sequence[str]] | None,
         Flag("LABEL=A+B", "A test label and the classes that it stands for.", many="sums"),
     ] = None
+    label_separator: Annotated[
+        str | None, Flag("TEXT", "What stands between a row's several labels. Guessed if left out.")
+    ] = None
     images: Images = None
 
     @property
@@ -153,7 +160,13 @@ class DataOptions(ChoiceColumns, LabelOptions):
         """These options, with what a run was told about labels wherever they are silent."""
         unlabelled = earlier.unlabelled if self.unlabelled is None else self.unlabelled
         label_map = {**(earlier.label_map or {}), **(self.label_map or {})}
-        return replace(self, label_map=label_map, unlabelled=unlabelled, answer_is=self.answer_is or earlier.answer_is)
+        return replace(
+            self,
+            label_map=label_map,
+            unlabelled=unlabelled,
+            answer_is=self.answer_is or earlier.answer_is,
+            label_separator=self.label_separator or earlier.label_separator,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from unshortcut.data import names
 from unshortcut.data.choices import CHOICES, LETTERS
-from unshortcut.data.labels import label_key
+from unshortcut.data.labels import TRUTH_VALUES, label_key
 from unshortcut.data.lists import unpacked
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
@@ -27,12 +29,16 @@ def as_letters(
     """
     if answer_is and answer_is not in readings:
         raise InputError(f"--answer-is {answer_is} is for two columns of answers, which {table.name} does not have.")
-    cells = [names.as_text(cell) for cell in table.frame[label].tolist()]
+    if answer_is is None and usual == "signed":
+        answer_is = usual
+    given = table.frame[label].tolist()
+    cells = list(map(_sign if answer_is == "signed" else _as_text, given))
     keys, offered = list(map(_key, cells)), [each.offered for each in table.frame[CHOICES]]
+    # Only the user knows which sign favours which answer, so that reading is never guessed.
+    tried = [answer_is] if answer_is else [name for name in readings if name != "signed"]
     found = {
-        name: [_place(key, spellings(at, texts)) for at, (key, texts) in enumerate(zip(keys, offered, strict=True))]
-        for name, spellings in readings.items()
-        if answer_is in (None, name)
+        name: [_place(cells[at], keys[at], readings[name](at, texts)) for at, texts in enumerate(offered)]
+        for name in tried
     }
     unread = {
         name: [at for at, place in enumerate(places) if place is None and not _NO_ANSWER.fullmatch(keys[at])]
@@ -42,7 +48,8 @@ def as_letters(
         at = min(unread.values(), key=len)[0]
         raise InputError(
             f"{table.locate(at)}: {cells[at][:60]!r} names none of its {len(offered[at])} choices in the way of the "
-            f"other rows. {label!r} must hold the right choice's number, letter or text."
+            f"other rows. {label!r} must hold the right choice's number, letter or text. If it is below 0 where "
+            "the first of two answers wins, pass --answer-is signed."
         )
     if usual not in fitting and fitting[0] in ANSWERS and len({tuple(found[name]) for name in fitting}) > 1:
         raise InputError(
@@ -80,9 +87,12 @@ def readings_of(columns: Sequence[str], given: Table) -> dict[str, Spellings]:
         "from-1": lambda _, texts: range(1, len(texts) + 1),
         "letter": lambda _, texts: LETTERS[: len(texts)],
         "text": lambda _, texts: texts,
+        "flags": lambda _, texts: np.eye(len(texts), dtype=int).tolist(),
     }
-    # Stanford's preferences have a 1 where the first answer wins, and other files a 0.
-    return readings | ({"first-wins": lambda *_: (1, 0)} if len(columns) == 2 else {})
+    if len(columns) == 2:
+        # Stanford's preferences have a 1 where the first answer wins, and other files a 0.
+        readings |= {"first-wins": lambda *_: (1, 0), "signed": lambda *_: (-1, 1)}
+    return readings
 
 
 def _own_names(cell: Any) -> list[Any]:
@@ -93,11 +103,31 @@ def _own_names(cell: Any) -> list[Any]:
     return [each.get("label", "") for each in found if isinstance(each, dict)]
 
 
-def _place(key: str, spellings: Sequence[Any]) -> int | None:
-    return next((at for at, each in enumerate(spellings) if key and key == _key(each)), None)
+def _as_text(cell: Any) -> str:
+    """A list of one answer is that answer."""
+    if not isinstance(cell, str) and isinstance(items := unpacked(cell), list):
+        return names.as_text(items[0]) if len(items) == 1 else str(list(map(names.as_text, items)))
+    return names.as_text(cell)
+
+
+def _sign(cell: Any) -> str:
+    key = label_key(cell)
+    if not re.fullmatch(r"[-+]?\d+(\.\d+)?", key):
+        return key
+    return {-1: "-1", 0: "tie", 1: "1"}[int(np.sign(float(key)))]
+
+
+def _place(text: str, key: str, spellings: Sequence[Any]) -> int | None:
+    """The very text wins, since choices may differ only in their letter case."""
+    if text and text in spellings:
+        return spellings.index(text)
+    alike = [at for at, each in enumerate(spellings) if key and key == _key(each)]
+    return alike[0] if len({str(spellings[at]) for at in alike}) == 1 else None
 
 
 def _key(label: Any) -> str:
-    """Also for "(b)" and "B."."""
+    """Also for "(b)" and "B.", and for a list, however it is written."""
+    if isinstance(items := unpacked(label), list) and items:
+        return ", ".join(map(_key, items))
     key = label_key(label)
-    return key.strip("().") if re.fullmatch(r"\(?\w[).]", key) else {"false": "0", "true": "1"}.get(key, key)
+    return key.strip("().") if re.fullmatch(r"\(?\w[).]", key) else TRUTH_VALUES.get(key, key)

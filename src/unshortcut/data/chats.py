@@ -1,5 +1,6 @@
 """Conversations, and the prompt that a row's answers have in common."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -31,10 +32,12 @@ def messages_in(cell: Any) -> list[Message] | None:
     messages = [found] if isinstance(found, dict) else found
     if not (isinstance(messages, list) and messages and all(isinstance(each, dict) for each in messages)):
         return None
-    turns = [(each.get("role", each.get("from")), each.get("content", each.get("value"))) for each in messages]
-    if not all(isinstance(role, str) for role, _ in turns):
+    roles = [each.get("role", each.get("from")) for each in messages]
+    if not all(isinstance(role, str) for role in roles):
         return None
-    return [{"role": _ROLES.get(role, role), "content": _text_of(content)} for role, content in turns]
+    return [
+        {"role": _ROLES.get(role, role), "content": _text_of(each)} for role, each in zip(roles, messages, strict=True)
+    ]
 
 
 def shared_turns(conversations: Sequence[list[Message]]) -> tuple[list[Message], list[str]]:
@@ -54,8 +57,22 @@ def shared_opening(texts: Sequence[str]) -> tuple[str, list[str]]:
     return opening[:end].strip(), [text[end:].strip() for text in texts]
 
 
-def _text_of(content: Any) -> str:
-    """It may be a list of parts, as in [{"type": "text", "text": "…"}]."""
+def _text_of(message: dict[str, Any]) -> str:
+    """What it says, which may be a list of parts as in [{"type": "text", "text": "…"}], and the tools that it calls."""
+    content = message.get("content", message.get("value"))
     if isinstance(content, str) or not isinstance(parts := unpacked(content), list):
-        return names.as_text(content)
-    return "\n".join(names.as_text(part.get("text") if isinstance(part, dict) else part) for part in parts)
+        parts = [content]
+    calls = unpacked(message.get("tool_calls"))
+    parts = [*parts, *(calls if isinstance(calls, list) else []), message.get("function_call")]
+    return "\n".join(filter(None, map(_text_of_part, parts)))
+
+
+def _text_of_part(part: Any) -> str:
+    if not isinstance(part, dict):
+        return names.as_text(part)
+    call = part.get("function") or part
+    if not call.get("name"):
+        return names.as_text(part.get("text"))
+    arguments = call.get("arguments", call.get("input"))
+    spelled = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
+    return f"{call['name']}({spelled})"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from unshortcut.data import chats, names
@@ -18,7 +19,12 @@ LETTERS = tuple(ascii_uppercase)
 
 
 class Choices(tuple[str | None, ...]):
-    """All rows of a file have one length, so that any of them give logits of one width. None fills the end."""
+    """All rows of a file have one length, so that any of them give logits of one width. None fills the end.
+
+    If they were shuffled, `places` has where each of the file's choices went.
+    """
+
+    places: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, texts: Iterable[str | None], width: int = 0) -> "Choices":
@@ -59,11 +65,18 @@ def with_choices(table: Table, rows: list[list[Any]], prompt: str | None, *, is_
 
 
 def shuffled(best_first: Choices, prompt: str) -> tuple[Choices, str]:
-    """Two answers in an order that their texts decide, and the letter of the better one: "tie" if they are the same."""
-    in_order = sorted(best_first.offered)
-    if hashlib.sha256(repr((str(prompt), in_order)).encode()).digest()[0] % 2:
-        in_order.reverse()
-    return Choices(in_order), "tie" if in_order[0] == in_order[1] else LETTERS[in_order.index(str(best_first[0]))]
+    """The answers in an order that their texts decide, and the letter of the best: "tie" if another is the same."""
+    given = best_first.offered
+    left = sorted(range(len(given)), key=given.__getitem__)
+    digest = hashlib.sha256(repr((str(prompt), sorted(given))).encode()).digest()
+    # The digest's digits, in a base that falls by one each time, pick among those that are left.
+    number, order = int.from_bytes(digest, "little"), []
+    while left:
+        number, pick = divmod(number, len(left))
+        order.append(left.pop(pick))
+    in_order = Choices.of((given[at] for at in order), len(best_first))
+    in_order.places = (*np.argsort(order).tolist(), *range(len(given), len(best_first)))
+    return in_order, "tie" if given.count(given[0]) > 1 else LETTERS[order.index(0)]
 
 
 def _divided(question: Any, cells: list[Any], *, is_implicit: bool) -> tuple[Any, list[str]]:

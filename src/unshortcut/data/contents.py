@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from unshortcut.data import names, pictures
+from unshortcut.data import chats, names, pictures
 from unshortcut.data.picture_files import PictureFinder
 from unshortcut.data.tables import Table
 
@@ -21,6 +21,20 @@ def sample(table: Table, column: str) -> list[Any]:
 
 def sample_texts(table: Table, column: str) -> list[str]:
     return [names.as_text(cell).strip() for cell in sample(table, column)]
+
+
+def whole_values(table: Table) -> list[str]:
+    """The columns that are filled. A record stands for its fields, and a conversation for its messages."""
+    records = {table.sources[column] for column in table.columns if table.is_field(column)}
+    conversations = {column for column in records if holds_chats(table, column)}
+    parts = {column for column, source in table.sources.items() if source in conversations}
+    left_out = (records - conversations) | parts
+    return [column for column in table.columns if column not in left_out and sample(table, column)]
+
+
+def outermost(table: Table, columns: list[str]) -> list[str]:
+    """Fields count only where none of the file's own columns does."""
+    return [column for column in columns if not table.is_field(column)] or columns
 
 
 def holds_few_values(table: Table, column: str) -> bool:
@@ -50,6 +64,15 @@ def holds_prose(table: Table, column: str) -> bool:
     """Phrases that are varied enough not to be a category."""
     cells = sample_texts(table, column)
     return len(set(cells)) > min(len(cells) / 5, 50) and holds_phrases(table, column)
+
+
+def holds_chats(table: Table, column: str) -> bool:
+    return _mostly([chats.messages_in(cell) is not None for cell in sample(table, column)])
+
+
+def is_sparse(table: Table, column: str) -> bool:
+    """Empty in nearly every row, as where a few rows have spilled into a further column."""
+    return len(sample(table, column)) < min(len(table.frame), _SAMPLE_ROWS) / 5
 
 
 def holds_pictures(table: Table, column: str) -> bool:

@@ -2,19 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
 from unshortcut.data import chats, contents, names
 from unshortcut.data.choices import LETTERS
+from unshortcut.data.formats import grid
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
 
-_CHOICE = r"choice|option|ending|answer|alternative|candidate|distractor|warrant|sol|solution|op"
+_CHOICE = r"choice|option|ending|answer|alternative|candidate|distractor|warrant|sol|solution|op|opt|ans|cand|hyp"
+_WRONG_ANSWER = r"(distractor|(incorrect|wrong|false)_?(answer|choice|option)?)_?\d"
 _ANSWER = r"response|completion|output|conversation|chat|summary|human_ref"
 _QUESTION = (
-    r"system|prompt|instruction|input|question(_stem)?|query|context|ctx|passage|article|history|messages|"
+    r"system|prompt|instruction|input|question(_stem)?|stem|query|context|ctx|passage|article|history|messages|"
     r"conversations|premise|claim|reason|goal|sentence|startphrase"
 )
 _ANSWER_KEY = (
@@ -22,15 +24,13 @@ _ANSWER_KEY = (
 )
 _LONGEST_NAME = 5
 _CHARACTERS_OF_A_PROMPT = 10
-# In the scripts of East Asia, each character counts as a word.
-_WORD = re.compile(r"[\u2e80-\uffff]|[^\s\u2e80-\uffff]+")
 
 
 @dataclass(frozen=True)
 class Layout:
     """The file's `choices`, or its 0/1 columns of `labels`, which become one column.
 
-    If the choices are `ranked`, the first is the better. An `implicit` prompt is what the choices begin with.
+    If the choices are `ranked`, the first is the best. An `implicit` prompt is what the choices begin with.
     `answer_is` is how the training file's labels name a choice.
     """
 
@@ -43,7 +43,9 @@ class Layout:
     @property
     def is_preference(self) -> bool:
         """Rather than a question with one right answer."""
-        return self.ranked or any(re.match(_ANSWER, names.column_key(column)) for column in self.choices)
+        if self.ranked:
+            return len(self.choices) == 2
+        return any(re.match(_ANSWER, names.column_key(column)) for column in self.choices)
 
     def names_of_choices(self, width: int) -> Sequence[str]:
         return self.choices if len(self.choices) > 1 else LETTERS[:width]
@@ -55,26 +57,30 @@ def lone_answer(table: Table) -> str | None:
 
 
 def of_choices(table: Table) -> Layout | None:
-    sides = [_matching(table, rf"(\w+_)?{side}(_\w+)?") for side in ("(chosen|preferred)", "(rejected|dispreferred)")]
-    chosen, rejected = ([column for column in side if _holds_answers(table, column)] for side in sides)
-    if chosen and rejected:
-        # The shortest, since `chosen_model` may stand beside `chosen`.
-        return Layout((min(chosen, key=len), min(rejected, key=len)), ranked=True)
-    return Layout(tuple(found)) if (found := _numbered(table, _ANSWER) or _choices(table)) else None
+    for find, is_ranked in _LAYOUTS:
+        if columns := find(table):
+            return Layout(tuple(columns), ranked=is_ranked)
+    return None
 
 
 def question_columns(table: Table, taken: Sequence[str]) -> list[str]:
     """What the choices answer: the columns with such names, or else those that hold prose."""
-    others = [column for column in table.columns if column not in taken and contents.sample(table, column)]
+    used = {*taken, *table.related(taken)}
+    others = [column for column in contents.whole_values(table) if column not in used]
     named = [column for column in others if column in _matching(table, _QUESTION)]
+    # A field counts where its record is so named too, as in `question.stem`, and not as in `meta.context`.
+    records = _matching(table, _QUESTION)
+    named = [column for column in named if not table.is_field(column) or table.sources[column] in records] or named
     # UltraFeedback's `messages` are the chosen conversation again.
     named = [column for column in named if names.column_key(column) != "messages"] or named
-    return named or [column for column in others if contents.holds_prose(table, column)]
+    return named or contents.outermost(table, [column for column in others if contents.holds_prose(table, column)])
 
 
 def answer_keys(table: Table, taken: Sequence[str]) -> list[str]:
-    """The columns whose names say that they name the right choice. The first `winner_flags` stands for both."""
-    return [column for column in _matching(table, _ANSWER_KEY) if column not in taken] or winner_flags(table)[:1]
+    """The columns that seem to name the right choice. The first `winner_flags` stands for both."""
+    used = {*taken, *table.related(taken)}
+    named = contents.outermost(table, [column for column in _matching(table, _ANSWER_KEY) if column not in used])
+    return named or winner_flags(table)[:1] or (table.columns[-1:] if _unnamed_choices(table) else [])
 
 
 def winner_flags(table: Table) -> list[str]:
@@ -93,9 +99,10 @@ def has_implicit_prompt(table: Table, choices: Sequence[str]) -> bool:
 
 def label_columns(table: Table) -> list[str]:
     """One with a few other cells is among them, so that those are reported and the label is not left out."""
-    if sum(contents.holds_flags(table, column) for column in table.columns) < 2:
+    own = [column for column in table.columns if not table.is_field(column)]
+    if sum(contents.holds_flags(table, column) for column in own) < 2:
         return []
-    return [column for column in table.columns if contents.holds_flags(table, column, share=0.9)]
+    return [column for column in own if contents.holds_flags(table, column, share=0.9)]
 
 
 def refuse_numbers(table: Table) -> None:
@@ -106,31 +113,92 @@ def refuse_numbers(table: Table) -> None:
         )
 
 
-def _choices(table: Table) -> list[str]:
-    """A list that is the same in every row only names the classes."""
-    lists = [
-        column
-        for column in _matching(table, rf"(\w+_)?({_CHOICE})s|(mc\d|multiple_choice)_targets")
-        if len(set(cells := contents.sample_texts(table, column))) > len(cells) / 2
-        and all(cell.startswith(("[", "{", "(")) for cell in cells)
-    ]
-    return lists[:1] or _numbered(table, _CHOICE) or _lettered(table)
+def _chosen_and_rejected(table: Table) -> list[str]:
+    worse = _answers_called(table, r"(\w+_)?(rejected|(dis|non_?|un)preferred)(_\w+)?")
+    better = [column for column in _answers_called(table, r"(\w+_)?(chosen|preferred)(_\w+)?") if column not in worse]
+    # The shortest, since `chosen_model` may stand beside `chosen`.
+    return [min(better, key=len), min(worse, key=len)] if better and worse else []
 
 
-def _lettered(table: Table) -> list[str]:
+def _right_and_wrong(table: Table) -> list[str]:
+    right = _matching(table, r"(correct|right|true|best|gold)_?(answer|choice|option)?|answer")
+    wrong = sorted(_matching(table, _WRONG_ANSWER), key=names.column_key)
+    return [right[0], *wrong] if right and wrong else []
+
+
+def _listed_choices(table: Table) -> list[str]:
+    """Unless it is ours, a list that is the same in every row only names the classes."""
+    for column in table.columns:
+        cells = contents.sample_texts(table, column)
+        is_named = re.fullmatch(rf"(\w+_)?({_CHOICE})s|multiple_choice_targets", table.key(column))
+        is_ours = column in table.sources and not table.is_field(column)
+        is_varied = len(set(cells)) > len(cells) / 2
+        if is_named and (is_ours or is_varied) and all(cell.startswith(("[", "{", "(")) for cell in cells):
+            return [column]
+    return []
+
+
+def _numbered_answers(table: Table) -> list[str]:
+    return _numbered(table, _ANSWER, lambda columns: [each for each in columns if _holds_answers(table, each)])
+
+
+def _numbered_choices(table: Table) -> list[str]:
+    def choices_among(columns: list[str]) -> list[str]:
+        if _are_alternatives(table, columns):
+            return columns
+        return [each for each in columns if _holds_answers(table, each)]
+
+    return _numbered(table, _CHOICE, choices_among)
+
+
+def _lettered_choices(table: Table) -> list[str]:
     columns = _matching(table, "[a-e]")
     has_question = _matching(table, "question|prompt|answer")
     return columns if len(columns) > 2 and has_question else []
 
 
-def _numbered(table: Table, stems: str) -> list[str]:
-    """Columns of text whose names differ only in a last digit or letter."""
+def _unnamed_choices(table: Table) -> list[str]:
+    """With no header: the last column has a letter, and as many columns before it as there are letters are choices."""
+    if table.columns != grid.numbered_names(len(table.columns)):
+        return []
+    letters = set(contents.sample_texts(table, table.columns[-1]))
+    if len(letters) < 2 or not letters <= set(LETTERS):
+        return []
+    width = LETTERS.index(max(letters)) + 1
+    return table.columns[-1 - width : -1] if len(table.columns) > width + 1 else []
+
+
+# Each finds the columns of a layout, and says whether the first of them is the best choice. The first to fit counts.
+_LAYOUTS: tuple[tuple[Callable[[Table], list[str]], bool], ...] = (
+    (_chosen_and_rejected, True),
+    (_right_and_wrong, True),
+    (_numbered_answers, False),
+    (_listed_choices, False),
+    (_numbered_choices, False),
+    (_lettered_choices, False),
+    (_unnamed_choices, False),
+)
+
+
+def _numbered(table: Table, stems: str, choices_among: Callable[[list[str]], list[str]]) -> list[str]:
+    """Columns whose names differ only in a last digit or letter."""
     by_stem = defaultdict(list)
-    for column in table.columns:
-        match = re.fullmatch(rf"({stems})_?(\d|[a-ejk])", names.column_key(column))
-        if match and _holds_answers(table, column):
+    for column in sorted(table.columns, key=names.column_key):
+        if match := re.fullmatch(rf"({stems})_?(\d|[a-ejk])", table.key(column)):
             by_stem[match[1]].append(column)
-    return next((sorted(columns, key=names.column_key) for columns in by_stem.values() if len(columns) > 1), [])
+    return next((found for found in map(choices_among, by_stem.values()) if len(found) > 1), [])
+
+
+def _are_alternatives(table: Table, columns: list[str]) -> bool:
+    """Short choices, such as numbers, differ within a row. So do a size and a colour, but those never swap columns."""
+    rows = table.frame[columns].head(500).map(names.as_text)
+    differ = (rows.nunique(axis="columns") == len(columns)).mean() >= 0.9
+    share_values = set(rows.iloc[:, 0]) & set(rows.iloc[:, -1])
+    return bool(differ and (share_values or _matching(table, "question")))
+
+
+def _answers_called(table: Table, pattern: str) -> list[str]:
+    return [column for column in _matching(table, pattern) if _holds_answers(table, column)]
 
 
 def _holds_answers(table: Table, column: str) -> bool:
@@ -148,9 +216,9 @@ def _measurements(table: Table) -> list[str]:
 
 
 def _could_be_input(table: Table, column: str) -> bool:
-    words = [len(_WORD.findall(cell)) for cell in contents.sample_texts(table, column)]
+    words = [names.count_words(cell) for cell in contents.sample_texts(table, column)]
     return (
-        names.column_key(column) in names.KNOWN.difference(names.ANY_LABEL)
+        table.key(column) in names.KNOWN.difference(names.ANY_LABEL)
         or (contents.holds_prose(table, column) and median(words) > _LONGEST_NAME)
         or contents.holds_pictures(table, column)
         or contents.names_pictures(table, column)
@@ -158,4 +226,4 @@ def _could_be_input(table: Table, column: str) -> bool:
 
 
 def _matching(table: Table, pattern: str) -> list[str]:
-    return [column for column in table.columns if re.fullmatch(pattern, names.column_key(column))]
+    return [column for column in table.columns if re.fullmatch(pattern, table.key(column))]

@@ -5,6 +5,8 @@ LINE_CHARACTERS = 50_000_000
 COLUMNS = 20_000
 CLASSES = 10_000
 IMAGE_PIXELS = 150_000_000
+# An encoding is told from this many bytes at the start of a file.
+ENCODING_BYTES = 64 * 2**20
 
 # A compressed file may always grow to this many bytes, and beyond it by this factor.
 DECOMPRESSED_BYTES = 256 * 2**20

@@ -13,16 +13,20 @@ from unshortcut.data import names
 
 _UNREADABLE = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
 # NumPy, and so pandas for a column that came from Parquet, leaves out the commas.
-_ITEM_WITHOUT_COMMA = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d}])(\s+(?=['"{\d]))?""")
+_ITEM_WITHOUT_COMMA = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d.}e])(\s+(?=['"{\dTF-]))?""")
+_NUMPY_SCALAR = re.compile(r"\bnp\.\w+\(([^()]*)\)")
 
 
 def unpacked(cell: Any) -> Any:
     """The list or dictionary that a cell holds or spells. Any other cell is returned as it is."""
-    if isinstance(cell, str) and (text := cell.strip()).startswith(("[", "{")):
+    if isinstance(cell, str) and (text := cell.strip()).startswith(("[", "{", "(")):
         with suppress(*_UNREADABLE):
             return json.loads(text)
         with suppress(*_UNREADABLE), warnings.catch_warnings(action="ignore"):
-            cell = ast.literal_eval(_ITEM_WITHOUT_COMMA.sub(lambda item: item[1] + ", " * bool(item[2]), text))
+            with_commas = _ITEM_WITHOUT_COMMA.sub(lambda item: f"{item[1]}, " if item[2] else item[1], text)
+            found = ast.literal_eval(_NUMPY_SCALAR.sub(r"\1", with_commas))
+            # "(1)" is no tuple.
+            cell = found if names.is_nested(found) else cell
     return list(cell) if isinstance(cell, tuple | set | np.ndarray) else cell
 
 

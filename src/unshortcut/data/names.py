@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 LABELS = ("label", "gold_label", "labels")
-OTHER_LABELS = ("class", "target", "category", "sentiment", "intent", "verdict", "is_duplicate", "y")
+OTHER_LABELS = ("class", "target", "category", "sentiment", "intent", "verdict", "is_duplicate", "y", "cats")
 ANY_LABEL = LABELS + OTHER_LABELS
 TEXTS = ("text", "sentence", "review", "tweet", "comment", "comment_text", "content", "body", "message", "utterance")
 IMAGES = ("image", "img", "image_path", "path", "file", "file_name", "filename", "filepath", "picture", "photo")
@@ -34,6 +34,11 @@ def fold(text: str) -> str:
 
 def words_of(text: str) -> list[str]:
     return re.findall(r"\w+", fold(text))
+
+
+def count_words(text: str) -> int:
+    """In the scripts of East Asia, each character counts as a word."""
+    return len(re.findall(r"[\u2e80-\uffff]|[^\s\u2e80-\uffff]+", text))
 
 
 def in_pair_order(columns: Iterable[str]) -> list[str]:

@@ -3,8 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ import pandas as pd
 from unshortcut import ledger
 from unshortcut.console import note
 from unshortcut.data import names, pictures
-from unshortcut.data.formats import arrow, coco, delimited, folders, grid, records, sheets
+from unshortcut.data.formats import arrow, coco, delimited, fasttext, folders, grid, records, sheets
 from unshortcut.data.formats.text import TextFile
 from unshortcut.data.picture_files import PictureFinder
 from unshortcut.errors import InputError, listed
@@ -31,6 +31,7 @@ class Table:
     """Cells as they were read. The frame's index is each row's number in its file, counted in `unit`s.
 
     Relative paths of pictures start in one of the `folders`. In JSON, later rows may bring more columns.
+    `sources` names, for each column that was made from another, that other. `saved` is then the file's own frame.
     """
 
     name: str
@@ -39,10 +40,40 @@ class Table:
     folders: tuple[Path, ...] = ()
     may_gain_columns: bool = False
     is_by_class: bool = False
+    sources: Mapping[str, str] = field(default_factory=dict)
+    saved: pd.DataFrame | None = None
 
     @property
     def columns(self) -> list[str]:
         return list(self.frame.columns)
+
+    def is_field(self, column: str) -> bool:
+        """Such as `data.text`, inside the column `data`."""
+        return column in self.sources and column.startswith(f"{self.sources[column]}.")
+
+    def key(self, column: str) -> str:
+        """What is compared with the usual names of columns. For a field, that is its own name."""
+        return names.column_key(column.removeprefix(f"{self.sources[column]}.") if column in self.sources else column)
+
+    def related(self, columns: Collection[str]) -> set[str]:
+        """The columns that hold the same values again: those that these were made from, or that were made from them."""
+        found = {source for column in columns for source in self._sources_of(column)}
+        return found | {other for other in self.sources if set(self._sources_of(other)) & set(columns)}
+
+    def _sources_of(self, column: str) -> Iterator[str]:
+        while self.sources.get(column, column) != column:
+            column = self.sources[column]
+            yield column
+
+    def with_columns(self, columns: Mapping[str, Sequence[Any]], source: str) -> "Table":
+        added = pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in columns.items()})
+        kept = self.frame.drop(columns=list(columns), errors="ignore")
+        return replace(
+            self,
+            frame=pd.concat([kept.reset_index(drop=True), added], axis="columns").set_axis(self.frame.index),
+            sources={**self.sources, **dict.fromkeys(columns, source)},
+            saved=self.frame if self.saved is None else self.saved,
+        )
 
     def locate(self, position: int) -> str:
         return f"{self.name}, {self.unit} {self.frame.index[position]}"
@@ -72,7 +103,9 @@ class Table:
         displaced = {name: f"original_{name}" for name in found.values() if name in self.columns and name not in found}
         if displaced:
             note(f"{self.name}: after --rename, its own {listed(displaced)} is not used.")
-        return replace(self, frame=self.frame.rename(columns=found | displaced))
+        new = found | displaced
+        sources = {new.get(column, column): new.get(source, source) for column, source in self.sources.items()}
+        return replace(self, frame=self.frame.rename(columns=new), sources=sources)
 
 
 def read_table(
@@ -210,7 +243,12 @@ def _file_parts(path: Path) -> Iterator[Table]:
         is_json = bool(suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\s*(\[\s*)?\{\s*"', file.read(4096)))
         unit = "row" if is_json and not records.has_one_row_a_line(file) else "line"
         usual_delimiter = "\t" if suffixes & {".tsv", ".tab", ".txt"} else ","
-        frames = records.read(file) if is_json else delimited.read(file, usual_delimiter)
+        if is_json:
+            frames = records.read(file)
+        elif fasttext.recognises(file):
+            frames = fasttext.read(file)
+        else:
+            frames = delimited.read(file, usual_delimiter)
     return (Table(str(path), frame, unit, (path.parent,), may_gain_columns=is_json) for frame in frames)
 
 

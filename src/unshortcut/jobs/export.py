@@ -9,6 +9,7 @@ from rich.filesize import decimal
 
 from unshortcut import files
 from unshortcut.console import note
+from unshortcut.data.nested import prepared
 from unshortcut.data.tables import read_chunks
 from unshortcut.errors import InputError, RunError
 from unshortcut.job import job
@@ -91,7 +92,7 @@ def _rows_to_check(folder: RunFolder, schema: Schema, options: ExportOptions) ->
     if options.data is None:
         return read_inputs(next(read_chunks(folder.sample_file)), schema)
     table = next(read_chunks(options.data, split="test"))
-    return read_inputs(table.renamed(options.rename or {}).with_pictures_in(options.images), schema)
+    return read_inputs(prepared(table, options.rename).with_pictures_in(options.images), schema)
 
 
 def _agreement(classifier: "Classifier", written: Path, rows: "Inputs", manifest: Manifest) -> Agreement:

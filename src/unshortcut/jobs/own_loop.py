@@ -124,8 +124,8 @@ def _in_file_order(probabilities: np.ndarray, data: Examples) -> tuple[np.ndarra
     """With the chosen answer first again, as the user's own batches have it."""
     if not data.schema.layout.ranked:
         return probabilities, data.target
-    chosen = data.target.likelihood(probabilities)
-    return np.column_stack([chosen, 1 - chosen]), replace(data.target, labels=np.zeros(len(data), dtype=int))
+    places = np.array([cell.places for cell in data.inputs[-1]])
+    return np.take_along_axis(probabilities, places, 1), replace(data.target, labels=np.zeros(len(data), dtype=int))
 
 
 def _fit(data: Examples, options: ProbabilityOptions) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from unshortcut import processes
 from unshortcut.console import note, progress
+from unshortcut.data.nested import prepared
 from unshortcut.data.tables import read_chunks
 from unshortcut.data.writing import check_destination, write_table
 from unshortcut.errors import InputError
@@ -49,13 +50,13 @@ def _predicted_chunks(options: PredictOptions) -> Iterator[pd.DataFrame]:
     kind = manifest.task if manifest.kind == "train" else manifest.kind
     if kind in ("one_of", "many_of"):
         # Loading the model takes seconds, and a wrong column should not wait for that.
-        match_columns(first.renamed(rename), manifest.inputs)
+        match_columns(prepared(first, rename), manifest.inputs)
     elif options.threshold is not None and manifest.kind != "train":
         raise InputError(f"--threshold is for classifiers, and {folder.path} is a run of `{manifest.kind}`.")
     predictor = resolve_name(_OTHERS.get(kind, _LABELS))(folder, options)
     with progress("Rows predicted", None) as advance:
         for chunk in chain([first], chunks):
-            yield predictor.extended(chunk.frame, chunk.renamed(rename).with_pictures_in(options.images))
+            yield predictor.extended(chunk.frame, prepared(chunk, rename).with_pictures_in(options.images))
             advance(len(chunk.frame))
     if predictor.truncated and manifest.settings:
         note(f"{predictor.truncated:,} rows were cut to {manifest.settings.model.max_length} tokens.")

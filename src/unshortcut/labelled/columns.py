@@ -7,6 +7,7 @@ from pathlib import Path
 from unshortcut.console import note
 from unshortcut.data import contents, layouts, names
 from unshortcut.data.choices import CHOICES, PROMPT
+from unshortcut.data.labels import has_several
 from unshortcut.data.layouts import Layout
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
@@ -15,7 +16,6 @@ from unshortcut.labelled.schema import Schema
 from unshortcut.modalities import MODALITIES, WithChoices
 from unshortcut.options import DataOptions
 from unshortcut.targets import Choice, ManyOf
-from unshortcut.targets.many_of import has_several
 
 _LABELS = "labels"
 
@@ -32,6 +32,9 @@ def choose_columns(table: Table, options: DataOptions, *, needs_label: bool = Tr
         schema = _of_choices(table, layout, inputs, labels, needs_label=needs_label)
     else:
         schema = _of_classes(table, inputs, labels, needs_label=needs_label)
+        is_one_column = schema.label and not schema.layout.labels
+        if is_one_column and (options.label_separator or has_several(table.frame[schema.label].tolist())):
+            schema = replace(schema, target=ManyOf)
     if any(value and not getattr(options, keyword) for keyword, value in schema.as_options().items()):
         note(f"Guessed the columns: {_described(schema)}")
     return schema
@@ -50,7 +53,7 @@ def find_answer_key(table: Table, taken: Sequence[str]) -> str:
 
 def _layout_of_choices(table: Table, options: DataOptions, *, guess: bool) -> Layout | None:
     if options.chosen or options.choices:
-        named = [options.chosen, options.rejected] if options.chosen else several(options.choices)
+        named = [options.chosen, *several(options.rejected)] if options.chosen else several(options.choices)
         return Layout(tuple(table.column(str(name)) for name in named), ranked=bool(options.chosen))
     found = layouts.of_choices(table)
     if not found or set(found.choices) & {table.column(name) for name in options.named_columns}:
@@ -80,16 +83,13 @@ def _of_choices(table: Table, layout: Layout, inputs: list[str], labels: list[st
 def _of_classes(table: Table, inputs: list[str], labels: list[str], *, needs_label: bool) -> Schema:
     if not inputs:
         layouts.refuse_numbers(table)
-    if needs_label and not (labels or _named(table, names.ANY_LABEL)):
+    if needs_label and not (labels or _label_by_name(table, inputs)):
         labels = [column for column in layouts.label_columns(table) if column not in inputs]
     if len(labels) > 1:
         rest = replace(table, frame=table.frame.drop(columns=[each for each in labels if each not in inputs]))
         schema = _schema(rest, inputs, None, needs_label=False)
         return replace(schema, label=_LABELS, target=ManyOf, layout=Layout(labels=tuple(labels)))
-    schema = _schema(table, inputs, next(iter(labels), None), needs_label=needs_label)
-    return (
-        replace(schema, target=ManyOf) if schema.label and has_several(table.frame[schema.label].tolist()) else schema
-    )
+    return _schema(table, inputs, next(iter(labels), None), needs_label=needs_label)
 
 
 def _described(schema: Schema) -> str:
@@ -102,7 +102,7 @@ def _described(schema: Schema) -> str:
         "the prompt is how the answers begin" if layout.implicit else f"input {listed(schema.inputs[:-1]) or 'none'}"
     )
     if layout.ranked:
-        answers = "chosen {!r}; rejected {!r}".format(*layout.choices)
+        answers = f"chosen {layout.choices[0]!r}; rejected {listed(layout.choices[1:])}"
         return f"{asked}; {answers}. --input, --chosen and --rejected override this."
     return f"{asked}; choices {listed(layout.choices)}; {label}. --input, --choices and --label override this."
 
@@ -154,8 +154,11 @@ def match_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
     """For each wanted name, the table's column with that name or with one of its usual other names."""
     found = {name: column for name in wanted if (column := names.find_column(name, table.columns))}
     for name in [name for name in wanted if name not in found]:
-        family = next((family for family in names.FAMILIES if names.column_key(name) in family), ())
-        others = [column for column in _named(table, family) if column not in found.values()]
+        # `data.text` in one file may be `text` in the next.
+        key = names.column_key(name.rpartition(".")[2])
+        family = next((family for family in names.FAMILIES if key in family), (key,))
+        others = [column for column in _named(table, family) if not table.is_field(column)] or _named(table, [key])
+        others = [column for column in others if column not in found.values()]
         others = [column for column in others if names.column_key(column) in names.LABELS] or others
         if len(others) == 1:
             found[name] = others[0]
@@ -166,8 +169,17 @@ def match_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
 
 
 def _label_by_name(table: Table, inputs: Sequence[str]) -> str | None:
-    for family in (names.LABELS, names.OTHER_LABELS):
-        found = [column for column in _named(table, family) if column not in inputs]
+    used = {*inputs, *table.related(inputs)}
+    own = [column for column in table.columns if not table.is_field(column)]
+    # A model that is tuned to classify has the label as its answer.
+    replies = [column for column in _named(table, ["assistant"]) if contents.holds_few_values(table, column)]
+    for candidates in (
+        [column for column in _named(table, names.LABELS) if column in own],
+        [column for column in _named(table, names.OTHER_LABELS) if column in own],
+        _named(table, names.LABELS),
+        [column for column in replies if table.is_field(column)],
+    ):
+        found = [column for column in candidates if column not in used]
         if len(found) > 1:
             raise _UnclearColumnsError(
                 f"In {table.name} the label could be any of {listed(found)}. Choose with --label COLUMN."
@@ -178,7 +190,9 @@ def _label_by_name(table: Table, inputs: Sequence[str]) -> str | None:
 
 
 def _label_by_content(table: Table, inputs: Sequence[str]) -> str:
-    found = [column for column in table.columns if column not in inputs and contents.holds_few_values(table, column)]
+    used = {*inputs, *table.related(inputs)}
+    found = [column for column in table.columns if column not in used and contents.holds_few_values(table, column)]
+    found = contents.outermost(table, [column for column in found if not contents.is_sparse(table, column)] or found)
     if len(found) != 1:
         raise _UnclearColumnsError(
             f"Cannot tell which column of {table.name} is the label. Its columns are {listed(table.columns, 30)}. "
@@ -188,24 +202,46 @@ def _label_by_content(table: Table, inputs: Sequence[str]) -> str:
 
 
 def _guess_inputs(table: Table, label: str | None) -> list[str]:
-    others = [column for column in table.columns if column != label and contents.sample(table, column)]
-    if images := [column for column in others if contents.holds_pictures(table, column)]:
-        embedded = [column for column in images if not isinstance(contents.sample(table, column)[0], str | Path)]
-        texts = [column for column in _named(table, names.TEXTS) if column in others and column not in images]
-        return _unambiguous(table, (embedded or images) + texts, most=1)
+    """The file's own columns come first, then its conversations, and then the fields inside its columns."""
+    used = {label, *table.related([label])} if label else set()
+    others = [column for column in table.columns if column not in used and contents.sample(table, column)]
+    with_fields = {table.sources[column] for column in table.columns if table.is_field(column)}
+    chats = [column for column in others if not table.is_field(column) and contents.holds_chats(table, column)]
+    plain = [column for column in others if column not in with_fields and column not in chats]
 
-    flat = [column for column in others if not any(map(names.is_nested, contents.sample(table, column)))]
-    for column in set(others) - set(flat):
+    found, most = _likely_inputs(table, [column for column in plain if not table.is_field(column)])
+    if found and most > 1:
+        found = [column for column in chats if table.key(column) == PROMPT] + found
+    elif chats and not found:
+        found, most = chats, 2
+    elif not found:
+        found, most = _likely_inputs(table, [column for column in plain if table.is_field(column)])
+
+    filled = [column for column in found if not contents.is_sparse(table, column)] or found
+    if sparse := [column for column in found if column not in filled]:
+        note(f"{table.name}: {listed(sparse)} is empty in most rows, so it is not an input.")
+    return _unambiguous(table, filled, most)
+
+
+def _likely_inputs(table: Table, columns: list[str]) -> tuple[list[str], int]:
+    """Those of the columns that could be inputs, and how many of them may be guessed together."""
+    if images := [column for column in columns if contents.holds_pictures(table, column)]:
+        embedded = [column for column in images if not isinstance(contents.sample(table, column)[0], str | Path)]
+        texts = [column for column in _named(table, names.TEXTS) if column in columns and column not in images]
+        return (embedded or images) + texts, 1
+
+    flat = [column for column in columns if not any(map(names.is_nested, contents.sample(table, column)))]
+    for column in set(columns) - set(flat):
         if names.column_key(column) in names.KNOWN:
             note(f"{table.name}: the column {column!r} holds nested values, not text, so it is not an input.")
     for pair in names.PAIRS:
         first, second = ([column for column in _named(table, side) if column in flat] for side in pair)
         if first and second:
-            return _unambiguous(table, first + second, most=2)
+            return first + second, 2
     usual = _named(table, names.TEXTS)
     if texts := [column for column in flat if column in usual or contents.holds_prose(table, column)]:
-        return _unambiguous(table, texts, most=2)
-    return _unambiguous(table, [column for column in flat if contents.names_pictures(table, column)], most=1)
+        return texts, 2
+    return [column for column in flat if contents.names_pictures(table, column)], 1
 
 
 def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
@@ -218,4 +254,4 @@ def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
 
 
 def _named(table: Table, family: Sequence[str]) -> list[str]:
-    return [column for column in table.columns if names.column_key(column) in family]
+    return [column for column in table.columns if table.key(column) in family]

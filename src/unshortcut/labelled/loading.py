@@ -11,6 +11,7 @@ import pandas as pd
 from unshortcut.console import muted_notes, note
 from unshortcut.data import names
 from unshortcut.data.layouts import Layout
+from unshortcut.data.nested import prepared
 from unshortcut.data.tables import Source, Table, read_chunks, read_table
 from unshortcut.errors import InputError, counted, listed
 from unshortcut.flags import several
@@ -51,7 +52,7 @@ def load_matching(source: Source, schema: Schema, classes: Sequence[str], option
     """Read a file whose columns and labels must match those that a model was trained with."""
     wanted = _must_have(schema)
     table = read_table(source, split=split, check=lambda first: check_columns(first, wanted, options.rename))
-    return _labelled(table.renamed(options.rename or {}).with_pictures_in(options.images), schema, options, classes)
+    return _labelled(prepared(table, options.rename).with_pictures_in(options.images), schema, options, classes)
 
 
 def load_tests(
@@ -112,7 +113,7 @@ def name_of(source: Source) -> str:
 
 def check_columns(first_rows: Table, wanted: Sequence[str], rename: Mapping[str, str] | None) -> None:
     if not first_rows.may_gain_columns:
-        match_columns(first_rows.renamed(rename or {}), wanted)
+        match_columns(prepared(first_rows, rename), wanted)
 
 
 def _must_have(schema: Schema) -> list[str]:
@@ -123,7 +124,7 @@ def _must_have(schema: Schema) -> list[str]:
 def _defining_table(source: Source, options: DataOptions, split: str, named: Sequence[str | None]) -> Table:
     def renamed(table: Table) -> Table:
         # The renames are for the other files. Applied here too, they could overwrite a column that is already right.
-        return table.renamed({old: new for old, new in (options.rename or {}).items() if new not in table.columns})
+        return prepared(table, {old: new for old, new in (options.rename or {}).items() if new not in table.columns})
 
     table = read_table(source, split=split, check=lambda first: renamed(first).check_has(list(filter(None, named))))
     return renamed(table).with_pictures_in(options.images)
@@ -144,11 +145,16 @@ def _labelled(
             f"{table.name}: skipped {counted(len(skipped), kind)} (label {listed(marks)}; "
             f"the first is {table.unit} {table.frame.index[skipped[0]]})."
         )
-    table = replace(table, frame=table.frame.iloc[kept])
+    # A label's own fields, or the column that it was taken from, would be metadata that gives it away.
+    used = [*schema.inputs, schema.label]
+    repeats = table.related([*used, *schema.layout.choices, *schema.layout.labels]).difference(used)
+    table = replace(table, frame=table.frame.drop(columns=list(repeats), errors="ignore").iloc[kept])
     frame, modality = table.frame.set_axis(kept), schema.modality
     for column in schema.inputs:
         modality, cells = (modality, modality.read(table, column)) if model_classes else modality.learn(table, column)
         frame[column] = pd.Series(cells, index=kept, dtype=object)
-    saved = None if schema.layout == Layout() else given.frame.reset_index(drop=True)
+    saved = None
+    if given.saved is not None or schema.layout != Layout():
+        saved = (given.frame if given.saved is None else given.saved).reset_index(drop=True)
     schema = replace(schema, modality=modality)
     return Examples(table.name, schema, frame, target, len(skipped), table.is_by_class, saved=saved)

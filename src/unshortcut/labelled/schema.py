@@ -25,5 +25,5 @@ class Schema:
             return {"inputs": list(self.inputs), "label": list(layout.labels) or self.label}
         asking = {"inputs": [] if layout.implicit else list(self.inputs[:-1])}
         if layout.ranked:
-            return asking | dict(zip(("chosen", "rejected"), layout.choices, strict=True))
+            return asking | {"chosen": layout.choices[0], "rejected": list(layout.choices[1:])}
         return asking | {"choices": list(layout.choices), "label": self.label}

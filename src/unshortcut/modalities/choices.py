@@ -29,7 +29,7 @@ class WithChoices(Text):
     def read(self, table: Table, column: str) -> list[Any]:
         if column != CHOICES:
             return super().read(table, column)
-        cells = list(map(Choices, table.frame[column]))
+        cells = [cell if isinstance(cell, Choices) else Choices(cell) for cell in table.frame[column]]
         if empty := sum(not all(text.strip() for text in cell.offered) for cell in cells):
             note(f"{table.name}: a choice is empty in {counted(empty, 'row')}.")
         return cells

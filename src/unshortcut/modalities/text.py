@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from unshortcut.console import note
-from unshortcut.data import limits, names
-from unshortcut.data.chats import Chat
+from unshortcut.data import contents, limits, names
+from unshortcut.data.chats import Chat, messages_in
 from unshortcut.data.pictures import Picture
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError
@@ -33,8 +33,10 @@ class Text(Modality):
         return True
 
     def read(self, table: Table, column: str) -> list[str]:
-        texts = []
-        for position, cell in enumerate(table.frame[column].tolist()):
+        cells, texts = table.frame[column].tolist(), []
+        if contents.holds_chats(table, column):
+            cells = [Chat.of(messages) if (messages := messages_in(cell)) else cell for cell in cells]
+        for position, cell in enumerate(cells):
             if not isinstance(cell, str) and (names.is_nested(cell) or isinstance(cell, Picture)):
                 raise InputError(
                     f"{table.locate(position)}: the column {column!r} holds nested values, not text "

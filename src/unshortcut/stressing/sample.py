@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.console import muted_notes, note
+from unshortcut.data.nested import prepared
 from unshortcut.data.sampling import draw_rows
 from unshortcut.data.tables import Source, Table
 from unshortcut.edits.base import Row, row_key
@@ -96,7 +97,7 @@ def load_sample(
     table, positions, total = draw_rows(
         _as_table(source), most or max(each.usual_calls for each in MODALITIES.values()), seed
     )
-    table = table.renamed(options.rename or {}).with_pictures_in(options.images)
+    table = prepared(table, options.rename).with_pictures_in(options.images)
     if schema is None:
         schema = choose_columns(table, options, needs_label=False)
         table, _ = matched(table, schema)

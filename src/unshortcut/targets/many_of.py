@@ -1,6 +1,5 @@
 """Each row has any number of the classes, and each class is a yes or no of its own."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,8 +12,7 @@ from scipy.special import expit, log_expit, logit
 
 from unshortcut.calibration.base import FLOOR
 from unshortcut.data import names
-from unshortcut.data.labels import ClassNames, label_key, spelling_of
-from unshortcut.data.lists import as_lists
+from unshortcut.data.labels import ClassNames, are_structured, find_separator, label_key, label_sets
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
 from unshortcut.flags import several
@@ -49,7 +47,8 @@ class ManyOf(Target):
         """An empty list or cell has none of the labels. A row is unlabelled if it is null, or `--unlabelled`."""
         cells, skipped = table.frame[column].tolist(), set(map(label_key, several(options.unlabelled)))
         rows = np.flatnonzero([not names.is_missing(cell) and label_key(cell) not in skipped for cell in cells])
-        sets = label_sets([cells[at] for at in rows])
+        cells = [cells[at] for at in rows]
+        sets = label_sets(cells, options.label_separator or _separator(cells, model_classes))
         classes = tuple(model_classes) or _classes(sets, table, column, exact=options.exact_labels)
         known, labels = ClassNames(classes), np.zeros((len(sets), len(classes)), dtype=int)
         for at, own in enumerate(sets):
@@ -129,25 +128,12 @@ class ManyOf(Target):
         return ((logits.sigmoid() - others.sigmoid()) * (logits - others)).sum(dim=1) / 2
 
 
-def label_sets(cells: list[Any]) -> list[list[str]]:
-    """From lists of names, lists of 0 and 1, or names with commas, semicolons or bars between them."""
-    if (lists := as_lists(cells)) is None:
-        texts = list(map(names.as_text, cells))
-        separator = next((each for each in "|;" if any(each in text for text in texts)), ",")
-        lists = [text.split(separator) for text in texts]
-    sets = [[name for each in own if (name := spelling_of(each))] for own in lists]
-    if len(set(map(len, sets))) == 1 and all(set(own) <= {"0", "1"} for own in sets) and len(sets[0]) > 1:
-        return [[str(k) for k, flag in enumerate(own) if flag == "1"] for own in sets]
-    return sets
-
-
-def has_several(cells: list[Any]) -> bool:
-    """Whether some row has several labels. "Smith, John" is one class, unless both parts also stand alone."""
-    if as_lists(cells) is not None:
-        return any(len(own) > 1 for own in label_sets(cells))
-    keys = set(map(label_key, cells))
-    parts = ([part.strip() for part in re.split("[,;|]", key)] for key in keys)
-    return any(len(own) > 1 and keys.issuperset(own) for own in parts)
+def _separator(cells: list[Any], classes: Sequence[str]) -> str | None:
+    """The rows are known to have several labels, so a separator needs less proof here."""
+    if are_structured(cells):
+        return None
+    texts = set(map(names.as_text, cells))
+    return find_separator(cells, classes) or next((each for each in "|;" if any(each in text for text in texts)), ",")
 
 
 def _classes(sets: list[list[str]], table: Table, column: str, *, exact: bool) -> tuple[str, ...]:

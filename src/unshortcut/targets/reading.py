@@ -6,9 +6,20 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from unshortcut import ambient
 from unshortcut.console import note
 from unshortcut.data import limits, names
-from unshortcut.data.labels import TRUTH_VALUES, UNLABELLED, ClassNames, label_key, negated_class, spelling_of
+from unshortcut.data.labels import (
+    SEPARATORS,
+    TRUTH_VALUES,
+    UNLABELLED,
+    ClassNames,
+    are_structured,
+    label_key,
+    label_sets,
+    negated_class,
+    spelling_of,
+)
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
 
@@ -96,14 +107,14 @@ def _meaning(
 
 
 def _cells(table: Table, column: str) -> list[str]:
-    cells = []
-    for at, cell in enumerate(table.frame[column].tolist()):
-        if isinstance(cell, list | tuple | np.ndarray) and len(cell) <= 1:
-            cell = cell[0] if len(cell) else None
-        if names.is_nested(cell):
+    cells = table.frame[column].tolist()
+    if not are_structured(cells):
+        return list(map(names.as_text, cells))
+    sets = label_sets(cells)
+    for at, own in enumerate(sets):
+        if len(own) > 1:
             raise InputError(f"{table.locate(at)}: {column!r} holds several values, and here each row needs one class.")
-        cells.append(names.as_text(cell))
-    return cells
+    return [own[0] if own else "" for own in sets]
 
 
 def _merging_keys(cells: Iterable[str]) -> dict[str, str]:
@@ -158,9 +169,17 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging
         parts = [part.strip() for part in re.split("[,;|]", key)]
         if len(parts) > 1 and (key.startswith("[") or all(part in counts for part in parts)):
             raise InputError(f"{place} has the value {key!r}, and here each row needs one class.")
-    if counts.get(label_key(column), 0) > 1 and column not in names.KNOWN:
+    for separator in SEPARATORS:
+        parts = Counter(part.strip() for key in counts if separator in key for part in key.split(separator) if part)
+        if any(times > 1 for times in parts.values()):
+            note(
+                f"{place} was read as one class a row. If {separator!r} stands between several labels, pass "
+                f"--label-separator {separator!r}."
+            )
+    is_header_doubtful = ambient.header.get() == "auto" and names.column_key(column) not in names.KNOWN
+    if is_header_doubtful and counts.get(label_key(column), 0) > 1:
         raise InputError(
-            f"{table.name} seems to have no header: {column!r} is a label. Add a first line of column names."
+            f"{table.name} may have no header: {column!r} is a label. Pass --header no, or else --header yes."
         )
 
 

@@ -74,8 +74,9 @@ def _documents(folder: Path, files: Sequence[Path]) -> list[Path]:
 def _contents(folder: Path, texts: Sequence[Path]) -> list[str]:
     with muted_notes():
         files = [TextFile(folder / path) for path in texts]
-    if guessed := [path for path, file in zip(texts, files, strict=True) if file.is_guessed]:
-        note_guessed_encoding(f"{folder}: the text of {listed(guessed, 3)}")
+    guessed = {path: file.encoding for path, file in zip(texts, files, strict=True) if file.is_guessed}
+    if guessed:
+        note_guessed_encoding(f"{folder}: the text of {listed(guessed, 3)}", " or ".join(sorted(set(guessed.values()))))
     return [file.read().strip() for file in files]
 
 

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice
+from statistics import median
 from typing import Any
 
 import pandas as pd
 
+from unshortcut import ambient
 from unshortcut.console import note
 from unshortcut.data import limits, names
 from unshortcut.errors import InputError, listed
@@ -15,6 +17,7 @@ CHUNK_ROWS = 8192
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
 _MOST_WIDE_TITLE_ROWS = 3
+_WORDS_OF_A_TEXT = 4
 
 Row = tuple[int, Sequence[Any]]
 
@@ -24,13 +27,10 @@ def frames(source: str, numbered_rows: Iterator[Row]) -> Iterator[pd.DataFrame]:
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         return
-    start = header_position([cells for _, cells in sample])
-    header = sample[start][1]
-    if start:
-        note(f"{source}: the header is on line {sample[start][0]}; what stands above it was taken as a title.")
+    header, below = _header_and_body(source, sample)
     columns = column_names(source, header)
 
-    body, left_out = chain(sample[start + 1 :], rows), 0
+    body, left_out = chain(below, rows), 0
     while chunk := list(islice(body, CHUNK_ROWS)):
         # In a table of one column, an empty cell is still a row.
         kept = {
@@ -48,10 +48,15 @@ def as_records(rows: Sequence[Any]) -> list[Any]:
     """Rows that are lists or tuples get their names from a header, if there is one, and else from their places."""
     if not (rows and all(isinstance(row, list | tuple) and len(row) == len(rows[0]) for row in rows)):
         return list(rows)
-    has_header = _names_columns(rows[0], rows[1:SAMPLE_ROWS])
-    places = [f"column_{at}" for at in range(1, len(rows[0]) + 1)]
-    header = rows[0] if has_header else getattr(rows[0], "_fields", places)
+    told = ambient.header.get()
+    has_header = _names_columns(rows[0], rows[1:SAMPLE_ROWS]) if told == "auto" else told == "yes"
+    header = rows[0] if has_header else getattr(rows[0], "_fields", numbered_names(len(rows[0])))
     return [dict(zip(header, row, strict=True)) for row in rows[has_header:]]
+
+
+def numbered_names(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column_{at}" for at in range(1, width + 1)]
 
 
 def is_blank(cells: Sequence[Any]) -> bool:
@@ -87,6 +92,33 @@ def column_names(source: str, header: Sequence[Any]) -> list[str]:
     if repeated := [name for name, times in Counter(columns).items() if times > 1]:
         raise InputError(f"{source} has more than one column called {listed(repeated)}. Give each its own name.")
     return columns
+
+
+def _header_and_body(source: str, sample: list[Row]) -> tuple[Sequence[Any], list[Row]]:
+    rows, told = [cells for _, cells in sample], ambient.header.get()
+    start = header_position(rows)
+    if told == "no" or (told == "auto" and _is_data(rows[start], rows[start + 1 :])):
+        header = numbered_names(Counter(map(len, rows)).most_common(1)[0][0])
+        if told == "auto":
+            note(f"{source} has no header, so its columns are {listed(header, 6)}. --header yes overrides this.")
+        return header, sample
+    if start:
+        note(f"{source}: the header is on line {sample[start][0]}; what stands above it was taken as a title.")
+    return rows[start], sample[start + 1 :]
+
+
+def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
+    """A row like those below it: one cell comes again in its column, and one is several words, as its column is."""
+    others = [row for row in below if len(row) == len(cells) and row != cells]
+    if not others or _names_columns(cells, below):
+        return False
+    columns = list(zip(cells, zip(*others, strict=True), strict=True))
+    recurs = any(cell in column for cell, column in columns if not is_blank([cell]))
+    return recurs and any(_is_wordy(cell) and median(map(_is_wordy, column)) for cell, column in columns)
+
+
+def _is_wordy(cell: Any) -> bool:
+    return names.count_words(names.as_text(cell)) >= _WORDS_OF_A_TEXT
 
 
 def _names_columns(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:

@@ -1,6 +1,7 @@
 """Text files as lines, whatever their compression and encoding."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -18,26 +19,21 @@ from unshortcut.console import note
 from unshortcut.data import limits
 from unshortcut.errors import InputError, listed
 
-# Windows-1252 stands for every legacy encoding: a short file does not tell them apart, so the user names any other.
-_LEGACY = "Windows-1252"
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _LEGACY)
 _BLOCK = 2**20
-_CHARACTER = 4
 
 
 class TextFile:
-    """A text file that can be read again and again, in constant memory."""
+    """A text file that can be read again and again, in bounded memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         ledger.record_read([path])
-        sample = self._sample()
-        guess = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=_BLOCK + _CHARACTER)["encoding"]
-        named = ambient.encoding.get() if guess in (_LEGACY, None) else None
-        self.encoding = named or guess or "utf-8"
-        self.is_guessed = guess == _LEGACY and not (named or sample.isascii())
+        self._check_unpacked_size()
+        named = ambient.encoding.get()
+        self.encoding = named or self._detected_encoding()
+        self.is_guessed = not (named or self.encoding.lower().startswith("utf"))
         if self.is_guessed:
-            note_guessed_encoding(str(path))
+            note_guessed_encoding(str(path), self.encoding)
 
     def lines(self) -> Iterator[str]:
         with self._text() as text:
@@ -50,23 +46,25 @@ class TextFile:
         with self._text(newline=None) as text:
             return text.read(characters)
 
-    def _sample(self) -> bytes:
-        """The first block that is not plain ASCII, if there is one. On the way, the unpacked size is checked."""
-        sample, most = b"", limits.decompressed_bytes(self.path.stat().st_size)
+    def _detected_encoding(self) -> str:
         with self._bytes() as raw:
-            while block := raw.read(_BLOCK):
+            found = chardet.detect(raw.read(limits.ENCODING_BYTES), max_bytes=limits.ENCODING_BYTES)["encoding"]
+        return "utf-8" if found in ("ascii", None) else str(found)
+
+    def _check_unpacked_size(self) -> None:
+        most = limits.decompressed_bytes(self.path.stat().st_size)
+        with self._bytes() as raw:
+            while raw.read(_BLOCK):
                 if raw.tell() > most:
                     raise InputError(f"{self.path} unpacks to over the limit of {most:,} bytes. Unpack it yourself.")
-                if not sample or (sample.isascii() and not block.isascii()):
-                    # The block's last byte may be half of a character.
-                    sample = block if block.isascii() else block + raw.read(_CHARACTER)
-        return sample
 
     @contextmanager
     def _text(self, newline: str | None = "") -> Iterator[IO[str]]:
         try:
             with self._bytes() as raw:
-                yield io.TextIOWrapper(raw, encoding=self.encoding, newline=newline)
+                # A byte order mark is no part of the text, whichever name the user has for UTF-8.
+                encoding = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+                yield io.TextIOWrapper(raw, encoding=encoding, newline=newline)
         except UnicodeDecodeError as error:
             near = error.object[max(error.start - 30, 0) : error.end + 10]
             raise InputError(
@@ -86,11 +84,8 @@ class TextFile:
             raise InputError(f"{self.path} is a damaged or incomplete archive ({error}). Fetch it again.") from error
 
 
-def note_guessed_encoding(what: str) -> None:
-    note(
-        f"{what} is not UTF-8, and was read as windows-1252. If letters look wrong, name its encoding, as in "
-        "--encoding cp1250."
-    )
+def note_guessed_encoding(what: str, encoding: str) -> None:
+    note(f"{what} is not UTF-8, and was read as {encoding}. If letters look wrong, name its encoding with --encoding.")
 
 
 def is_hidden(path: Path) -> bool:

@@ -13,6 +13,7 @@ from unshortcut.console import note, progress
 from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.labels import UNLABELLED
 from unshortcut.data.names import find_column, words_of
+from unshortcut.data.nested import prepared
 from unshortcut.data.tables import Table, read_table
 from unshortcut.data.writing import check_destination, write_table
 from unshortcut.errors import InputError, listed
@@ -54,7 +55,7 @@ def augment(options: AugmentOptions) -> Augmentation:
     if options.min_probability >= 1:
         raise InputError(f"--min-probability is a share below 1, not {options.min_probability}.")
 
-    table = read_table(options.data).renamed(options.rename or {})
+    table = prepared(read_table(options.data), options.rename)
     column, labels = _columns_and_labels(table, manifest)
     labelled = np.flatnonzero(labels != UNLABELLED)
     frame = pd.DataFrame({name: Text().read(table, column[name]) for name in manifest.inputs}, dtype=object)
