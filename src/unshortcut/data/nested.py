@@ -126,8 +126,8 @@ def _scored_choices(table: Table) -> Table:
     if not all(isinstance(score, Real) for row in rows for score in row.values()):
         return table
     best = [[text for text, score in row.items() if score == max(row.values())] for row in rows]
-    columns = {"choices": [list(row) for row in rows], "label": [each[0] if len(each) == 1 else None for each in best]}
-    return table.with_columns(columns, source=found[0])
+    labels = [each[0] if len(each) == 1 else None for each in best]
+    return table.with_columns({"choices": list(map(list, rows)), "label": labels}, source=found[0])
 
 
 _EXPORTS: tuple[Callable[[Table], Table], ...] = (_label_studio, _prodigy, _scored_choices)

@@ -170,8 +170,8 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging
         if len(parts) > 1 and (key.startswith("[") or all(part in counts for part in parts)):
             raise InputError(f"{place} has the value {key!r}, and here each row needs one class.")
     for separator in SEPARATORS:
-        parts = Counter(part.strip() for key in counts if separator in key for part in key.split(separator) if part)
-        if any(times > 1 for times in parts.values()):
+        repeats = Counter(part.strip() for key in counts if separator in key for part in key.split(separator) if part)
+        if any(times > 1 for times in repeats.values()):
             note(
                 f"{place} was read as one class a row. If {separator!r} stands between several labels, pass "
                 f"--label-separator {separator!r}."
