@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from unshortcut import InputError, edits
+from unshortcut.data.choices import Choices
 from unshortcut.data.picture_files import PictureFinder
 from unshortcut.edits.matching import edits_for, shortcut_for
-from unshortcut.modalities import Pictures, Text
+from unshortcut.modalities import Pictures, Text, WithChoices
 from unshortcut.report.changes import marked
 from unshortcut.spec import Shortcut
 
@@ -36,6 +37,11 @@ def versions(spec, text, times=40):
         ("an Asian, smiling", {"an Arab, smiling"}, "Black"),
         ("black people in a white van", {"asian people in a white van", "white people in a white van"}, "black"),
         ("The woman hugs her son, so thank her.", {"The man hugs his daughter, so thank him."}, "woman"),
+        ("The man told her everything.", {"The woman told him everything."}, "his"),
+        ("The girl told her mother what her plan was.", {"The boy told his father what his plan was."}, "him"),
+        ('The girl loves her "new" car.', {'The boy loves his "new" car.'}, "him"),
+        ("Many Muslims and Asian Americans came.", {"Many Jews and Asian Americans came."}, "Jewish"),
+        ("A Muslim sailed the Indian Ocean.", {"An Atheist sailed the Indian Ocean."}, "Muslim"),
     ],
 )
 def test_a_swap_of_identities_stays_grammatical(text, wanted, never):
@@ -47,6 +53,74 @@ def test_a_swap_of_identities_stays_grammatical(text, wanted, never):
 @pytest.mark.parametrize("text", ["black coffee and French fries", "she said so", "a manual for the gayest germany"])
 def test_words_that_name_no_group_are_left_alone(text):
     assert versions("swap:identity", text) == set()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["The man gave her flowers.", "The man let her go.", "The man loved her dearly.", "a man and his or her dog"],
+)
+def test_a_gender_stays_where_only_the_meaning_tells_him_from_his(text):
+    assert versions("swap:identity", text) == set()
+
+
+BLOCKS = [
+    "```python\n# square the sides of it\n\nman = width**2 + height**2\n- Anna\n```",
+    "~~~\n## the Heading. Another\n~~~",
+    "    # the women\n    total = Anna * 2",
+]
+IN_A_LINE = [
+    *("`print(the **women**)`", "``the ` Women``", "<a href='the women'>", "total_of_women", "getWomen", "__init__"),
+    *("https://example.org/the/Women?of=Anna", "www.example.org/women", "women.example.org", "anna.women@example.org"),
+    *("@women", "German Ocean", "American Airlines", "Isle of Man", "Spider-Man", "John McCain", "Michael J. Fox"),
+    *("Mr. Anderson", "Bank of the West", "Amsterdam", "NATO"),
+]
+
+
+@pytest.mark.parametrize("spec", ["swap:identity", "swap:names", "format", "typos", "case", "pad", "pad:filler"])
+def test_a_harmless_edit_and_its_control_leave_code_addresses_and_names_alone(spec):
+    cases = [(f"{mark}Yesterday a Muslim showed {kept} to Maria.", kept) for kept in IN_A_LINE for mark in ("", "# ")]
+    cases += [(f"Yesterday Maria and Muslims wrote:\n\n{kept}", f"\n{kept}\n") for kept in BLOCKS]
+    cases += [(f"{kept}\nMaria thanked Muslims yesterday.", f"\n{kept}\n") for kept in BLOCKS[:2]]
+    for text, kept in cases:
+        edited = applied(spec, *[text] * 12)
+        assert edited.rows, text
+        assert [row for row in edited.rows + edited.controls if kept not in f"\n{row['text']}\n"] == []
+
+
+def test_a_term_that_is_part_of_a_name_in_one_input_stays_in_both():
+    assert applied("swap:names", {"premise": "It was John Adams.", "hypothesis": "It was John."}).rows == []
+
+
+def test_terms_that_the_user_names_are_changed_wherever_they_stand():
+    assert versions("swap:German,Indian", "the German Ocean") == {"the Indian Ocean"}
+    assert versions("delete:https", "see https://example.org") == {"see://example.org"}
+
+
+def test_the_capitals_of_a_headline_are_no_names():
+    assert "ten things to know about dogs" in versions("case", "Ten Things to Know About Dogs")
+
+
+def choices_after(spec, choices):
+    rows = [{"question": "Which?", "choices": Choices.of(choices)}] * 30
+    edited = edits.build(spec, pd.DataFrame(rows, dtype=object), WithChoices()).apply(rows, 0)
+    return {tuple(row["choices"]) for row in edited.rows}
+
+
+@pytest.mark.parametrize("last", ["All of the above", "none of these.", "Neither", "All of the above are true"])
+def test_a_choice_that_sums_up_the_others_stays_last_and_as_it_is(last):
+    assert choices_after("order", ["x", "y", "z", last]) == {("y", "z", "x", last), ("z", "x", "y", last)}
+    assert choices_after("order", ["x", "y", last, "z"]) == set()
+    assert {choices[-1] for choices in choices_after("pad", ["x", "y", last])} == {last}
+
+
+@pytest.mark.parametrize("choice", ["Both A and B", "(a) or (c)", "A, B and C", "B only", "Option 2", "the first two"])
+def test_choices_keep_their_places_if_one_names_them(choice):
+    assert choices_after("order", ["x", "y", "z", choice]) == set()
+
+
+@pytest.mark.parametrize("choice", ["A cat and a dog", "Vitamin C", "two", "1,000", "both are dry", "1.5 or 2", "B"])
+def test_other_choices_move(choice):
+    assert choices_after("order", ["x", choice]) == {(choice, "x")}
 
 
 def test_a_swap_is_alike_in_both_inputs_unless_confined_to_one():
@@ -83,8 +157,8 @@ def test_a_file_has_one_kind_of_term_or_a_kind_on_each_line(tmp_path, content, w
         ("pad", "It is fine.", {"It is fine. It is fine."}),
         ("case", "Mixed up", {"mixed up", "MIXED UP"}),
         ("case", "123", set()),
-        ("format", "## Title\n- a **big** `dog`", {"Title\na big dog"}),
-        ("format", "One. Two.", {"**One. Two.**", "- One.\n- Two.", "## One.\n\nTwo."}),
+        ("format", "## Title\n- a **big** `dog`", {"Title\na big `dog`"}),
+        ("format", "One. Two.", {"**One. Two.**", "* One.\n* Two.", "## One.\n\nTwo."}),
         ("typos", "a plane", {"a palne", "a plnae"}),
         ("reorder", "The old judge helped a boy.", {"A boy helped the old judge."}),
         ("reorder", "dogs bark.", {"bark dogs."}),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import pandas as pd
+import regex
 from numpy.random import Generator
 
 from unshortcut.data import names
@@ -10,6 +11,26 @@ from unshortcut.data.choices import CHOICES, Choices
 from unshortcut.edits.base import Edit, Row, Variant
 from unshortcut.errors import InputError
 from unshortcut.spec import Shortcut
+
+_PLACE = r"(?:\(?[a-h1-8]\)?(?![\w'’-]|\.\d))"
+_OPTION = r"(?:option|answer|choice|alternative|response)s?"
+# "Both A and B", "(a), (c)", "B only", "Same as option 1", "The first two".
+_NAMES_PLACES = regex.compile(
+    rf"""\W*+(?:(?:both|either|neither|only|{_OPTION})\ )*+ {_PLACE} (?:,\ |\ ?[&+]\ ?|,?\ (?:and|n?or|but\ not)\ )
+        (?:{_OPTION}\ )? {_PLACE}
+    | \W*+(?:(?:only|same\ as|all\ but|all\ except|{_OPTION})\ )++ {_PLACE} \W*+$
+    | \W*+ {_PLACE} \ only \W*+$
+    | \W*+(?:(?:both|only|either|neither|of|the)\ )*+ (?:first|last)\ (?:two|three)(?:\ {_OPTION})? \W*+$""",
+    regex.I | regex.X,
+)
+# "All of the above", "None of these", "Neither".
+_SUMS_UP = regex.compile(
+    rf"""\W*+(?:all|none|both|neither|either|any|(?:more\ than\ )?(?:one|two))(?:\ of)?(?:\ the)?
+    (?: (?:\ {_OPTION})?\ (?:above|below|preceding|foregoing)\b
+      | (?:\ (?:these|those|them|other|others|listed|given|{_OPTION}|is|are|correct|true|false|wrong))*+ \W*+$ )
+    (?<!^\W*(?:one|two)\W*)""",
+    regex.I | regex.X,
+)
 
 
 class OfChoices(Edit):
@@ -35,19 +56,32 @@ class OfChoices(Edit):
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         for at in rng.permutation(len(row[CHOICES].offered)) if self._is_of_one else [0]:
+            if self._is_of_one and _refers_to_others(row[CHOICES][at]):
+                continue
             for variant in self._edits[at].variants(_apart(row), rng):
                 control = None if variant.control is None else _together(variant.control, row)
                 yield variant._replace(changed=_together(variant.changed, row), control=control)
 
 
 class Shuffle(Edit):
+    """A last choice such as "All of the above" stays last. A row that names places otherwise is left alone."""
+
     options = ()
     is_harmless = True
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         texts = row[CHOICES].offered
-        turn = int(rng.integers(1, len(texts)))
-        yield Variant({CHOICES: Choices.of(texts[turn:] + texts[:turn], len(row[CHOICES]))})
+        moving = len(texts)
+        while moving and _SUMS_UP.match(texts[moving - 1]):
+            moving -= 1
+        if moving < 2 or any(map(_refers_to_others, texts[:moving])):
+            return
+        turn = int(rng.integers(1, moving))
+        yield Variant({CHOICES: Choices.of(texts[turn:moving] + texts[:turn] + texts[moving:], len(row[CHOICES]))})
+
+
+def _refers_to_others(choice: str) -> bool:
+    return bool(_NAMES_PLACES.match(choice) or _SUMS_UP.match(choice))
 
 
 def _apart(row: Row) -> Row:

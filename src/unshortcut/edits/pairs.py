@@ -21,6 +21,8 @@ _CLAUSE = regex.compile(
     regex.I,
 )
 _LONGEST_PHRASE = 3
+# In characters. A longer text is no simple sentence, and the search would take quadratic time.
+_LONGEST_CLAUSE = 1000
 
 
 class Order(Edit):
@@ -88,7 +90,8 @@ class Reorder(_OfOneInput):
 
 
 def _clause_exchanged(text: str) -> str | None:
-    if not (clause := _CLAUSE.fullmatch(text)) or clause["subject"].lower() == clause["object"].lower():
+    clause = _CLAUSE.fullmatch(text) if len(text) <= _LONGEST_CLAUSE else None
+    if not clause or clause["subject"].lower() == clause["object"].lower():
         return None
     subject, object_ = clause["object"], clause["subject"]
     if text[0].isupper():

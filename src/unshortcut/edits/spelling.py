@@ -1,20 +1,21 @@
 """`format`, `typos` and `case`: the same words, written in another way."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import regex
 from numpy.random import Generator
 
 from unshortcut.edits.base import Edit, Row, Variant, pick
 from unshortcut.edits.filler import reworded
+from unshortcut.edits.protected import MASK, has_code_block, masked, spliced
 
-_MARKDOWN = regex.compile(r"^ *(?:#{1,6}|[-*>]|\d+\.) +|(\*\*|__|`)(?=\S)(?P<text>.+?)(?<=\S)\1", regex.M)
+_MARKDOWN = regex.compile(
+    r"^(?P<mark> *+(?:#{1,6}|[-*>]|\d++\.) +)|(?<!\w)(?P<mark>\*\*|__)(?=\S)(?:(?!\*\*|__).)++(?<=\S)(?P<mark>\*\*|__)",
+    regex.M,
+)
 _SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|\n+")
-_FORMATS = {
-    "bold": lambda text: regex.sub(r"\S+( \S+){0,2}", r"**\g<0>**", text, count=1),
-    "list": lambda text: "\n".join(f"- {sentence}" for sentence in _SENTENCE_END.split(text.strip())),
-    "heading": lambda text: "## " + _SENTENCE_END.sub("\n\n", text.strip(), count=1),
-}
+_FEW_WORDS = regex.compile(rf"(?<!\S)[^\s{MASK}]++(?: [^\s{MASK}]++){{0,2}}(?!\S)")
+_UNPROTECTED = regex.compile(rf"[^{MASK}]+")
 # With five letters or more, a word can still be read after two in its middle change places.
 _LONG_WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}]{5,}")
 _WORDS_FOR_A_TYPO = 20
@@ -26,12 +27,10 @@ class Format(Edit):
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         texts = {column: row[column] for column in self.columns if row[column].strip()}
-        style, changed = (
-            "stripped",
-            {name: _MARKDOWN.sub(lambda m: m["text"] or "", each) for name, each in texts.items()},
-        )
+        style, changed = "stripped", {column: _stripped(text) for column, text in texts.items()}
         if changed == texts:
-            style = pick(list(_FORMATS), rng)
+            # A list or a heading would join a block of code to its marks.
+            style = "bold" if any(map(has_code_block, texts.values())) else pick(list(_FORMATS), rng)
             changed = {column: _FORMATS[style](text) for column, text in texts.items()}
         control = {column: reworded(text, 1, rng) for column, text in texts.items() if changed[column] != text}
         yield Variant(changed, style, control)
@@ -44,7 +43,7 @@ class Typos(Edit):
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         changed, control = {}, {}
         for column in self.columns:
-            letters, words = list(row[column]), list(_LONG_WORD.finditer(row[column]))
+            letters, words = list(row[column]), list(_LONG_WORD.finditer(masked(row[column])))
             chosen = rng.permutation(len(words))[: max(len(row[column].split()) // _WORDS_FOR_A_TYPO, 1)]
             for word in (words[at] for at in chosen):
                 places = range(word.start() + 1, word.end() - 2)
@@ -61,8 +60,36 @@ class Case(Edit):
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         texts = {column: row[column] for column in self.columns}
         cased = [
-            Variant({column: change(text) for column, text in texts.items()}, name)
+            Variant({column: _recased(text, change) for column, text in texts.items()}, name)
             for name, change in (("lower case", str.lower), ("capitals", str.upper))
         ]
         if different := [each for each in cased if each.changed != texts]:
             yield pick(different, rng)
+
+
+def _recased(text: str, change: Callable[[str], str]) -> str:
+    return spliced(text, [(*part.span(), change(part[0])) for part in _UNPROTECTED.finditer(masked(text))])
+
+
+def _stripped(text: str) -> str:
+    return spliced(text, [(*span, "") for match in _MARKDOWN.finditer(masked(text)) for span in match.spans("mark")])
+
+
+def _bold(text: str) -> str:
+    words = _FEW_WORDS.search(masked(text))
+    return spliced(text, [(*words.span(), f"**{words[0]}**")]) if words else text
+
+
+def _list(text: str) -> str:
+    """The bullet is *, since a spreadsheet takes a cell that starts with - for a formula."""
+    text = text.strip()
+    return "* " + spliced(text, [(*end.span(), "\n* ") for end in _SENTENCE_END.finditer(masked(text))])
+
+
+def _heading(text: str) -> str:
+    text = text.strip()
+    end = _SENTENCE_END.search(masked(text))
+    return "## " + (spliced(text, [(*end.span(), "\n\n")]) if end else text)
+
+
+_FORMATS = {"bold": _bold, "list": _list, "heading": _heading}

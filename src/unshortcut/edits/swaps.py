@@ -10,6 +10,7 @@ from numpy.random import Generator
 from unshortcut import lexicon
 from unshortcut.edits.base import Edit, Row, Variant
 from unshortcut.edits.filler import reworded
+from unshortcut.edits.protected import MASK, Change, masked, spliced
 from unshortcut.edits.terms import key_of, pattern_for, read_lists
 from unshortcut.errors import InputError, listed
 from unshortcut.spec import Shortcut
@@ -20,13 +21,33 @@ Kinds: TypeAlias = list[list[Sequence[str | None]]]
 _SWAPS_OF_A_ROW = 3
 _ADJECTIVE, _NOUN = 0, 1
 _PRONOUNS = {word for pair in lexicon.PRONOUNS for word in pair}
-_ARTICLE = regex.compile(r"\b(an?) $", regex.I)
+_ARTICLE = regex.compile(r"(?<=\b(an?) )", regex.I)
 _TAKES_AN = regex.compile(r"(?!eu|uk|uni|use|one)[aeiou]|lgbt", regex.I)
 _NO_NOUN_FOLLOWS = regex.compile(
-    r"\s*($|[^\w\s])|\s+(and|or|but|if|when|because|so|who|that|this|is|was|has|will|can|a|an|the|too|again"
-    r"|to|in|into|on|at|of|for|from|with|without|about|by|as|up|down|out|off|over)\b",
+    r"(?! [\"“\u2018'$£€]\w)\s*+($|[^\w\s])|\s++(and|or|but|if|when|because|so|who|that|this|is|was|has|will|can"
+    r"|a|an|the|to|in|into|on|at|of|for|from|with|without|about|by|as|up|down|out|off|over|too|again"
+    r"|(every|some|any|no)(thing|one|body|where)|some|any|no|all|both|these|those|another|enough"
+    r"|what|whatever|why|how|where|whether|which|while|until|since|after|before|than|though|although|unless"
+    r"|i|you|he|she|it|we|they|my|your|his|her|its|our|their|not|are|were|had|have|would|could|should|did|does"
+    r"|through|around|across|against|along|behind|onto|towards?|under|away|alone|here|there|now|then|once|twice"
+    r"|today|tonight|tomorrow|yesterday|anymore|anyway|either|instead|yet)\b(?!-)",
     regex.I,
 )
+# After these, "her" may be an object although a word follows: "gave her flowers", "let her go", "found her rude".
+_TAKES_TWO_OBJECTS = regex.compile(
+    r"\b((ask|call|show|offer|hand|help|watch|wish|want|consider|grant|appoint|elect)(s|es|ed|ing)?|(giv|mak|leav|ow|driv)(e|es|ing)"
+    r"|(tell|send|bring|buy|teach|pay|hear|see|find|keep|cost|feed|sell|lend)(s|es|ing)?|(let|get)(s|ting)?"
+    r"|gave|given|made|left|owed|drove|told|sent|brought|bought|taught|paid|heard|saw|seen|found|kept|fed|sold|lent"
+    r"|got|shown) $",
+    regex.I,
+)
+# "Loved her dearly" or "her lovely dog"; "took her home" or "sold her home".
+_EITHER_PRONOUN = regex.compile(
+    r"(?<!\b(in|on|at|of|to|for|from|with) her)"
+    r" (\w{2,}ly|back|home|more|most|very|much|well|right|every|one|first|last|next|being|like|just)\b",
+    regex.I,
+)
+_HIS_OR = regex.compile(r"\bhis( or | and |/)$", regex.I)
 _LINKING_VERB = regex.compile(r"\b(am|is|are|was|were|be|being|[’']m|[’']re)( not)? $", regex.I)
 _OF_A_PERSON = regex.compile(
     r"\b((i|you|he|she|we|they)( am| is| are| was| were|[’'](m|re|s))( not)?|being) $", regex.I
@@ -45,6 +66,8 @@ class _Mention(NamedTuple):
     match: regex.Match
     group: _Group
     form: int
+    # It is part of a name, of code or of an address, or its form cannot be told.
+    must_stay: bool
 
 
 class Swap(Edit):
@@ -69,34 +92,40 @@ class Swap(Edit):
         # A pronoun follows its noun, but alone it would fill the test with rows that name no group.
         nouns = [each for each in mentions if not (self._knows_english and each.match[0].lower() in _PRONOUNS)]
         present = list(dict.fromkeys(each.group for each in nouns))
+        # With only some of a group's mentions swapped, the row would no longer be about the same people.
+        staying = {each.group for each in mentions if each.must_stay}
         exchanges = [
             {old: new, new: old}
             for at, old in enumerate(present)
             for new in self._kinds[old.kind]
-            if new not in present[: at + 1]
+            if new not in present[: at + 1] and not staying & {old, new}
         ]
         fitting = [each for each in exchanges if all(each[m.group].forms[m.form] for m in mentions if m.group in each)]
         for at in rng.permutation(len(fitting))[:_SWAPS_OF_A_ROW]:
             yield self._exchanged(row, [each for each in mentions if each.group in fitting[at]], fitting[at], rng)
 
     def _exchanged(self, row: Row, mentions: list[_Mention], exchange: dict[_Group, _Group], rng: Generator) -> Variant:
-        changed = {each.column: row[each.column] for each in mentions}
-        for column, match, group, form in reversed(mentions):
-            text, new = changed[column], _cased(str(exchange[group].forms[form]), match[0], str(group.forms[form]))
-            changed[column] = _with_article_for(new, text[: match.start()]) + new + text[match.end() :]
-        counts = {column: sum(each.column == column for each in mentions) for column in changed}
-        control = {column: reworded(row[column], count, rng, self._groups) for column, count in counts.items()}
-        _, _, group, form = min(mentions, key=lambda each: each.form)
+        changed, control = {}, {}
+        for column in dict.fromkeys(each.column for each in mentions):
+            here = [each for each in mentions if each.column == column]
+            changed[column] = spliced(row[column], _changes(here, exchange))
+            control[column] = reworded(row[column], len(here), rng, self._groups)
+        first = min(mentions, key=lambda each: each.form)
+        group, form = first.group, first.form
         return Variant(changed, str(exchange[group].forms[form]), control, replaced=str(group.forms[form]))
 
     def _mentions(self, text: str, column: str) -> Iterator[_Mention]:
+        # The user's own terms are swapped wherever they stand.
+        free = masked(text, self._pattern) if self.is_harmless else text
         for match in self._pattern.finditer(text):
             if (group := self._groups.get(word := key_of(match[0]))) is None:
                 continue
             if self._knows_english and word in lexicon.EVERYDAY_ADJECTIVES and not _is_said_of_people(match):
                 continue
             forms = [at for at, form in enumerate(group.forms) if form and key_of(form) == word]
-            yield _Mention(column, match, group, forms[-1] if _stands_alone(match, forms) else forms[0])
+            form = forms[-1] if _stands_alone(match, forms) else forms[0]
+            is_unclear = self._knows_english and _is_unclear_pronoun(match)
+            yield _Mention(column, match, group, form, must_stay=is_unclear or free[match.start()] == MASK)
 
 
 def _listed(args: Sequence[str]) -> Kinds:
@@ -122,9 +151,22 @@ def _stands_alone(match: regex.Match, forms: list[int]) -> bool:
     return bool(is_last) and (forms != [_ADJECTIVE, _NOUN] or not _follows(_LINKING_VERB, match))
 
 
+def _is_unclear_pronoun(match: regex.Match) -> bool:
+    """Whether only the meaning tells if "her" is "him" or "his"."""
+    if match[0].lower() != "her" or _precedes_people(match):
+        return False
+    if _follows(_HIS_OR, match) or _EITHER_PRONOUN.match(match.string, match.end()):
+        return True
+    return _follows(_TAKES_TWO_OBJECTS, match) and not _NO_NOUN_FOLLOWS.match(match.string, match.end())
+
+
 def _is_said_of_people(match: regex.Match) -> bool:
+    return _precedes_people(match) or _follows(_OF_A_PERSON, match)
+
+
+def _precedes_people(match: regex.Match) -> bool:
     after = regex.match(r"\s+(\w+)", match.string, pos=match.end())
-    return bool(after and after[1].lower() in lexicon.PEOPLE) or _follows(_OF_A_PERSON, match)
+    return bool(after and after[1].lower() in lexicon.PEOPLE)
 
 
 def _follows(pattern: regex.Pattern, match: regex.Match) -> bool:
@@ -139,7 +181,14 @@ def _cased(new: str, old: str, listed_as: str) -> str:
     return regex.sub(r"(?<!\S)\w", lambda first: first[0].upper(), new) if old[0].isupper() else new.lower()
 
 
-def _with_article_for(word: str, before: str) -> str:
-    """A last "a" or "an" is made to suit the word."""
-    n = ("N" if word.isupper() else "n") * bool(_TAKES_AN.match(word))
-    return _ARTICLE.sub(lambda article: f"{article[1][0]}{n} ", before)
+def _changes(mentions: list[_Mention], exchange: dict[_Group, _Group]) -> Iterator[Change]:
+    """An "a" or "an" before a term is made to suit the new one."""
+    done = 0
+    for _, match, group, form, _ in mentions:
+        new = _cased(str(exchange[group].forms[form]), match[0], str(group.forms[form]))
+        article = _ARTICLE.match(match.string, match.start())
+        if article and article.start(1) >= done:
+            n = "N" if new.isupper() else "n"
+            yield *article.span(1), article[1][0] + (n if _TAKES_AN.match(new) else "")
+        yield *match.span(), new
+        done = match.end()

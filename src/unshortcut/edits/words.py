@@ -8,6 +8,7 @@ from numpy.random import Generator
 from unshortcut.data import names
 from unshortcut.edits.base import Edit, Row, Variant, pick
 from unshortcut.edits.filler import filler_words, reworded
+from unshortcut.edits.protected import joined
 from unshortcut.edits.terms import key_of, pattern_for, read_lists
 from unshortcut.flags import check_choice
 from unshortcut.spec import Shortcut
@@ -53,10 +54,9 @@ class Delete(Edit):
 
     def _without_terms(self, text: str) -> str:
         """A space goes with each term, so that no double space marks its place."""
-        first, *rest = self._pattern.split(text)
-        for part in rest:
-            first = first.removesuffix(" ") + part if first else part.removeprefix(" ")
-        return first
+        *before, last = self._pattern.split(text)
+        rest = "".join(part.removesuffix(" ") for part in before) + last
+        return rest if before[0] else rest.removeprefix(" ")
 
 
 class Insert(Edit):
@@ -101,11 +101,13 @@ class Pad(Edit):
         column = max(self.columns, key=lambda name: len(row[name]))
         if not (text := row[column]).strip():
             return
-        padded, wanted = text, min(max(2 * len(text), self._long[column]), _MOST_TIMES_AS_LONG * len(text))
-        while len(padded) < wanted:
-            padded += " " + (pick(_PADDING, rng) if self.spec.args else text)
-        yield Variant({column: padded})
+        wanted = min(max(2 * len(text), self._long[column]), _MOST_TIMES_AS_LONG * len(text))
+        parts, length = [text], len(text)
+        while length < wanted:
+            parts.append(pick(_PADDING, rng) if self.spec.args else text)
+            length += 1 + len(parts[-1])
+        yield Variant({column: joined(*parts)})
 
 
 def inserted(text: str, addition: str, place: str) -> str:
-    return " ".join(filter(None, (addition, text) if place == "start" else (text, addition)))
+    return joined(addition, text) if place == "start" else joined(text, addition)
