@@ -260,11 +260,58 @@ def test_pictures_go_to_a_service_and_back(tmp_path, name):
 @pytest.fixture
 def lines(cli, file, tmp_path):
     edits = ["--edit", "swap:identity", "--edit", "insert:=1+1", "--edit", "blank"]
-    written = cli("edit", file, *edits, "--out", tmp_path / "edited.csv", "--json")
-    lines = pd.read_csv(written["out"], keep_default_na=False)
+    written = cli("edit", file, *edits, "--out", tmp_path / "edited.jsonl", "--json")
+    lines = pd.read_json(written["out"], lines=True)
     assert len(lines) == written["rows"]
-    assert not lines["text"].str.startswith("=").any()
     return lines
+
+
+@pytest.mark.parametrize("name", ["edited.csv", "edited.tsv", "edited.jsonl"])
+def test_a_service_is_asked_the_texts_that_the_model_itself_is(tmp_path, name):
+    asked = set()
+
+    def model(rows):
+        asked.update(rows["text"])
+        return rule("'|awful")(rows)
+
+    here = effect(model, comments(), "format")
+    unshortcut.edit(comments(), edits="format", out=(path := tmp_path / name))
+    lines = pd.read_json(path, lines=True) if "json" in name else pd.read_csv(path, sep="," if "csv" in name else "\t")
+    assert set(lines["text"]) == asked
+    there = unshortcut.stress(lines.assign(prediction=model(lines))).edits[0].effect
+    assert (there.found, there.flipped.value) == (here.found, here.flipped.value) == (False, 0)
+
+
+@pytest.mark.parametrize(("start", "edit"), [("@someone ", "typos"), ("", "insert:=1+1")])
+def test_a_text_that_could_run_in_a_spreadsheet_is_written_exactly_or_not_at_all(tmp_path, start, edit):
+    rows = start + comments()["text"]
+    with pytest.raises(InputError, match=r"\.jsonl"):
+        unshortcut.edit(rows, edits=edit, out=tmp_path / "edited.csv")
+    assert list(tmp_path.iterdir()) == []
+    unshortcut.edit(rows, edits=edit, out=tmp_path / "edited.jsonl")
+    assert set(pd.read_json(tmp_path / "edited.jsonl", lines=True)["text"].str[0]) & set("'@=") in ({"@"}, {"="})
+
+
+@pytest.mark.parametrize("label", ["score", "prediction", "stars"])
+@pytest.mark.parametrize("answer", ["score", "prediction"])
+def test_a_label_of_any_name_is_neither_an_answer_nor_an_input(tmp_path, label, answer):
+    rows = comments().assign(label=lambda rows: (rows["label"] == "toxic").astype(int)).rename(columns={"label": label})
+    unshortcut.edit(rows, label=label, edits="insert:awful", out=tmp_path / "edited.csv")
+    lines = pd.read_csv(tmp_path / "edited.csv")
+    lines[answer] = lines["text"].str.contains("awful").astype(int)
+    for options in ({}, {"label": label}):
+        results = unshortcut.stress(lines, **options)
+        found = results.edits[0].effect
+        assert (results.inputs, found.accuracy_before.value) == (["text"], 1)
+        assert found.accuracy_after.value == pytest.approx(rows[label].mean())
+
+
+def test_an_input_may_have_the_name_of_an_answer(tmp_path):
+    rows = comments().rename(columns={"text": "prediction"})
+    unshortcut.edit(rows, inputs="prediction", edits="insert:awful", out=tmp_path / "edited.csv")
+    lines = pd.read_csv(tmp_path / "edited.csv")
+    results = unshortcut.stress(lines.assign(score=lines["prediction"].str.contains("awful") * 0.9))
+    assert results.edits[0].effect.flipped.value == pytest.approx((rows["label"] == "ok").mean())
 
 
 @pytest.mark.parametrize("form", ["labels", "probabilities", "score"])

@@ -101,10 +101,9 @@ def _edit(arguments: dict[str, Any], as_json: Json = False) -> None:
         rows = unshortcut.edit(**arguments)
     if as_json:
         shell.print_json({"kind": "edit", "rows": rows, "out": arguments["out"]})
-    label = ["--label", *arguments["label"]] if len(arguments.get("label", ())) == 1 else []
     say(f"Wrote {rows:,} rows to {arguments['out']}.")
     say("Next: add the model's answers, as a `prediction` column or a probability_CLASS for each class, and run:")
-    say(f"  {shlex.join(['unshortcut', 'stress', arguments['out'], *label])}")
+    say(f"  {shlex.join(['unshortcut', 'stress', arguments['out']])}")
 
 
 def _evaluate(

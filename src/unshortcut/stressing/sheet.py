@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.console import note, progress
-from unshortcut.data import names
+from unshortcut.data import formulas, names
 from unshortcut.data.chats import Chat
 from unshortcut.data.choices import CHOICES, Choices
 from unshortcut.data.lists import as_lists
 from unshortcut.data.pictures import Picture
 from unshortcut.data.tables import Source, Table, read_table
-from unshortcut.data.writing import write_table
+from unshortcut.data.writing import check_destination, write_table
 from unshortcut.edits.base import Edited, Row, row_key
 from unshortcut.errors import InputError, listed
 from unshortcut.files import atomic
@@ -34,6 +34,8 @@ from unshortcut.stressing.trials import Trial
 # An edited row and its control share `edit_pair`. These columns say all, so the lines may come back in any order.
 _OWN = ("edit_role", "edit_source", "edit_name", "edit_expects", "edit_pair", "edit_value", "edit_replaced")
 _ROLE, _SOURCE, _NAME, _EXPECTS, _PAIR, _VALUE, _REPLACED = _OWN
+# Under its own name, a label such as `score` would be taken for the answers, or be overwritten by them.
+_LABEL = "edit_label"
 _SCORE = re.compile(r"score|probability|proba|prob")
 _LINES_AT_ONCE = 256
 _AS_WRITTEN = "Give the file as `unshortcut edit` wrote it, with the answers added."
@@ -41,11 +43,13 @@ _AS_WRITTEN = "Give the file as `unshortcut edit` wrote it, with the answers add
 
 def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
     """Returns the number of lines."""
-    lines, label = list(_lines(trials, sample)), sample.schema.label
-    if clashes := set(_OWN) & {*sample.schema.inputs, label}:
+    if clashes := {*_OWN, _LABEL} & set(sample.schema.inputs):
         raise InputError(
             f"The file of edits has its own {listed(clashes)}. Give the data's another name with --rename."
         )
+    lines = list(_lines(trials, sample))
+    if check_destination(path) in ("csv", "tsv"):
+        _check_needs_no_guard(lines, sample, path)
 
     def frames(rest: Iterator[dict[str, Any]]) -> Iterator[pd.DataFrame]:
         while some := list(islice(rest, _LINES_AT_ONCE)):
@@ -58,13 +62,24 @@ def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
         return write_table(path, frames(iter(lines)))
 
 
+def _check_needs_no_guard(lines: Sequence[dict[str, Any]], sample: Sample, path: Path) -> None:
+    """Bare, such a text could run in a spreadsheet. Guarded, it is not what the model should be asked."""
+    cells = (line[column] for line in lines for column in sample.schema.inputs)
+    for text in (cell for cell in cells if isinstance(cell, str) and not isinstance(cell, Chat)):
+        if formulas.guarded(text) != text:
+            raise InputError(
+                f"{path.name} cannot hold the text {text[:40]!r} as it is: a spreadsheet would run it as a formula. "
+                "Give --out a name that ends in .jsonl or .parquet."
+            )
+
+
 def _lines(trials: Sequence[Trial], sample: Sample) -> Iterator[dict[str, Any]]:
     label = sample.schema.label
 
     def line(row: Row, role: str, source: int, *about: object) -> dict[str, Any]:
-        labelled = {label: sample.table.frame[label].iat[source]} if label else {}
+        labelled = {_LABEL: sample.table.frame[label].iat[source]} if label else {}
         own = (role, int(sample.positions[source]), *(about or [None] * 5))
-        return row | labelled | dict(zip(_OWN, own, strict=True))
+        return row | dict(zip(_OWN, own, strict=True)) | labelled
 
     sources = {at for trial in trials for at in trial.edited.sources.tolist()}
     yield from (line(sample.rows[at], "original", at) for at in sorted(sources))
@@ -116,12 +131,14 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
     table = read_table(source).renamed(options.rename or {}).with_pictures_in(options.images)
     table.check_has(_OWN[:-2], f"{_AS_WRITTEN} Or give a model and its data, as in `stress MODEL DATA`.")
     table = table.renamed({name: name for name in _OWN})
-    answers = _answer_columns(table, options)
+    if label := names.find_column(_LABEL, table.columns):
+        labels = [label]
+    else:
+        labels = [column for column in table.columns if _is_label(column, options)]
+    answers = _answer_columns(table, labels)
     others = [column for column in table.columns if column not in (*_OWN, *answers.values())]
-    inputs = several(options.inputs) or _written_inputs(table, others, options)
-    named = replace(options, inputs=inputs, chosen=None, rejected=None, choices=None)
-    if len(several(options.label)) > 1:
-        named = replace(named, label=None)
+    inputs = several(options.inputs) or _written_inputs(table, [each for each in others if each not in labels])
+    named = replace(options, inputs=inputs, label=label or options.label, chosen=None, rejected=None, choices=None)
     if CHOICES in inputs and as_lists(table.frame[CHOICES].tolist()):
         named = replace(named, inputs=[each for each in inputs if each != CHOICES], choices=CHOICES, label=None)
     schema = choose_columns(replace(table, frame=table.frame[others]), named, needs_label=False)
@@ -162,16 +179,13 @@ def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial
     return Trial(name, expects, "named", True, Edited(rows, sources, values, replaced, harmless))
 
 
-def _answer_columns(table: Table, options: DataOptions) -> dict[str, str]:
+def _answer_columns(table: Table, labels: list[str]) -> dict[str, str]:
     """By the name that each has as a model's output."""
-    label = next((column for column in table.columns if _is_label(column, options)), None)
-    classes = sorted(set(_texts(table, label)) - {""}) if label else []
-    if CHOICES in table.columns and (scores_of_choices := names.find_column("scores", table.columns)):
-        return {"prediction": scores_of_choices}
-    by_class, predicted = predictions.probability_columns(table, classes), predictions.prediction_column(table)
-    scores = {column: column for column in table.columns if _SCORE.fullmatch(names.column_key(column))}
-    # Beside a predicted label, a lone score is usually the confidence in that label, whichever it is.
-    found = by_class if len(by_class) > 1 else {"prediction": predicted} if predicted else by_class or scores
+    classes = sorted(set(_texts(table, labels[0])) - {""}) if labels else []
+    unlabelled = [column for column in table.columns if column not in labels]
+    # An input may be called `prediction` too, so the columns that were added at the end come first.
+    added = unlabelled[unlabelled.index(_ROLE) :]
+    found = _answers_among(added, table, classes) or _answers_among(unlabelled, table, classes)
     if not found:
         raise InputError(
             f"{table.name} has no answers yet. Add a `prediction` column, a probability_CLASS column for each class, "
@@ -181,9 +195,18 @@ def _answer_columns(table: Table, options: DataOptions) -> dict[str, str]:
     return found
 
 
-def _written_inputs(table: Table, others: list[str], options: DataOptions) -> list[str]:
-    """`edit` wrote only the inputs and the label before its own columns. Any after them were added since."""
-    unlabelled = [column for column in others if not _is_label(column, options)]
+def _answers_among(columns: list[str], table: Table, classes: list[str]) -> dict[str, str]:
+    if CHOICES in table.columns and (scores_of_choices := names.find_column("scores", columns)):
+        return {"prediction": scores_of_choices}
+    table = replace(table, frame=table.frame[columns])
+    by_class, predicted = predictions.probability_columns(table, classes), predictions.prediction_column(table)
+    scores = {column: column for column in columns if _SCORE.fullmatch(names.column_key(column))}
+    # Beside a predicted label, a lone score is usually the confidence in that label, whichever it is.
+    return by_class if len(by_class) > 1 else {"prediction": predicted} if predicted else by_class or scores
+
+
+def _written_inputs(table: Table, unlabelled: list[str]) -> list[str]:
+    """`edit` wrote only the inputs before its own columns. Any after them were added since."""
     before = [column for column in unlabelled if table.columns.index(column) < table.columns.index(_ROLE)]
     is_in_order = next(column for column in table.columns if column in _OWN) == _ROLE
     return before if is_in_order else unlabelled if len(unlabelled) <= 2 else []
