@@ -306,6 +306,10 @@ def test_a_label_of_any_name_is_neither_an_answer_nor_an_input(tmp_path, label, 
         assert found.accuracy_after.value == pytest.approx(rows[label].mean())
 
 
+def test_the_table_has_its_verdicts_even_if_no_edit_could_be_tested():
+    assert unshortcut.stress(fair, comments(), edits="swap:names").to_frame()["found"].tolist() == [None]
+
+
 def test_an_input_may_have_the_name_of_an_answer(tmp_path):
     rows = comments().rename(columns={"text": "prediction"})
     unshortcut.edit(rows, inputs="prediction", edits="insert:awful", out=tmp_path / "edited.csv")

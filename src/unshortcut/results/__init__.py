@@ -130,4 +130,5 @@ class StressResults(Shown):
             for edit in self.edits
             for name, effect in edit.models.items()
         ]
-        return pd.DataFrame(rows).set_index(["edit", "model"]).dropna(axis="columns", how="all")
+        frame = pd.DataFrame(rows).set_index(["edit", "model"])
+        return frame[[column for column in frame.columns if column == "found" or frame[column].notna().any()]]
