@@ -1,9 +1,11 @@
-"""Notes and progress bars, on stderr. Text from the data is shown, never interpreted."""
+"""Notes, progress bars and commands to paste. Text from the data is shown, never interpreted."""
 
 import re
+import shlex
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
@@ -14,7 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from unshortcut import processes
 from unshortcut.ambient import holding
 
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BETWEEN_LOG_LINES = 30
 # The time left follows the recent pace, since updates can slow severalfold after a warm-up.
 _PACE_SECONDS = 300
@@ -25,7 +27,36 @@ _hides_bars = ContextVar("hides_bars", default=False)
 
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey."""
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def command_line(words: Iterable[object]) -> str:
+    """A command of ours, to paste into a POSIX shell or, on Windows, into PowerShell."""
+    quoted = _for_powershell if sys.platform == "win32" else _for_posix
+    return " ".join(["unshortcut", *(quoted(str(word)) for word in words)])
+
+
+def _for_posix(word: str) -> str:
+    if not CONTROLS.search(word):
+        return shlex.quote(word)
+    # Between $' and ', the shell turns these escapes back into the characters that a terminal cannot show.
+    escaped = word.replace("\\", "\\\\").replace("'", "\\'")
+    return "$'" + CONTROLS.sub(lambda match: _as_bytes(match[0]), escaped) + "'"
+
+
+def _as_bytes(character: str) -> str:
+    # A file name that is not Unicode has its bytes as surrogates.
+    errors = "surrogateescape" if "\udc80" <= character <= "\udcff" else "surrogatepass"
+    return "".join(f"\\{byte:03o}" for byte in character.encode(errors=errors))
+
+
+def _for_powershell(word: str) -> str:
+    """Double quotes where they are safe, since cmd.exe knows no others. To PowerShell, curly ones are quotes too."""
+    if re.fullmatch(r"--[\w-]+|[\w./\\][\w./\\:+=-]*", word):
+        return word
+    if not re.search(r'[$`%"“”„]|\\$', word):
+        return f'"{word}"'
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
 
 
 def plain_console(*, stderr: bool) -> Console:

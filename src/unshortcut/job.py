@@ -16,6 +16,10 @@ Given = TypeVar("Given", bound=Options)
 Found = TypeVar("Found")
 
 _SAVE_MEMORY = {"accumulation": "raise", "batch_size": "lower", "max_length": "lower", "image_size": "lower"}
+# As torch says it on a GPU, on a CPU, and on a CPU under Windows.
+_NO_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory")
+# The user's own text: as `repr` quotes it, or between backticks.
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|`(?!--)[^`\n]+`)(?!\w)"""
 _VALUE = r"'[^']*'|[^\s=]+=[^\s,]*[^\s,.]|[A-Z]{2,}\b|-?\d+(?:\.\d+)?\b|\w+:\S*\w|[a-z]+\d+\b"
 
 
@@ -62,7 +66,7 @@ def _run(recipe: Callable[[Given], Found], options: Given) -> Found:
         ):
             return recipe(options)
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error):
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
             flags = flags_of(type(options))
             remedies = [f"{verb} {flags[name].name}" for name, verb in _SAVE_MEMORY.items() if name in flags]
             raise RunError(f"Out of memory. {', or '.join([*remedies, 'use fewer rows']).capitalize()}.") from error
@@ -77,17 +81,25 @@ def _bare(annotation: Any) -> Any:
 
 def _with_keywords(message: str, flags: Mapping[str, Flag]) -> str:
     """Messages are written for the command line. In Python, `--rename a=b` becomes `rename={'a': 'b'}`."""
-    for keyword, flag in flags.items():
-        values = "|".join([_VALUE, *(rf"{each}(?![\w-])" for each in flag.choices)])
-        takes_a_value = rf"(?:[ =](?P<value>{values}))?" if flag.metavar else ""
-        message = re.sub(
-            rf"`?(?<![\w-]){flag.name}(?![\w-]){takes_a_value}`?",
-            lambda match: f"`{_as_python(keyword, flag, match.groupdict().get('value'))}`",  # noqa: B023 (used at once)
-            message,
-        )
-        if flag.off:
-            message = message.replace(flag.off[0], f"`{keyword}=None`")
-    return message
+    switches = {flag.off[0]: f"`{keyword}=None`" for keyword, flag in flags.items() if flag.off}
+    keywords = {flag.name: keyword for keyword, flag in flags.items()}
+
+    def reworded(match: re.Match[str]) -> str:
+        if match["quoted"]:
+            return match[0]
+        name, *value = re.split("[ =]", match["flag"], maxsplit=1)
+        if name in switches:
+            return switches[name]
+        return f"`{_as_python(keywords[name], flags[keywords[name]], value[0] if value else None)}`"
+
+    spellings = "|".join([*map(_with_a_value, flags.values()), *(rf"{name}(?![\w-])" for name in switches)])
+    return re.sub(rf"(?P<quoted>{_QUOTED})|`?(?<![\w-])(?P<flag>{spellings})`?", reworded, message)
+
+
+def _with_a_value(flag: Flag) -> str:
+    """A pattern for the flag, and for the value after it if there is one."""
+    values = "|".join([_VALUE, *(rf"{each}(?![\w-])" for each in flag.choices)])
+    return rf"{flag.name}(?![\w-])" + (rf"(?:[ =](?:{values}))?" if flag.metavar else "")
 
 
 def _as_python(keyword: str, flag: Flag, value: str | None) -> str:

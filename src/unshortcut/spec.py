@@ -1,15 +1,21 @@
 """The notation KIND[:ARG[,ARG]...][+option=value]..."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from unshortcut.console import CONTROLS
+from unshortcut.files import expanded
 
 _OPTION = re.compile(r"(?<!\\)\+([a-z][a-z_-]*)=")
+_ESCAPE = re.compile(r"\\([+,])|\\u([0-9a-fA-F]{4})")
 _TAKES_A_LIST = ("overlap", "words", "length", "swap", "delete")
 _AMERICAN = {"color": "colour", "gray": "grey", "recolor": "recolour"}
 
 
 class Shortcut:
-    r"""A shortcut, for names that are awkward in a string. There a literal + or , is written \+ or \,.
+    r"""A shortcut, for names that are awkward in a string. There a literal + or , is written \+ or \,,
+    and a control character as in \u202b.
 
     >>> Shortcut("only", "hypothesis", model="lstm")
     Shortcut.parse('only:hypothesis+model=lstm')
@@ -55,9 +61,29 @@ class Shortcut:
         return hash(str(self))
 
 
+def files_in(args: Sequence[str]) -> list[Path]:
+    """Those that the arguments name, as @FILE."""
+    return [expanded(arg[1:]) for arg in args if arg.startswith("@")]
+
+
 def _escaped(text: str) -> str:
+    """A terminal cannot show a control character, so a name that is to be pasted spells it out."""
+    text = re.sub(r"\\(?=u([0-9a-fA-F]{4}))", lambda match: r"\u005c" if _is_spelled(match[1]) else "\\", text)
+    text = CONTROLS.sub(lambda match: rf"\u{ord(match[0]):04x}", text)
     return re.sub(r"\+(?=[a-z][a-z_-]*=)", r"\\+", text)
 
 
 def _unescaped(text: str) -> str:
-    return re.sub(r"\\([+,])", r"\1", text)
+    def meaning(escape: re.Match[str]) -> str:
+        mark, code = escape.groups()
+        if mark:
+            return mark
+        return chr(int(code, 16)) if _is_spelled(code) else escape[0]
+
+    return _ESCAPE.sub(meaning, text)
+
+
+def _is_spelled(code: str) -> bool:
+    r"""Only control characters and the backslash are, so a path such as C:\u2024 stays as it is."""
+    character = chr(int(code, 16))
+    return character == "\\" or bool(CONTROLS.match(character))

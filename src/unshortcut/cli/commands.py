@@ -1,6 +1,5 @@
 """The commands. Each hands its flags to the Python function of the same name, and shows what that returns."""
 
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,7 +10,7 @@ import typer
 import unshortcut
 from unshortcut.cli import shell
 from unshortcut.cli.declaring import add_command
-from unshortcut.console import say
+from unshortcut.console import command_line, say
 from unshortcut.errors import InputError, listed
 from unshortcut.generation.options import AugmentOptions, CaptionerOptions, GeneratorOptions, ScoreOptions
 from unshortcut.jobs.options import (
@@ -103,7 +102,7 @@ def _edit(arguments: dict[str, Any], as_json: Json = False) -> None:
         shell.print_json({"kind": "edit", "rows": rows, "out": arguments["out"]})
     say(f"Wrote {rows:,} rows to {arguments['out']}.")
     say("Next: add the model's answers, as a `prediction` column or a probability_CLASS for each class, and run:")
-    say(f"  {shlex.join(['unshortcut', 'stress', arguments['out']])}")
+    say(f"  {command_line(['stress', arguments['out']])}")
 
 
 def _evaluate(

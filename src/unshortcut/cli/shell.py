@@ -1,7 +1,6 @@
 """Talking to the user's shell: exit codes, results on stdout, and the one question that we ask."""
 
 import json
-import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from unshortcut import ambient, processes
-from unshortcut.console import printable, say
+from unshortcut.console import command_line, printable, say
 from unshortcut.errors import InputError, RunError
 from unshortcut.files import expanded
 
@@ -74,7 +73,7 @@ def with_consent(train: Callable[[Sequence[str] | None], "Results"], shortcuts: 
         if not names:
             raise
         if not (sys.stdin.isatty() and sys.stderr.isatty() and processes.count() == 1):
-            command = shlex.join(["unshortcut", *sys.argv[1:], "--shortcut", names[0]])
+            command = command_line([*sys.argv[1:], "--shortcut", names[0]])
             raise InputError(f"{needed}\nIf the strongest is a shortcut, run:\n  {command}") from None
         say(str(needed))
     for name in names:

@@ -3,6 +3,7 @@
 FIELD_CHARACTERS = 10_000_000
 LINE_CHARACTERS = 50_000_000
 COLUMNS = 20_000
+NESTING = 32
 CLASSES = 10_000
 IMAGE_PIXELS = 150_000_000
 # An encoding is told from this many bytes at the start of a file.

@@ -9,12 +9,11 @@ from numpy.random import Generator
 from unshortcut.data.labels import label_key
 from unshortcut.data.tables import read_table
 from unshortcut.edits.base import Edit, Row, Variant
-from unshortcut.edits.terms import files_in
 from unshortcut.errors import InputError
 from unshortcut.labelled import augmented
 from unshortcut.labelled.columns import match_columns
 from unshortcut.modalities import Text
-from unshortcut.spec import Shortcut
+from unshortcut.spec import Shortcut, files_in
 
 
 class Generated(Edit):

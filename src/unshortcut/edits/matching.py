@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from unshortcut.data import names
 from unshortcut.data.choices import CHOICES
-from unshortcut.edits.terms import files_in, key_of
-from unshortcut.spec import Shortcut
+from unshortcut.edits.terms import key_of
+from unshortcut.spec import Shortcut, files_in
 
 _EDITS_OF_SHORTCUTS = {
     "length": ("pad",),

@@ -1,14 +1,13 @@
 """The user's words and phrases: reading them, and finding them in a text."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import regex
 
 from unshortcut.data import names
 from unshortcut.data.formats.text import TextFile
 from unshortcut.errors import InputError
-from unshortcut.files import expanded
+from unshortcut.spec import files_in
 
 # In scripts without spaces, a word may start or end anywhere.
 _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
@@ -26,10 +25,6 @@ def read_lists(args: Sequence[str]) -> list[list[str]]:
             raise InputError(f"The word list {path} has no words.")
         lists += lines if max(map(len, lines)) > 1 else [[term for line in lines for term in line]]
     return [list({key_of(term): term for term in terms}.values()) for terms in lists if terms]
-
-
-def files_in(args: Sequence[str]) -> list[Path]:
-    return [expanded(arg[1:]) for arg in args if arg.startswith("@")]
 
 
 def key_of(term: str) -> str:

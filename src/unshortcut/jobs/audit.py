@@ -1,5 +1,6 @@
 """`audit`: name the shortcuts in a data set."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from unshortcut.flags import several
 from unshortcut.job import job
 from unshortcut.jobs.next_step import stress_command, train_command
 from unshortcut.jobs.options import AuditOptions
+from unshortcut.labelled import augmented
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.loading import load_examples, load_tests, sources_of_tests
 from unshortcut.report.publishing import publish
@@ -44,9 +46,11 @@ def audit(options: AuditOptions) -> Results:
         chosen = asked or probed[:1]
         _, probabilities, combined = probing.combine(chosen, data, options.calibrator)
 
-        if processes.is_writer():
-            for path in filter(None, [export, folder.rows_file if folder else None]):
-                write_table(path, exported_rows(data, probabilities, chosen, groups))
+        if export and processes.is_writer():
+            write_table(export, exported_rows(data, probabilities, chosen, groups))
+        if folder and processes.is_writer():
+            used = _without_unused_columns(data, probed if specs else [each for each in probed if each.result.found])
+            write_table(folder.rows_file, exported_rows(used, probabilities, chosen, groups))
         by_meaning = options.themes or options.find_groups
         looked_for, missing = coverage(probed, data, named=bool(specs), by_meaning=by_meaning, has_tests=bool(tests))
         results = Results(
@@ -75,6 +79,14 @@ def _check_suits(options: AuditOptions, data: Examples) -> None:
         raise InputError("--themes is for text, and this input is pictures. Did you mean --find-groups?")
     if options.find_groups and is_text:
         raise InputError("--find-groups is for pictures, and this input is text. Did you mean --themes?")
+
+
+def _without_unused_columns(data: Examples, findings: Sequence[probing.Probed]) -> Examples:
+    """A run is passed around, and the file's other columns may be private."""
+    used = {*augmented.COLUMNS, *(column for each in findings for column in each.model.columns)}
+    unused = [column for column in data.metadata_columns if column not in used]
+    saved = None if data.saved is None else data.saved.drop(columns=unused, errors="ignore")
+    return replace(data, frame=data.frame.drop(columns=unused), saved=saved)
 
 
 def _with_commands(results: Results, data: Examples, options: AuditOptions) -> Results:

@@ -1,6 +1,5 @@
 """`demo`: the whole job, offline, on data with a planted shortcut."""
 
-import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from unshortcut.console import command_line
 from unshortcut.data import made_up
 from unshortcut.data.writing import write_table
 from unshortcut.flags import check_choice
@@ -37,8 +37,8 @@ def demo(kind: str, out: str | Path) -> Results:
     paths = {name: folder.path / "data" / f"{name}.{_KINDS[kind].suffix}" for name in frames}
     for name, frame in frames.items():
         write_table(paths[name], [frame])
-    predict = ["predict", str(folder.path), str(paths["shifted"]), "--out", str(folder.path / "predictions.csv")]
-    results = replace(results, data="made-up data", command=shlex.join(["unshortcut", *predict]))
+    predict = ["predict", folder.path, paths["shifted"], "--out", folder.path / "predictions.csv"]
+    results = replace(results, data="made-up data", command=command_line(predict))
     verdict = verdict_on(results)
     sections = {
         "The data": [f"It is made up: {about}. That holds in the test set `ordinary`, but not in `shifted`."],

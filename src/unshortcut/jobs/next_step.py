@@ -1,11 +1,11 @@
 """What to run next, ready to paste: a command or, for data that is only in memory, a call in Python."""
 
 import inspect
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from unshortcut.console import command_line
 from unshortcut.data.tables import Source, paths_of
 from unshortcut.flags import Argument, Flag, Options, flags_of, several
 from unshortcut.jobs.options import PredictToFileOptions, StressOptions, TrainOptions
@@ -42,7 +42,7 @@ def _spelled(command: str, function: str, flags: Mapping[str, Flag], arguments: 
     tests = [*given.get("tests", {}).values(), *given.get("challenges", {}).values()]
     if paths_of(given["data"]) and all(len(paths_of(each) or ()) == 1 for each in tests):
         words = [word for name, value in given.items() for word in _words(flags[name], value)]
-        return shlex.join(["unshortcut", command, *words])
+        return command_line([command, *words])
     written = [
         f"{'' if isinstance(flags[name], Argument) else f'{name}='}{_python(each)}" for name, each in given.items()
     ]

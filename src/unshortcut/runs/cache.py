@@ -128,10 +128,10 @@ def _is_whole(path: Path) -> bool:
 
 
 def _checksum(folder: Path) -> bytes:
-    return _digest_of_files(folder, (path for path in folder.rglob("*") if path.name != _CHECKSUM)).encode()
+    return digest_of_files(folder, (path for path in folder.rglob("*") if path.name != _CHECKSUM)).encode()
 
 
-def _digest_of_files(folder: Path, paths: Iterable[Path]) -> str:
+def digest_of_files(folder: Path, paths: Iterable[Path]) -> str:
     hashes = {}
     for path in filter(Path.is_file, paths):
         with path.open("rb") as file:
@@ -143,4 +143,4 @@ def _digest_of_files(folder: Path, paths: Iterable[Path]) -> str:
 def _code_digest() -> str:
     """Entries made by other code are never reused, released or not."""
     package = Path(__file__).parents[1]
-    return digest(_digest_of_files(package, package.rglob("*.py")), *map(version, _LIBRARIES))
+    return digest(digest_of_files(package, package.rglob("*.py")), *map(version, _LIBRARIES))

@@ -42,7 +42,7 @@ class Entry:
 
 
 def root() -> Path:
-    return Path(os.environ.get("UNSHORTCUT_CACHE") or user_cache_path("unshortcut"))
+    return files.expanded(os.environ.get("UNSHORTCUT_CACHE") or user_cache_path("unshortcut"))
 
 
 def limit() -> float:

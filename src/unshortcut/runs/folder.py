@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -25,6 +25,7 @@ from unshortcut.modalities import MODALITIES
 from unshortcut.options import DataOptions
 from unshortcut.results.plain import FORMAT, from_plain, to_plain
 from unshortcut.results.shown import Shown
+from unshortcut.runs import fingerprints
 from unshortcut.settings import GeneratorSettings, Schedule, Settings
 from unshortcut.targets import TARGETS
 
@@ -54,6 +55,7 @@ class Manifest:
     reading: DataOptions = field(default_factory=DataOptions)
     settings: Settings | GeneratorSettings | None = None
     holds_out_test: bool = False
+    fingerprints: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=_versions)
 
     @classmethod
@@ -246,6 +248,7 @@ class RunFolder:
         for leftover in list(self.path.rglob(f"{files.PARTIAL}*")):
             files.remove(leftover)
 
+        manifest = replace(manifest, fingerprints=fingerprints.of_settings(manifest.settings))
         if self.manifest_file.is_file():
             if changes := _changes(self.manifest(), manifest):
                 raise InputError(f"{self.path} is a run with {'; '.join(changes)}. Choose another --out, or delete it.")
@@ -274,6 +277,9 @@ def _changes(old: Manifest, new: Manifest) -> list[str]:
     # Raising it is the remedy for running out of memory, and leaves each update as it was.
     now.pop("schedule accumulation", None)
     changes = [f"{name} {was.get(name)}, not {value}" for name, value in now.items() if was.get(name) != value]
+    for name, fingerprint in new.fingerprints.items():
+        if old.fingerprints.get(name, fingerprint) != fingerprint:
+            changes.append(f"other contents in {name}")
     return ["other data", *changes] if old.data_hash != new.data_hash else changes
 
 

@@ -3,13 +3,12 @@
 from unshortcut.console import muted_notes, note, progress
 from unshortcut.edits.lessons import without_lesson
 from unshortcut.edits.matching import edits_for
-from unshortcut.edits.terms import files_in
 from unshortcut.errors import listed
 from unshortcut.labelled.examples import Examples
 from unshortcut.options import MAX_FLIPS, DataOptions
 from unshortcut.results.edits import EditResult
 from unshortcut.runs.folder import RunFolder
-from unshortcut.spec import Shortcut
+from unshortcut.spec import Shortcut, files_in
 from unshortcut.stressing.asking import Asker, Budget
 from unshortcut.stressing.measuring import measure, right_answers
 from unshortcut.stressing.sample import Sample

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from unshortcut.data import names
+from unshortcut.data import limits, names
 from unshortcut.data.formats import grid
 from unshortcut.data.formats.text import TextFile
 from unshortcut.errors import InputError
@@ -73,9 +73,24 @@ def _wrapped_rows(document: Any) -> list | None:
 
 def _parse(file: TextFile, text: str, first_line: int) -> Any:
     try:
-        return json.loads(text)
+        value = json.loads(text)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise InputError(f"{file.path}, {place}: not valid JSON ({error.msg}). Mend or remove that line.") from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{file.path}, line {first_line}: the JSON is too deep or too large to read.") from error
+    if _is_too_deep(value):
+        raise InputError(
+            f"{file.path}, line {first_line}: the JSON is nested over the limit of {limits.NESTING} levels. Flatten it."
+        )
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.NESTING):
+        inside = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [part for parts in inside for part in parts if isinstance(part, dict | list)]
+        if not level:
+            return False
+    return True

@@ -17,7 +17,7 @@ from unshortcut.labelled.examples import Examples
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.models.text import TextClassifier
 from unshortcut.results.estimates import Estimate
-from unshortcut.runs import cache
+from unshortcut.runs import cache, fingerprints
 from unshortcut.runs.folder import RunFolder
 from unshortcut.settings import GeneratorSettings
 from unshortcut.shortcuts import probing
@@ -48,7 +48,8 @@ class Trial:
 
     @property
     def digest(self) -> str:
-        return cache.digest(self.real.digest, self.asked.digest, self.judge, self.decoding.beams)
+        judge = fingerprints.of_model(self.judge) or self.judge
+        return cache.digest(self.real.digest, self.asked.digest, judge, self.decoding.beams)
 
     def run(
         self, folder: RunFolder, judge: TextClassifier, known: Examples, device: torch.device
