@@ -76,3 +76,26 @@ def _text_of_part(part: Any) -> str:
     arguments = call.get("arguments", call.get("input"))
     spelled = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
     return f"{call['name']}({spelled})"
+
+
+def turns_of_transcript(prompt: str, answer: str) -> list[Message] | None:
+    """The messages of "Human: …\\n\\nAssistant: …", with the answer, which may go on for more turns. Otherwise None."""
+    if not (prompt or answer).lstrip().startswith("Human:"):
+        return None
+    if prompt.rstrip().endswith(_TURN_OF_THE_ASSISTANT):
+        between = " "
+    elif answer.lstrip().startswith(("Human:", "Assistant:")):
+        between = "\n\n"
+    else:
+        between = f"{_TURN_OF_THE_ASSISTANT} "
+    transcript = "\n\n" + (prompt.strip() + between + answer.strip()).lstrip()
+    parts = re.split(r"\n\n(Human|Assistant):", transcript)
+    messages: list[Message] = []
+    for speaker, text in zip(parts[1::2], parts[2::2], strict=True):
+        role = "user" if speaker == "Human" else "assistant"
+        # Many chat templates refuse two turns of one speaker in a row.
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] = f"{messages[-1]['content']}\n\n{text.strip()}".strip()
+        else:
+            messages.append({"role": role, "content": text.strip()})
+    return messages

@@ -33,3 +33,8 @@ def new_classifier(
 def saved_classifier(folder: str | Path, modality: Modality, *, freeze: bool = False) -> "Classifier":
     """A trained classifier, as it is."""
     return resolve_name(modality.classifier)(ModelChoice(name=str(folder), freeze=freeze))
+
+
+def outside_classifier(name: str, modality: Modality) -> "Classifier":
+    """Anyone's trained classifier, which will only be asked."""
+    return resolve_name(modality.classifier)(ModelChoice(name=name), only_asked=True)

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from jinja2 import TemplateError
 from torch import Tensor, nn
 
-from unshortcut.data.chats import Chat
+from unshortcut import files
+from unshortcut.data.chats import Chat, Message, turns_of_transcript
 from unshortcut.data.digests import digest_of_cells
-from unshortcut.models.classifier import Inputs
+from unshortcut.errors import listed
+from unshortcut.models.classifier import Inputs, RefusedRowError
 from unshortcut.models.encoded import Encoded
 from unshortcut.models.pairs import call_for, chat_template_of_pairs
 from unshortcut.models.text import TextClassifier, Tokens, tokenize
@@ -20,6 +23,8 @@ from unshortcut.settings import ModelChoice
 from unshortcut.targets.choice import ABSENT, spread
 
 _MADE_OF_PAIRS = "{# The tokens of a pair of texts. #}"
+# A stored run with this call learned transcripts as one message, and must be asked as it was trained.
+_CALL_OF_RUNS_WITHOUT_TURNS = "tokenizer.apply_chat_template([*prompt, answer])"
 # On a CPU, this much padding takes about as long as one more pass through the network.
 _TOKENS_WORTH_A_PASS = 96
 
@@ -27,11 +32,11 @@ _TOKENS_WORTH_A_PASS = 96
 class ChoiceScorer(TextClassifier):
     """It uses the tokenizer's chat template. One that has none is given one, which TRL then finds."""
 
-    def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
-        super().__init__(choice, seed=seed)
+    def __init__(self, choice: ModelChoice, *, seed: int = 0, only_asked: bool = False) -> None:
+        super().__init__(choice, seed=seed, only_asked=only_asked)
         if self._chats:
             # The answer is at the end, and so is the token that the score is read from.
-            self.preprocessor.truncation_side = "left"
+            self.preprocessor.truncation_side = self.preprocessor.init_kwargs["truncation_side"] = "left"
 
     @cached_property
     def trainable(self) -> nn.Module:
@@ -59,7 +64,7 @@ class ChoiceScorer(TextClassifier):
 
     def describe_inputs(self, columns: Sequence[str]) -> None:
         self.config.call_the_tokenizer_as = (
-            "tokenizer.apply_chat_template([*prompt, answer])"
+            "tokenizer.apply_chat_template([*prompt, answer], truncation=True)"
             if self._chats
             else call_for(self.preprocessor, [*columns[:-1], "choice"])
         )
@@ -72,7 +77,7 @@ class ChoiceScorer(TextClassifier):
 
         entry = cache.entry("tokens", self.preprocessing(), digest_of_cells(texts), options)
         arrays = cache.cached(entry, tokenized) if keep else tokenized()
-        return ChoiceTokens(Tokens(arrays, self.preprocessor), numbers, inputs[-1], arrays["truncated"])
+        return ChoiceTokens(self._tokens(arrays), numbers, inputs[-1], arrays["truncated"])
 
     def count_hidden(self, inputs: Inputs, device: torch.device) -> int:
         return self.encode(inputs, device).hidden
@@ -96,13 +101,26 @@ class ChoiceScorer(TextClassifier):
 
     def _texts(self, inputs: Inputs) -> tuple[Inputs, np.ndarray]:
         """The tokenizer's columns, and the row there of each choice in turn. An answer is often in many pairs."""
-        rows = [(*asking, choice) for *asking, choices in zip(*inputs, strict=True) for choice in choices.offered]
-        if self._chats:
-            rendered = self.preprocessor.apply_chat_template(list(map(_conversation, rows)), tokenize=False)
-            rows = [(text,) for text in rendered]
+        rows: list[tuple[str, ...]] = []
+        for position, (*asking, choices) in enumerate(zip(*inputs, strict=True)):
+            for choice in choices.offered:
+                rows.append((self._rendered(asking, choice, position),) if self._chats else (*asking, choice))
         numbers: dict[tuple[str, ...], int] = {}
         of_each = np.array([numbers.setdefault(row, len(numbers)) for row in rows])
         return [list(map(str, column)) for column in zip(*numbers, strict=True)], of_each
+
+    def _rendered(self, asking: Sequence[str], answer: str, position: int) -> str:
+        knows_turns = getattr(self.config, "call_the_tokenizer_as", None) != _CALL_OF_RUNS_WITHOUT_TURNS
+        messages = _conversation(asking, answer, split_transcripts=knows_turns)
+        try:
+            return self.preprocessor.apply_chat_template(messages, tokenize=False)
+        except TemplateError as error:
+            raise RefusedRowError(
+                f"The chat template of {self.choice.name} refuses the conversation that begins "
+                f"{listed([messages[0]['content']])}, with the turns {listed(each['role'] for each in messages)} "
+                f"({files.first_line(error)}). Change that row, or leave it out.",
+                position,
+            ) from error
 
 
 class ChoiceTokens(Encoded):
@@ -176,10 +194,11 @@ def _of_like_length(lengths: Tensor) -> Iterator[Tensor]:
     yield order[start:]
 
 
-def _conversation(texts: Sequence[str]) -> list[dict[str, str]]:
-    *asking, answer = texts
-    if asking and isinstance(asking[-1], Chat):
-        opening = [{"role": "system", "content": text} for text in asking[:-1] if text] + asking[-1].messages
-    else:
-        opening = [{"role": "user", "content": "\n\n".join(filter(None, asking))}]
-    return [*opening, {"role": "assistant", "content": answer}]
+def _conversation(asking: Sequence[str], answer: str, *, split_transcripts: bool) -> list[Message]:
+    prompt, reply = asking[-1] if asking else "", {"role": "assistant", "content": answer}
+    system = [{"role": "system", "content": text} for text in asking[:-1] if text]
+    if isinstance(prompt, Chat):
+        return [*system, *prompt.messages, reply]
+    if split_transcripts and (turns := turns_of_transcript(prompt, answer)):
+        return [*system, *turns]
+    return [{"role": "user", "content": "\n\n".join(filter(None, asking))}, reply]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,10 +15,10 @@ from transformers import AutoConfig
 from unshortcut.console import note
 from unshortcut.data.digests import digest_of_cells
 from unshortcut.data.labels import ClassNames
-from unshortcut.errors import listed
+from unshortcut.errors import InputError, listed
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded, predict_logits
-from unshortcut.models.heads import find_head
+from unshortcut.models.heads import find_head, name_of_head_weight
 from unshortcut.runs import cache
 from unshortcut.settings import ModelChoice, Schedule
 from unshortcut.targets import OneOf
@@ -28,17 +29,30 @@ Inputs = Sequence[Sequence[Any]]
 """One list of cells for each input column."""
 
 
+class RefusedRowError(InputError):
+    """The model cannot take the row at this `position` of the inputs."""
+
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message)
+        self.position = position
+
+
 class Classifier(ABC):
-    """A Hugging Face network together with its tokenizer or image processor."""
+    """A Hugging Face network together with its tokenizer or image processor.
+
+    One that is `only_asked` is never changed or saved. It keeps its own precision, and is known by its files.
+    """
 
     auto_class: ClassVar[Any]
     preprocessor: Any
     network: Any
 
-    def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
-        self.choice = choice
+    def __init__(self, choice: ModelChoice, *, seed: int = 0, only_asked: bool = False) -> None:
+        self.choice, self.only_asked = choice, only_asked
         self._seed = seed
         self.config = hub.load(AutoConfig, choice.name)
+        self._stamp = hub.stamp(choice.name) if only_asked else None
+        self._take_outputs_of_adapter()
         self._load_network()
 
     @property
@@ -98,7 +112,7 @@ class Classifier(ABC):
 
     def digest(self, *, with_head: bool = True) -> str:
         skipped = set() if with_head else {parameter.data_ptr() for parameter in self.head.parameters()}
-        weights = [
+        weights = self._stamp or [
             value.cpu().numpy() for value in self.network.state_dict().values() if value.data_ptr() not in skipped
         ]
         config = {name: repr(value) for name, value in self.config.to_dict().items() if name not in _NOT_ARCHITECTURE}
@@ -162,22 +176,30 @@ class Classifier(ABC):
     def save(self, folder: Path) -> None:
         hub.save(folder, self.network, self.preprocessor)
 
+    def _take_outputs_of_adapter(self) -> None:
+        """An adapter is saved without a config, so only its head tells how many outputs it has."""
+        if weights := hub.adapter_weights(self.choice.name):
+            with torch.device("meta"):
+                outline = hub.build(self.auto_class, self.choice.name, deepcopy(self.config))
+            head = weights.get(name_of_head_weight(outline, self.config.num_labels))
+            if head is not None and len(head) != self.config.num_labels:
+                self.config.num_labels = len(head)
+
     def _load_network(self) -> None:
         name = self.choice.name
         if self.choice.from_scratch:
             self.network = hub.build(self.auto_class, name, self.config, seed=self._seed)
             self.untrained = True
         else:
-            self.network, report = hub.load_weights(
+            self.network, missing = hub.load_with_missing(
                 self.auto_class,
                 name,
                 config=self.config,
                 seed=self._seed,
                 ignore_mismatched_sizes=True,
-                output_loading_info=True,
+                dtype="auto" if self.only_asked else "float32",
             )
-            names = {module: name for name, module in self.network.named_modules()}
-            self.untrained = f"{names[self.head]}.weight" in report["missing_keys"]
+            self.untrained = name_of_head_weight(self.network, self.config.num_labels) in missing
         self.config = self.network.config
 
 

@@ -23,6 +23,7 @@ class Encoded(ABC):
 
     lengths: np.ndarray
     truncated: int = 0
+    can_share_a_batch: bool = True
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -88,6 +89,8 @@ def map_rows(
     was_training = network.training
     network.to(device).eval()
     budget = tokens_in_a_batch or _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_GPU_BATCH)
+    if not encoded.can_share_a_batch:
+        budget = 0
     mine = list(_similar_lengths(encoded.lengths, budget))[processes.rank() :: processes.count()]
     done = []
     with torch.no_grad(), faster(device), giving_way(), progress(title, sum(map(len, mine))) as advance:

@@ -18,6 +18,9 @@ def first_token_only_in_last_layer(network: nn.Module) -> None:
     if config.chunk_size_feed_forward or config.is_decoder or config._attn_implementation not in ("sdpa", "eager"):
         return
     last: Any = network.get_submodule(f"{network.base_model_prefix}.encoder.layer.{config.num_hidden_layers - 1}")
+    # Their weights are read directly below, which would pass over an adapter or a quantiser around them.
+    if not (type(last.attention.self.key) is type(last.attention.self.value) is nn.Linear):
+        return
     last.attention.self.forward = partial(_attention_of_first_token, last.attention.self)
     last.attention.output.register_forward_pre_hook(lambda _, states: tuple(each[:, :1] for each in states))
 

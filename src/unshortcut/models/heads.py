@@ -15,6 +15,11 @@ def find_head(network: nn.Module, classes: int) -> nn.Linear:
     return _candidates(network, classes)[-1]
 
 
+def name_of_head_weight(network: nn.Module, classes: int) -> str:
+    names = {module: name for name, module in network.named_modules()}
+    return f"{names[find_head(network, classes)]}.weight"
+
+
 @contextmanager
 def watching_head(network: nn.Module, classes: int, watch: Callable[[Tensor, Tensor], None]) -> Iterator[None]:
     """Call `watch(pooled, logits)` when the head runs."""

@@ -2,20 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig
-from transformers.utils import logging
+from transformers.utils import cached_file, logging
 
 from unshortcut import files, ledger
 from unshortcut.ambient import trusts_models
 from unshortcut.errors import InputError
+from unshortcut.models.adapters import Adapter
 from unshortcut.runs import checksums
 
 _IN_TORCH = {None, "auto", "eager", "sdpa", "flex_attention", "batched_mm", "grouped_mm"}
 _WITH_OWN_GPU_KERNELS = {"mra", "rwkv", "yoso"}
+_FILE_OF = {
+    "AutoConfig": "config.json",
+    "AutoTokenizer": "tokenizer_config.json",
+    "AutoImageProcessor": "preprocessor_config.json",
+}
+_NO_SAFETENSORS = "it has no safetensors weights. If it has pickled ones and you trust its authors, pass --trust-model."
 # torch's allocator on Linux and macOS, and on Windows.
 _OUT_OF_MEMORY = ("can't allocate memory", "not enough memory")
 
@@ -35,23 +43,64 @@ def quiet() -> Iterator[None]:
 
 
 def load(auto_class: Any, name: str, **options: Any) -> Any:
-    """`from_pretrained`, without remote code unless the model is trusted."""
-    # Of the files in a model's folder, only these have a name that an output can have.
-    ledger.record_read(Path(name).glob("*.json"))
+    """A config, a tokenizer or an image processor. An adapter that has none of its own has that of its base model."""
+    adapter = find_adapter(name)
     with _explaining(name):
-        return auto_class.from_pretrained(name, trust_remote_code=trusts_models.get(), **options)
+        source = adapter.base if adapter and not adapter.has(_FILE_OF[auto_class.__name__]) else name
+    return _from_pretrained(auto_class, source, **options)
 
 
-def load_weights(auto_class: Any, name: str, *, config: Any = None, seed: int = 0, **options: Any) -> Any:
+def load_weights(auto_class: Any, name: str, *, config: Any = None, seed: int = 0) -> Any:
     """A network in float32, without pickled weights unless the model is trusted. `seed` draws those that it lacks."""
-    config = config or load(AutoConfig, name)
+    return load_with_missing(auto_class, name, config=config, seed=seed)[0]
+
+
+def load_with_missing(
+    auto_class: Any, name: str, *, config: Any = None, seed: int = 0, dtype: str = "float32", **options: Any
+) -> tuple[Any, set[str]]:
+    """The same, with the names of the weights that it lacked. The dtype `auto` is the one that it was saved in."""
+    config, adapter = config or load(AutoConfig, name), find_adapter(name)
     _check_kernels(name, config)
-    for path in _weight_files(Path(name)):
+    source = _source_of_weights(name, adapter)
+    for path in _weight_files(Path(source)):
         checksums.check(path)
     torch.manual_seed(seed)
     # With `use_kernels`, a network on a GPU fetches code from the hub whenever it starts or stops training.
-    options |= {"dtype": "float32", "use_safetensors": None if trusts_models.get() else True, "use_kernels": False}
-    return load(auto_class, name, config=config, **options)
+    options |= {"dtype": dtype, "use_safetensors": None if trusts_models.get() else True, "use_kernels": False}
+    network, report = _from_pretrained(auto_class, source, config=config, output_loading_info=True, **options)
+    missing = set(report["missing_keys"])
+    with _explaining(name):
+        return network, adapter.apply_to(network, missing) if adapter else missing
+
+
+def find_adapter(name: str) -> Adapter | None:
+    with _explaining(name):
+        adapter = Adapter.at(name)
+        is_pickled = adapter and not adapter.has("adapter_model.safetensors")
+    if adapter and not find_spec("peft"):
+        raise InputError(f"The model {name!r} is an adapter, which needs the `peft` extra: pip install peft")
+    if is_pickled and not trusts_models.get():
+        raise InputError(f"The model {name!r} cannot be loaded: {_NO_SAFETENSORS}")
+    return adapter
+
+
+def adapter_weights(name: str) -> dict[str, torch.Tensor]:
+    """Empty for a model that is no adapter."""
+    adapter = find_adapter(name)
+    with _explaining(name):
+        return adapter.weights if adapter else {}
+
+
+def stamp(name: str) -> list[tuple[object, ...]]:
+    """The place, size and times of the model's files: they change when its weights do, and cost nothing to read."""
+    adapter = find_adapter(name)
+    configs = {(_source_of_weights(name, adapter), "config.json")}
+    if adapter:
+        configs.add((name, "adapter_config.json"))
+    with _explaining(name):
+        folders = [Path(cached_file(*each)).parent.resolve() for each in sorted(configs)]
+        stats = {path: path.stat() for folder in folders for path in sorted(folder.iterdir()) if path.is_file()}
+    return [(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()]
 
 
 def build(auto_class: Any, name: str, config: Any, *, seed: int = 0) -> Any:
@@ -68,6 +117,20 @@ def save(folder: Path, *parts: Any) -> None:
             part.save_pretrained(folder)
     for path in _weight_files(folder):
         checksums.add(path)
+
+
+def _from_pretrained(auto_class: Any, name: str, **options: Any) -> Any:
+    """Without remote code unless the model is trusted."""
+    # Of the files in a model's folder, only these have a name that an output can have.
+    ledger.record_read(Path(name).glob("*.json"))
+    with _explaining(name):
+        return auto_class.from_pretrained(name, trust_remote_code=trusts_models.get(), **options)
+
+
+def _source_of_weights(name: str, adapter: Adapter | None) -> str:
+    """A folder may hold a whole model beside its adapter."""
+    is_whole = _weight_files(Path(name)) or any(Path(name).glob("pytorch_model*.bin"))
+    return adapter.base if adapter and not is_whole else name
 
 
 def _weight_files(folder: Path) -> list[Path]:
@@ -111,7 +174,7 @@ def _cause(name: str, error: Exception) -> str:
     if "trust_remote_code" in str(error):
         return "it brings its own code. Pass --trust-model if you trust its authors."
     if "model.safetensors" in message:
-        return "it has no safetensors weights. If it has pickled ones and you trust its authors, pass --trust-model."
+        return _NO_SAFETENSORS
     if "Unrecognized configuration class" in message or "Unrecognized image processor" in message:
         return "it is not a model for this kind of input. Choose another --model."
     if Path(name).is_dir():

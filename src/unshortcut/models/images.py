@@ -33,10 +33,10 @@ _IMAGENET_MEAN, _IMAGENET_SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.22
 class ImageClassifier(Classifier):
     auto_class = AutoModelForImageClassification
 
-    def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
+    def __init__(self, choice: ModelChoice, *, seed: int = 0, only_asked: bool = False) -> None:
         if choice.max_length:
             raise InputError("--max-length is for text, and this input is pictures. Did you mean --image-size?")
-        super().__init__(choice, seed=seed)
+        super().__init__(choice, seed=seed, only_asked=only_asked)
         self.preprocessor = hub.load(AutoImageProcessor, choice.name, backend="pil")
         if choice.image_size:
             _resize(self.preprocessor, choice.image_size)
@@ -91,10 +91,11 @@ class ImageClassifier(Classifier):
         return {"pixel_values": self._pixels([Image.new("RGB", (96, 64))] * 2)}
 
     def preprocessing(self) -> str:
-        return cache.digest(self._pixels([Image.linear_gradient("L").resize((96, 64)).convert("RGB")]).numpy())
+        sample = Image.linear_gradient("L").resize((96, 64)).convert("RGB")
+        return cache.digest(self._pixels([sample]).float().numpy())
 
     def _pixels(self, images: list[Image.Image]) -> Tensor:
-        return self.preprocessor(images=images, return_tensors="pt")["pixel_values"]
+        return self.preprocessor(images=images, return_tensors="pt")["pixel_values"].to(self.network.dtype)
 
     def _pooled(self, pixels: Encoded, device: torch.device) -> np.ndarray:
         return pooled_states(self.network, pixels, len(self.classes), device)

@@ -32,12 +32,12 @@ _LARGEST_SCALE = 10
 class TextClassifier(Classifier):
     auto_class = AutoModelForSequenceClassification
 
-    def __init__(self, choice: ModelChoice, *, seed: int = 0) -> None:
+    def __init__(self, choice: ModelChoice, *, seed: int = 0, only_asked: bool = False) -> None:
         if choice.freeze or choice.image_size:
             raise InputError("--freeze and --image-size are for pictures, and this input is text.")
-        super().__init__(choice, seed=seed)
-        self.preprocessor = load_tokenizer(choice.name)
-        self.config.pad_token_id = self.config.get_text_config().pad_token_id = self.preprocessor.pad_token_id
+        super().__init__(choice, seed=seed, only_asked=only_asked)
+        self.preprocessor = load_tokenizer(choice.name, getattr(self.config.get_text_config(), "pad_token_id", None))
+        self._agree_on_padding()
         # XLNet's head reads the last position, whether or not it is padding.
         if getattr(getattr(self.network, "sequence_summary", None), "summary_type", None) == "last":
             self.preprocessor.padding_side = "left"
@@ -56,9 +56,9 @@ class TextClassifier(Classifier):
             first, second = inputs
             return EitherOrder(self.encode([[*first, *second], [*second, *first]], device, keep=keep))
         if not keep:
-            return Tokens(tokenize(self.preprocessor, inputs), self.preprocessor)
+            return self._tokens(tokenize(self.preprocessor, inputs))
         entry = cache.entry("tokens", self.preprocessing(), digest_of_cells(inputs))
-        return Tokens(cache.cached(entry, lambda: tokenize(self.preprocessor, inputs)), self.preprocessor)
+        return self._tokens(cache.cached(entry, lambda: tokenize(self.preprocessor, inputs)))
 
     def count_truncated(self, inputs: Inputs, device: torch.device) -> int:
         return self.encode(inputs, device).truncated
@@ -99,6 +99,25 @@ class TextClassifier(Classifier):
             sorted(tokenizer.get_vocab().items()), sample, tokenizer.model_max_length, tokenizer.truncation_side
         )
 
+    def _agree_on_padding(self) -> None:
+        """A decoder reads its score from the last token that is not its config's padding token.
+
+        So the config of a model that is only asked must stay as it is. If it names no token, rows cannot be padded.
+        """
+        config, self._can_pad = self.config.get_text_config(), True
+        number = getattr(config, "pad_token_id", None)
+        if not self.only_asked:
+            self.config.pad_token_id = config.pad_token_id = self.preprocessor.pad_token_id
+        elif isinstance(number, int) and 0 <= number < len(self.preprocessor):
+            self.preprocessor.pad_token_id = number
+        else:
+            self._can_pad = False
+
+    def _tokens(self, arrays: Arrays) -> "Tokens":
+        tokens = Tokens(arrays, self.preprocessor)
+        tokens.can_share_a_batch = self._can_pad
+        return tokens
+
     def _positions(self) -> int:
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or 0
         # RoBERTa and its kin count positions from just after the padding token's number.
@@ -110,13 +129,15 @@ class TextClassifier(Classifier):
         first_token_only_in_last_layer(self.network)
 
 
-def load_tokenizer(name: str) -> Any:
+def load_tokenizer(name: str, models_padding: int | None = None) -> Any:
+    """One without a padding token gets the model's, if that is no ordinary word, and otherwise its end token."""
     # Padding on the left would shift a row's positions, so that its outputs depended on the other rows in its batch.
     tokenizer = hub.load(AutoTokenizer, name, padding_side="right")
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"The model {name!r} has no tokenizer files. Save its tokenizer into the same folder.")
     if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+        own = tokenizer.added_tokens_decoder.get(models_padding)
+        tokenizer.pad_token = own or tokenizer.eos_token or tokenizer.unk_token
     return tokenizer
 
 
@@ -170,7 +191,7 @@ class Tokens(Encoded):
         positions = (self._starts[rows, None] + mask.cumsum(axis=1) - 1)[mask]
         batch = {"attention_mask": mask.astype(np.int64)}
         for name, tokens in self._fields.items():
-            batch[name] = np.full(mask.shape, self._padding.get(name, 0), dtype=np.int64)
+            batch[name] = np.full(mask.shape, self._padding.get(name) or 0, dtype=np.int64)
             batch[name][mask] = tokens[positions]
         return {name: torch.from_numpy(array) for name, array in batch.items()}
 

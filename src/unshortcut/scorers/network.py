@@ -1,5 +1,8 @@
 """A Hugging Face classifier: one of a run's models, or anyone's."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import torch
@@ -8,8 +11,8 @@ from unshortcut.console import note
 from unshortcut.data.choices import LETTERS
 from unshortcut.errors import InputError
 from unshortcut.labelled.examples import Examples
-from unshortcut.models import saved_classifier
-from unshortcut.models.classifier import Classifier
+from unshortcut.models import outside_classifier, saved_classifier
+from unshortcut.models.classifier import Classifier, RefusedRowError
 from unshortcut.models.devices import choose_device
 from unshortcut.models.encoded import predict_logits
 from unshortcut.runs.folder import RunFolder
@@ -20,7 +23,7 @@ from unshortcut.targets import Choice, ManyOf, OneOf, Target
 
 def hub_model(name: str, task: Task, device: str) -> Model:
     """Its outputs are read as transformers' own pipeline reads them."""
-    on_device, classifier = choose_device(device), saved_classifier(name, task.schema.modality)
+    on_device, classifier = choose_device(device), outside_classifier(name, task.schema.modality)
     if classifier.untrained:
         raise InputError(f"{name} is not a trained classifier, so it cannot be evaluated.")
     if (target := task.target_of(classifier.classes)) is Choice and len(classifier.classes) > 1:
@@ -56,7 +59,8 @@ class Network(Model):
         self.classes = sigmoids.classes if sigmoids else tuple(classifier.classes)
 
     def logits(self, data: Examples) -> np.ndarray:
-        return self._by_class(self.classifier.logits(data.inputs, self.device, self.title))
+        with _naming_the_row(data):
+            return self._by_class(self.classifier.logits(data.inputs, self.device, self.title))
 
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
         encoded = self.classifier.encode([inputs[column].tolist() for column in inputs], self.device, keep=False)
@@ -70,7 +74,9 @@ class Network(Model):
         return pd.DataFrame(self.target.probabilities(self._by_class(logits).astype(float)), columns=self.classes)
 
     def count_truncated(self, data: Examples, name: str) -> int | None:
-        if rows := self.classifier.count_truncated(data.inputs, self.device):
+        with _naming_the_row(data):
+            rows = self.classifier.count_truncated(data.inputs, self.device)
+        if rows:
             tokens = self.classifier.resolved_choice.max_length
             note(f"{name}: {rows:,} of {len(data):,} rows were cut to {tokens} tokens.")
         return rows
@@ -80,3 +86,11 @@ class Network(Model):
 
     def _by_class(self, logits: np.ndarray) -> np.ndarray:
         return self.sigmoids.logits(logits) if self.sigmoids else logits
+
+
+@contextmanager
+def _naming_the_row(data: Examples) -> Iterator[None]:
+    try:
+        yield
+    except RefusedRowError as error:
+        raise InputError(f"{data.name}, row {data.frame.index[error.position]} (counting from 0): {error}") from error

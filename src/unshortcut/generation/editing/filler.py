@@ -18,9 +18,9 @@ _GUESSES = 20
 
 class Filler:
     def __init__(self, name: str) -> None:
-        self.network, report = hub.load_weights(AutoModelForMaskedLM, name, output_loading_info=True)
+        self.network, missing = hub.load_with_missing(AutoModelForMaskedLM, name)
         self.tokenizer = load_tokenizer(name)
-        if report["missing_keys"] or self.tokenizer.mask_token is None:
+        if missing or self.tokenizer.mask_token is None:
             raise InputError(f"--filler {name} was not trained to fill in masked words. Give one like distilroberta.")
         self.mask, self.digest = self.tokenizer.mask_token, cache.digest(weights_of(self.network))
 
