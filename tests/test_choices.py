@@ -145,6 +145,29 @@ def test_the_exported_rows_are_balanced_and_keep_the_files_own_columns(tmp_path)
     assert is_longer[exported["balanced"]].mean() == pytest.approx(0.5, abs=0.05)
 
 
+def test_the_export_is_balanced_where_a_little_longer_wins_as_often_as_far_longer(tmp_path):
+    rng = np.random.default_rng(0)
+    shorter = rng.integers(20, 200, 2000)
+    longer, longer_wins = shorter + np.exp(6 * rng.random(2000)).astype(int), rng.random(2000) < 0.85
+    lengths = {"chosen": np.where(longer_wins, longer, shorter), "rejected": np.where(longer_wins, shorter, longer)}
+    rows = pd.DataFrame({name: [f"{n:04} {'x' * each}" for n, each in enumerate(own)] for name, own in lengths.items()})
+    rows["prompt"] = [f"Question {n}?" for n in range(2000)]
+    unshortcut.audit(rows, shortcuts="length", export=tmp_path / "rows.parquet")
+    exported = pd.read_parquet(tmp_path / "rows.parquet")
+    assert np.average(longer_wins, weights=exported["weight"]) == pytest.approx(0.5, abs=0.01)
+    assert longer_wins[exported["balanced"]].mean() == pytest.approx(0.5, abs=0.02)
+    # No balanced subset is larger than twice the rows in which the shorter answer wins.
+    assert exported["balanced"].sum() > 1.8 * (~longer_wins).sum()
+
+
+def test_an_export_that_cannot_be_balanced_says_so(tmp_path):
+    rows = made_up.replies(300, agreement=0.6, seed=2)
+    rows = rows[rows["chosen"].str.len() > rows["rejected"].str.len()]
+    notes = unshortcut.audit(rows, shortcuts="length", export=tmp_path / "rows.parquet").notes
+    assert any("`weight`" in each for each in notes)
+    assert np.isfinite(pd.read_parquet(tmp_path / "rows.parquet")["weight"]).all()
+
+
 def test_the_scores_by_length_are_those_of_the_predictions(run):
     rows, scores = run.predict(TEST), run.results.tests["test"].models["debiased"]
     is_right, is_longer = rows["prediction"] == "chosen", rows["chosen"].str.len() > rows["rejected"].str.len()

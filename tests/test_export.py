@@ -88,6 +88,20 @@ def test_a_wrong_conversion_is_not_written_and_a_rough_one_is_named(cli, run, tm
 
 
 @pytest.mark.usefixtures("unconverted")
+def test_predicting_in_int8_is_checked_as_an_export_is(cli, run, rows, tmp_path, monkeypatch):
+    monkeypatch.setenv("UNSHORTCUT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(onnx.Session, "logits", lambda _, encoded, title="": np.zeros((len(encoded), 3)))
+    rows[:100].to_csv(tmp_path / "rows.csv", index=False)
+    command = "predict", run.path, tmp_path / "rows.csv", "--precision", "int8", "--out"
+    said = " ".join(cli(*command, tmp_path / "rough.csv").split())
+    changed = (pd.read_csv(tmp_path / "rough.csv")["prediction"] != run.predict(rows[:100])["prediction"]).sum()
+    assert f"{changed} of 100 rows" in said
+    monkeypatch.setattr(onnx.Session, "logits", lambda _, encoded, title="": np.full((len(encoded), 3), np.nan))
+    cli(*command, tmp_path / "wrong.csv", code=1)
+    assert not (tmp_path / "wrong.csv").exists()
+
+
+@pytest.mark.usefixtures("unconverted")
 def test_a_run_without_validation_rows_is_exported_unchecked(cli, tmp_path):
     assert "is not checked" in cli(
         "export", shutil.copytree(RELEASED / "text", tmp_path / "run"), "--out", tmp_path / "out"

@@ -1,5 +1,7 @@
 """Several labels a row, and more than two texts, through every job."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,6 +121,46 @@ def test_a_plain_pipeline_calls_the_same_labels_at_a_half(run):
     answers = pipeline("text-classification", run.path / "model", top_k=None)(TEST["text"][:20].tolist())
     called = [sorted(each["label"] for each in answer if each["score"] > 0.5) for answer in answers]
     assert called == run.predict(TEST[:20])["prediction"].tolist()
+
+
+@pytest.fixture
+def shifted(run, tmp_path):
+    """The same network as the run's, with thresholds of 0.1 in its bias."""
+    folder = run.path
+    network = AutoModelForSequenceClassification.from_pretrained(folder / "model")
+    old = np.array([network.config.thresholds_in_bias[name] for name in TOPICS])
+    network.classifier.bias.data += torch.tensor(logit(old) - logit(0.1)).float()
+    network.config.thresholds_in_bias = dict.fromkeys(TOPICS, 0.1)
+    network.save_pretrained(tmp_path / "model")
+    AutoTokenizer.from_pretrained(folder / "model").save_pretrained(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_probabilities_come_true_as_often_as_they_say_and_thresholds_still_decide(run):
+    predicted = run.predict(TRAIN)
+    probabilities = predicted[[f"probability_{name}" for name in TOPICS]].to_numpy()
+    thresholds = json.loads((run.path / "model" / "config.json").read_text())["thresholds_in_bias"]
+    assert set(thresholds.values()) != {0.5}
+    assert ((probabilities > [thresholds[name] for name in TOPICS]) == flags_of(predicted["prediction"])).all()
+    assert probabilities.mean(axis=0) == pytest.approx(flags_of(TRAIN["labels"]).mean(axis=0), abs=0.05)
+
+
+def test_stress_moves_the_same_probabilities_whatever_the_thresholds(run, shifted):
+    texts = TEST["text"].drop_duplicates()
+    before, after = (run.predict({"text": each}).filter(like="probability_") for each in (texts, texts + " invoice"))
+    for model in (shifted, pipeline("text-classification", shifted)):
+        effect = unshortcut.stress(model, TEST.loc[texts.index], edits="insert:invoice+at=end").edits[0].effect
+        assert [effect.shift[name].value for name in TOPICS] == pytest.approx(
+            (after - before).mean().tolist(), abs=1e-4
+        )
+        assert effect.flipped.value == pytest.approx(((before > 0.1) != (after > 0.1)).any(axis=1).mean())
+
+
+def test_a_matched_threshold_is_one_of_the_probabilities(run):
+    predicted = run.predict(TEST)
+    gaps = unshortcut.evaluate(run, TEST, groups="words:office").tests["test"].models["debiased"].gaps
+    for name in TOPICS:
+        assert abs(predicted[f"probability_{name}"] - gaps[name].threshold).min() < 1e-5
 
 
 def test_any_model_is_evaluated_as_a_folder_a_table_or_a_function(run):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import toys
 from sklearn.metrics import roc_auc_score
-from transformers import AutoModelForSequenceClassification, pipeline
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, TextClassificationPipeline, pipeline
 
 import unshortcut
 
@@ -60,6 +60,25 @@ def test_one_output_is_not_guessed_to_be_a_class(tmp_path, problem_type, message
     saved(tmp_path, ["LABEL_0"], problem_type)
     with pytest.raises(unshortcut.InputError, match=message):
         unshortcut.evaluate(tmp_path, pd.DataFrame({"text": TEXTS, "label": np.where(TRUTH, "spam", "ham")}))
+
+
+@pytest.mark.parametrize("kind", ["roberta", "gpt2"])
+def test_a_pipeline_built_by_hand_needs_no_length_limit_or_pad_id(tmp_path, kind):
+    (toys.save_decoder if kind == "gpt2" else toys.save_model)(tmp_path, kind)
+    network = AutoModelForSequenceClassification.from_pretrained(tmp_path, id2label={0: "no", 1: "yes"}).eval()
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path, model_max_length=int(1e30))
+    if kind == "gpt2":
+        tokenizer.pad_token = tokenizer.eos_token
+    classify = TextClassificationPipeline(model=network, tokenizer=tokenizer)
+    texts, truth = [*TEXTS, " ".join(TEXTS * 5)], [*TRUTH, False]
+    longest = network.config.max_position_embeddings - (network.config.pad_token_id + 1 if kind == "roberta" else 0)
+    assert len(tokenizer(texts[-1])["input_ids"]) > longest
+    alone = [classify(text, top_k=None, truncation=True, max_length=longest) for text in texts]
+    yes = [next(each["score"] for each in row if each["label"] == "yes") for row in alone]
+    results = unshortcut.evaluate(
+        classify, {"test": pd.DataFrame({"text": texts, "label": np.where(truth, "yes", "no")})}
+    )
+    assert results.tests["test"].models["baseline"].auc.value == pytest.approx(roc_auc_score(truth, yes), abs=2e-3)
 
 
 def test_frames_of_predictions_are_told_apart_by_their_content(tmp_path):

@@ -8,15 +8,18 @@ import pandas as pd
 from scipy.special import logit
 
 from unshortcut.calibration.base import FLOOR
+from unshortcut.console import note
 from unshortcut.data.pictures import Picture
 from unshortcut.data.writing import with_columns
 from unshortcut.labelled.examples import Examples
 from unshortcut.results.shortcuts import PictureGroup
+from unshortcut.shortcuts.balancing import Balance
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full, row_blocks, rows_of
 from unshortcut.shortcuts.probing import Probed
 
 # What a picture weighs in a block of rows, as a number of probabilities.
 _CELLS_FOR_A_PICTURE = 10_000
+_MOST_LEAD = 0.02
 
 
 def exported_rows(
@@ -27,7 +30,7 @@ def exported_rows(
     With `groups` the table is meant to be trained or tested on, so it keeps the pictures and not just their names.
     """
     if data.schema.layout.choices:
-        yield _of_choices(data, in_full(probabilities))
+        yield _of_choices(data, in_full(probabilities), [in_full(each.probabilities) for each in probed])
         return
     by_prefix = {"shortcut_": probabilities}
     if len(probed) > 1 and not are_many(len(data.classes)):
@@ -47,19 +50,20 @@ def exported_rows(
         yield with_columns(frame, added)
 
 
-def _of_choices(data: Examples, probabilities: np.ndarray) -> pd.DataFrame:
+def _of_choices(data: Examples, probabilities: np.ndarray, of_each: Sequence[np.ndarray]) -> pd.DataFrame:
     """The file's own rows, with three ways of training on them elsewhere without the shortcut."""
     assert data.saved is not None
     target, right = data.target, data.target.likelihood(probabilities)
-    weights = target.neutral_weights(probabilities)
-    # A row is kept with the chance that makes its answer as rare as the least likely answer would have been.
-    least = np.where(target.blind > 0, probabilities, 1).min(axis=1)
+    balance = Balance(target, [probabilities, *of_each])
+    weights = balance.weights()
+    if abs(balance.lead(weights)) > _MOST_LEAD:
+        note(f"Too few rows of {data.name} go against the shortcut for `weight` to cancel it. Add some that do.")
     added = {
         "row": data.frame.index,
         "shortcut_probability": right,
         "hard": ~target.is_right(target.likeliest(probabilities)),
-        "weight": weights / weights.mean(),
-        "balanced": np.random.default_rng(0).random(len(data)) * right < least,
+        "weight": weights,
+        "balanced": balance.subset(),
     }
     if data.schema.layout.ranked:
         # TRL subtracts the margin from the difference of the scores, so this one gives the product of experts.

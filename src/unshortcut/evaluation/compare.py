@@ -31,14 +31,18 @@ def compare(
     shortcut: ShortcutResult | None,
     *,
     ranked: bool = True,
+    thresholds: Mapping[str, np.ndarray | float] | None = None,
 ) -> TestResult:
-    """`shortcut` is how the shortcut model did on the training data."""
+    """`shortcut` is how the shortcut model did on the training data. `thresholds` are those of each first seed."""
+    thresholds = thresholds or {}
     data, logits = test.data, _with_corrections(trained, corrections, test.shortcut)
     plain = corrections.plain_model if corrections and corrections.plain_model in logits else None
 
     def measures(name: str) -> list[Measures]:
         by_seed = zip_longest(logits[name], logits.get("baseline", ()))
-        return [test.measure(own, baseline, ranked=ranked) for own, baseline in by_seed]
+        # A correction of the baseline has the baseline's.
+        at_zero = thresholds.get(name, thresholds.get("baseline", 0.5))
+        return [test.measure(own, baseline, ranked=ranked, at_zero=at_zero) for own, baseline in by_seed]
 
     # Only two models' draws are held at a time: with thousands of classes they are large.
     reference = measures(plain) if plain else []

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from unshortcut.evaluation.group_rates import (
     AUCS,
@@ -67,10 +67,18 @@ class TestSet:
     def small_groups(self) -> list[str]:
         return [name for name, members in self.groups.items() if members.sum() < SMALLEST_GROUP]
 
-    def measure(self, logits: np.ndarray, baseline: np.ndarray | None = None, *, ranked: bool = True) -> Measures:
+    def measure(
+        self,
+        logits: np.ndarray,
+        baseline: np.ndarray | None = None,
+        *,
+        ranked: bool = True,
+        at_zero: np.ndarray | float = 0.5,
+    ) -> Measures:
         """`ranked` is False when the logits only mark a predicted class, and so give no AUC.
 
-        `baseline` has the logits whose recall the groups' matched rates are at.
+        `baseline` has the logits whose recall the groups' matched rates are at. `at_zero` is the probability
+        that a logit of 0 stands for: with several labels, each one's threshold.
         """
         target, bootstrap = self.data.target, self.bootstrap
         decisions = target.decisions(logits)
@@ -96,7 +104,7 @@ class TestSet:
             found["away"], found["towards"] = Measure(away, sides.rows_away), Measure(towards, sides.rows_towards)
             found["gap"] = Measure(towards - away, min(sides.rows_towards, sides.rows_away), least=-1)
             found["beyond_chance"] = Measure(np.array(sides.is_beyond_chance(answers.is_right)), 0)
-        return found | self._by_class(decisions) | self._by_group(answers, decisions, baseline)
+        return found | self._by_class(decisions) | self._by_group(answers, decisions, baseline, at_zero)
 
     def _by_class(self, decisions: np.ndarray) -> Measures:
         target = self.data.target
@@ -112,8 +120,11 @@ class TestSet:
                 for k, draws in enumerate((part / whole).T)
             }
 
-    def _by_group(self, answers: Answers, decisions: np.ndarray, baseline: np.ndarray | None) -> Measures:
+    def _by_group(
+        self, answers: Answers, decisions: np.ndarray, baseline: np.ndarray | None, at_zero: np.ndarray | float
+    ) -> Measures:
         target, groups, bootstrap = self.data.target, self.groups, self.bootstrap
+        offsets = np.broadcast_to(logit(at_zero), len(target.classes))
         found: Measures = {
             ("accuracy", name): Measure(bootstrap.mean(answers.is_right, members), members.sum())
             for name, members in groups.items()
@@ -128,7 +139,7 @@ class TestSet:
                 if baseline is not None:
                     threshold = threshold_at(true, scores, target.has(target.decisions(baseline), k))
                     measures += error_rates(true, scores >= threshold, large, bootstrap, "matched_")
-                    measures.append((("threshold",), Measure(expit(threshold), 0)))
+                    measures.append((("threshold",), Measure(expit(threshold + offsets[k]), 0)))
             found |= {(*key, k): measure for key, measure in measures}
         return found
 

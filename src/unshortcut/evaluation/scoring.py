@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from unshortcut.console import say
 from unshortcut.data.digests import digest_of_cells
 from unshortcut.evaluation.compare import compare, compare_random_pairs, random_pairing
@@ -41,8 +43,10 @@ def with_scores(
     pairs = random_pairing(next(iter(sets.values()))) if "debiased" in models else None
     asked = [*sets.values(), *filter(None, [pairs])]
     logits: list[dict[str, list]] = [{name: [] for name in models} for _ in asked]
+    thresholds: dict[str, np.ndarray | float] = {}
     for name, scorers in models.items():
         for scorer in scorers:
+            thresholds.setdefault(name, scorer.thresholds)
             for found, data in zip(logits, asked, strict=True):
                 found[name].append(scorer.logits(data))
 
@@ -51,7 +55,7 @@ def with_scores(
     return replace(
         results,
         tests={
-            name: compare(test, found, corrections, shortcut, ranked=scorer.ranks)
+            name: compare(test, found, corrections, shortcut, ranked=scorer.ranks, thresholds=thresholds)
             for (name, test), found in zip(tests.items(), logits, strict=False)
         },
         tests_hash=tests_hash(sets, {name: test.groups for name, test in tests.items()}),
@@ -94,7 +98,7 @@ def with_scores_of_run(
             say(f"{name.capitalize()}, seed {seed}: scoring.")
             path, freeze = folder.model(name, seed, settings), settings.model.freeze
             classifier = saved_classifier(path, manifest.schema.modality, freeze=freeze)
-            yield Network(classifier, config.device, f"Scoring {name}, seed {seed}")
+            yield Network(classifier, config.device, f"Scoring {name}, seed {seed}", target=manifest.schema.target)
 
     test_sets = {
         name: TestSet(

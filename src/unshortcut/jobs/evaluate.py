@@ -77,7 +77,7 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
         raise InputError("A shortcut is learned from the model's training data. Give that with --train.")
     defining, split = (options.train, "train") if has_train else (next(iter(sources.values())), "test")
     data = load_examples(defining, options, split=split, others=sources.values())
-    scorer = outside_scorer(model, data, options, options.device, is_training=has_train)
+    scorer = outside_scorer(model, data, options, options.device)
     matching = scorer.for_tests(options)
     if scorer.classes != data.classes and not data.schema.layout.choices:
         data = load_matching(defining, data.schema, scorer.classes, matching, split)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from unshortcut.console import note
 from unshortcut.data import names
-from unshortcut.data.labels import ClassNames, label_key, negated_class
+from unshortcut.data.labels import ClassNames, label_key
 from unshortcut.data.tables import Table
 from unshortcut.errors import InputError, listed
 from unshortcut.labelled.columns import match_columns
@@ -39,13 +39,19 @@ def prediction_column(table: Table) -> str | None:
     return next((column for column in table.columns if names.column_key(column) in _PREDICTIONS), None)
 
 
-def predicted_classes(table: Table, labels: Sequence[str]) -> tuple[str, ...]:
-    """The classes that are predicted, and those of the `labels` that are not and that do not just mean "not X"."""
-    cells = sorted({names.as_text(cell).strip() for cell in table.frame[prediction_column(table)].tolist()} - {""})
-    predicted = set(map(label_key, cells))
-    plain = [name for name in labels if negated_class(label_key(name)) not in predicted]
-    others = {label_key(cell): cell for cell in cells if ClassNames(plain).find(cell) is None}
-    return (*plain, *(others[key] for key in sorted(others)))
+def as_numbers(cells: pd.DataFrame) -> np.ndarray:
+    """Also from text, with a decimal point or comma. NaN for what is no number."""
+    numbers = np.empty(cells.shape)
+    for at, (_, column) in enumerate(cells.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            column = pd.to_numeric(column.map(lambda cell: names.as_text(cell).replace(",", ".")), errors="coerce")
+        numbers[:, at] = column.to_numpy(dtype=float, na_value=np.nan)
+    return numbers
+
+
+def add_up(values: np.ndarray) -> np.ndarray:
+    """For each row, whether it has the probabilities of all classes, perhaps rounded."""
+    return (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
 
 
 def read_probabilities(table: Table, classes: Sequence[str]) -> np.ndarray:
@@ -55,15 +61,13 @@ def read_probabilities(table: Table, classes: Sequence[str]) -> np.ndarray:
             f"{table.name} has no probabilities for {listed(missing)}. It needs a column for each class, called CLASS "
             f"or probability_CLASS. Its columns are {listed(table.columns, 30)}."
         )
-    cells = [
-        [names.as_text(cell).replace(",", ".") for cell in table.frame[columns[name]].tolist()] for name in classes
-    ]
-    values = np.column_stack([pd.to_numeric(column, errors="coerce") for column in cells]).astype(float)
-    sound = (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
+    cells = table.frame[[columns[name] for name in classes]]
+    values = as_numbers(cells)
+    sound = add_up(values)
     if not sound.all():
         at = int(sound.argmin())
         raise InputError(
-            f"{table.locate(at)}: {listed(column[at] for column in cells)} are not probabilities that add up to 1. "
+            f"{table.locate(at)}: {listed(cells.iloc[at])} are not probabilities that add up to 1. "
             "If they are logits, apply a softmax first."
         )
     return values / values.sum(axis=1, keepdims=True)

@@ -41,7 +41,7 @@ class TextClassifier(Classifier):
         # XLNet's head reads the last position, whether or not it is padding.
         if getattr(getattr(self.network, "sequence_summary", None), "summary_type", None) == "last":
             self.preprocessor.padding_side = "left"
-        longest = min(self.preprocessor.model_max_length, self._positions())
+        longest = longest_input(self.network, self.preprocessor)
         if choice.max_length and choice.max_length > longest:
             raise InputError(f"{choice.name} reads at most {longest} tokens. Lower --max-length.")
         # The exported tokenizer then cuts a text exactly where training did.
@@ -118,15 +118,18 @@ class TextClassifier(Classifier):
         tokens.can_share_a_batch = self._can_pad
         return tokens
 
-    def _positions(self) -> int:
-        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or 0
-        # RoBERTa and its kin count positions from just after the padding token's number.
-        padding = getattr(getattr(self.network.base_model, "embeddings", None), "padding_idx", None)
-        return _NO_LIMIT if positions <= 0 else positions - (0 if padding is None else padding + 1)
-
     def _load_network(self) -> None:
         super()._load_network()
         first_token_only_in_last_layer(self.network)
+
+
+def longest_input(network: Any, tokenizer: Any) -> int:
+    """In tokens. Many tokenizers do not know their network's limit, and some networks have none."""
+    positions = getattr(network.config.get_text_config(), "max_position_embeddings", None) or 0
+    # RoBERTa and its kin count positions from just after the padding token's number.
+    padding = getattr(getattr(network.base_model, "embeddings", None), "padding_idx", None)
+    limit = _NO_LIMIT if positions <= 0 else positions - (0 if padding is None else padding + 1)
+    return min(tokenizer.model_max_length, limit)
 
 
 def load_tokenizer(name: str, models_padding: int | None = None) -> Any:

@@ -10,17 +10,15 @@ from unshortcut.options import DataOptions
 from unshortcut.runs import cache
 from unshortcut.scorers import objects
 from unshortcut.scorers.base import Model, Scorer, Task
-from unshortcut.scorers.table import ChoiceScores, LabelProbabilities, PredictionTable
-from unshortcut.targets import OneOf
+from unshortcut.scorers.table import ChoiceTable, PredictionTable
 
 
-def outside_scorer(source: Source, data: Examples, options: DataOptions, device: str, *, is_training: bool) -> Scorer:
+def outside_scorer(source: Source, data: Examples, options: DataOptions, device: str) -> Scorer:
     """For a model that was not trained here. `data` is its training data or, failing that, a test set."""
-    if not is_model(source) and data.schema.target is not OneOf:
-        return (ChoiceScores if data.schema.layout.choices else LabelProbabilities)(read_table(source), data)
+    task = Task(data.schema, data.classes, options)
     if not is_model(source):
-        return PredictionTable(read_table(source), data, options, knows_the_classes=is_training)
-    model = outside_model(source, Task(data.schema, data.classes, options), device)
+        return (ChoiceTable if data.schema.layout.choices else PredictionTable)(read_table(source), task)
+    model = outside_model(source, task, device)
     if not model.classes:
         model.probabilities(data.frame[list(data.schema.inputs)].head(data.schema.modality.rows_in_a_call))
     return model

@@ -1,7 +1,7 @@
 """All that the rest of the code may ask of a source of predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.data.labels import ClassNames
+from unshortcut.flags import several
 from unshortcut.labelled.examples import Examples
 from unshortcut.labelled.schema import Schema
 from unshortcut.options import DataOptions
@@ -28,9 +29,16 @@ class Task:
     # Then a model whose classes are not these is still of use.
     labels_are_a_guess: bool = False
 
-    def target_of(self, outputs: Iterable[object]) -> type[Target]:
+    @property
+    def expected(self) -> tuple[str, ...]:
+        """The classes, as the model should name them."""
+        label_map = self.options.label_map or {}
+        return tuple(dict.fromkeys(each for name in self.classes for each in several(label_map.get(name, name))))
+
+    def target_of(self, outputs: Sequence[object]) -> type[Target]:
         """A model with other outputs is not held to several labels that were only guessed."""
-        is_foreign = self.labels_are_a_guess and all(ClassNames(self.classes).find(each) is None for each in outputs)
+        known = ClassNames(self.classes)
+        is_foreign = self.labels_are_a_guess and len(outputs) > 0 and all(known.find(each) is None for each in outputs)
         return OneOf if self.schema.target is ManyOf and is_foreign else self.schema.target
 
 
@@ -38,6 +46,11 @@ class Scorer(ABC):
     classes: tuple[str, ...]
     # False if its logits only mark the predicted class, and so cannot rank rows.
     ranks = True
+    # With several labels a row, the probability over which each is called. There its logit is 0.
+    thresholds: np.ndarray | float = 0.5
+    sigmoids: "Sigmoids | None" = None
+    # What its probabilities are of.
+    target: type[Target] = OneOf
 
     @abstractmethod
     def logits(self, data: Examples) -> np.ndarray:
@@ -56,19 +69,12 @@ class Scorer(ABC):
 
     def for_tests(self, options: DataOptions) -> DataOptions:
         """The options by which to match labels to its classes."""
-        return options
+        return self.sigmoids.for_tests(options) if self.sigmoids else options
 
 
 class Model(Scorer):
     """It can also be asked about inputs that are in no file and have no label."""
 
-    sigmoids: "Sigmoids | None" = None
-    # What its probabilities are of.
-    target: type[Target] = OneOf
-
     @abstractmethod
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
         """A column for each of its classes."""
-
-    def for_tests(self, options: DataOptions) -> DataOptions:
-        return self.sigmoids.for_tests(options) if self.sigmoids else options

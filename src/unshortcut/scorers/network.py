@@ -17,7 +17,7 @@ from unshortcut.models.devices import choose_device
 from unshortcut.models.encoded import predict_logits
 from unshortcut.runs.folder import RunFolder
 from unshortcut.scorers.base import Model, Task
-from unshortcut.scorers.sigmoids import Sigmoids, are_sigmoids
+from unshortcut.scorers.sigmoids import Sigmoids, are_sigmoids, thresholds_in_bias, with_thresholds_undone
 from unshortcut.targets import Choice, ManyOf, OneOf, Target
 
 
@@ -57,6 +57,8 @@ class Network(Model):
         self.target = target
         self.classifier, self.device, self.title, self.sigmoids = classifier, device, title, sigmoids
         self.classes = sigmoids.classes if sigmoids else tuple(classifier.classes)
+        if target is ManyOf:
+            self.thresholds = thresholds_in_bias(classifier.config, self.classes)
 
     def logits(self, data: Examples) -> np.ndarray:
         with _naming_the_row(data):
@@ -69,6 +71,8 @@ class Network(Model):
         logits = predict_logits(self.classifier.trainable, encoded, self.device, self.title)
         if not np.isfinite(logits).all():
             raise InputError(f"{self.classifier.choice.name} returned NaN. Its weights may be damaged.")
+        if self.target is ManyOf:
+            return pd.DataFrame(with_thresholds_undone(logits, self.thresholds), columns=self.classes)
         if self.target is Choice:
             self.classes = LETTERS[: logits.shape[1]]
         return pd.DataFrame(self.target.probabilities(self._by_class(logits).astype(float)), columns=self.classes)

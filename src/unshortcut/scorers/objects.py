@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from unshortcut import ambient
@@ -38,11 +39,14 @@ def name_of(model: Any) -> str:
 def as_function(source: Any, task: Task) -> Function:
     model, name = _imported(str(source)) if isinstance(source, str | Path) else source, name_of(source)
     if hasattr(model, "postprocess") and hasattr(model, "task"):
-        if model.task not in ("text-classification", "sentiment-analysis", "image-classification"):
-            raise InputError(f"{name} is a pipeline for {model.task}. Give a classifier, or wrap it in a function.")
+        from transformers import ImageClassificationPipeline, TextClassificationPipeline
+
+        # Not by its `task`, which is empty if it was built directly.
+        if not isinstance(model, TextClassificationPipeline | ImageClassificationPipeline):
+            raise InputError(f"{name} is a {type(model).__name__}. Give a classifier, or wrap it in a function.")
         if task.schema.layout.choices:
             raise InputError(f"To score choices, give the name or folder of {name} rather than a pipeline.")
-        return Function(partial(_of_pipeline, model), name, task, gives_sigmoids=are_sigmoids(name, model.model.config))
+        return Function(partial(_of_pipeline, model), name, task, config=model.model.config)
     if hasattr(model, "predict") and not callable(model):
         return Function(partial(_of_estimator, model), name, task)
     if not callable(model):
@@ -74,19 +78,30 @@ def _imported(source: str) -> Any:
 def _of_estimator(estimator: Any, inputs: pd.DataFrame) -> Any:
     """One that was fitted on a DataFrame gets one. A text vectoriser gets the texts."""
     given = inputs if hasattr(estimator, "feature_names_in_") or inputs.shape[1] > 1 else inputs.iloc[:, 0]
-    if hasattr(estimator, "predict_proba"):
-        return pd.DataFrame(estimator.predict_proba(given), columns=getattr(estimator, "classes_", None))
-    return estimator.predict(given)
+    if not hasattr(estimator, "predict_proba"):
+        return estimator.predict(given)
+    found, classes = estimator.predict_proba(given), getattr(estimator, "classes_", None)
+    if not isinstance(found, list) or classes is None:
+        return pd.DataFrame(found, columns=classes)
+    # An array for each label. It has one column if that label was the same in all the training rows.
+    if any(not set(own) <= {0, 1} for own in classes):
+        raise InputError(f"{name_of(estimator)} has several outputs that are not a yes or no. Wrap it in a function.")
+    return np.column_stack([each[:, own == 1].sum(axis=1) for each, own in zip(found, classes, strict=True)])
 
 
 def _of_pipeline(pipeline: Any, inputs: pd.DataFrame) -> pd.DataFrame:
     from unshortcut.models.pairs import as_pair
+    from unshortcut.models.text import longest_input
 
     rows = list(zip(*as_pair(pipeline.tokenizer, [inputs[column].tolist() for column in inputs]), strict=True))
     given = [row[0] if len(row) == 1 else {"text": row[0], "text_pair": row[1]} for row in rows]
-    options = {"truncation": True} if pipeline.tokenizer else {}
-    can_pad = not pipeline.tokenizer or pipeline.tokenizer.pad_token is not None
-    config = pipeline.model.config
+    config, tokenizer = pipeline.model.config, pipeline.tokenizer
+    options, can_pad = {}, True
+    if tokenizer is not None:
+        options = {"truncation": True, "max_length": longest_input(pipeline.model, tokenizer)}
+        # A decoder finds a row's end by the config's pad id, and padding on the left would shift the positions.
+        pad_id = getattr(config.get_text_config(), "pad_token_id", None)
+        can_pad = pad_id is not None and pad_id == tokenizer.pad_token_id and tokenizer.padding_side == "right"
     found = pipeline(
         given,
         top_k=config.num_labels,

@@ -1,7 +1,7 @@
 """What a run adds to a table. Generators and captioners have their own."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -20,13 +20,17 @@ from unshortcut.labelled.gathering import layout_in, read_inputs, with_choices_a
 from unshortcut.models import onnx, saved_classifier
 from unshortcut.models.classifier import Classifier, Inputs
 from unshortcut.models.devices import check_precision, choose_device
-from unshortcut.models.encoded import Encoded, predict_logits
+from unshortcut.models.encoded import predict_logits
 from unshortcut.options import PredictOptions
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
+from unshortcut.scorers.agreement import Agreement
+from unshortcut.scorers.sigmoids import probabilities_of_run
 from unshortcut.scorers.threshold import Threshold
 from unshortcut.targets import Choice, OneOf
 from unshortcut.targets.choice import ABSENT
+
+_ROWS_TO_CHECK = 256
 
 
 class Predictor(ABC):
@@ -52,13 +56,16 @@ class LabelPredictor(Predictor):
             raise InputError("--threshold needs one class for each row. Here, compare the probabilities yourself.")
         self.threshold = None if options.threshold is None else Threshold.parse(options.threshold, classes)
         self.classifier = saved_classifier(folder.exported_model, self.manifest.schema.modality)
-        self._logits = _in_precision(self.classifier, options, self.device)
+        self.target = self.manifest.schema.target.of(classes)
+        self._int8 = _int8_session(self.classifier, options) if options.precision == "int8" else None
+        self._is_checked = False
+        if self._int8 is None:
+            check_precision(options.precision, self.device)
 
     def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
-        schema = self.manifest.schema
-        target = schema.target.of(self.manifest.classes)
+        schema, target = self.manifest.schema, self.target
         logits = self._logits_of(read_inputs(table, schema))
-        probabilities = target.probabilities(logits)
+        probabilities = probabilities_of_run(logits, target, self.classifier.config)
         decisions = target.decisions(self.threshold.applied(probabilities) if self.threshold else logits)
         added = {f"probability_{name}": column for name, column in zip(target.classes, probabilities.T, strict=True)}
         return with_columns(frame, {"prediction": target.written(decisions), **added})
@@ -66,7 +73,16 @@ class LabelPredictor(Predictor):
     def _logits_of(self, inputs: Inputs) -> np.ndarray:
         encoded = self.classifier.encode(inputs, self.device, keep=False)
         self.truncated += encoded.truncated
-        return self._logits(encoded).astype(np.float64)
+        if self._int8 is None:
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.options.precision == "bf16"):
+                return predict_logits(self.classifier.trainable, encoded, self.device).astype(np.float64)
+        if not self._is_checked:
+            # Through all of these rows, since a file may be sorted.
+            step = math.ceil(len(encoded) / _ROWS_TO_CHECK)
+            agreement = Agreement.of(self.classifier, self._int8, [cells[::step] for cells in inputs], self.target)
+            agreement.judge(int8=True, remedy="predict without --precision int8")
+            self._is_checked = True
+        return self._int8.logits(encoded).astype(np.float64)
 
 
 class ChoicePredictor(LabelPredictor):
@@ -94,15 +110,9 @@ class ChoicePredictor(LabelPredictor):
         return with_columns(frame, added)
 
 
-def _in_precision(
-    classifier: Classifier, options: PredictOptions, device: torch.device
-) -> Callable[[Encoded], np.ndarray]:
-    if options.precision != "int8":
-        check_precision(options.precision, device)
-        autocast = torch.autocast(device.type, torch.bfloat16, enabled=options.precision == "bf16")
-        return autocast(partial(predict_logits, classifier.trainable, device=device))
+def _int8_session(classifier: Classifier, options: PredictOptions) -> onnx.Session:
     if options.device not in ("auto", "cpu"):
         raise InputError(f"--precision int8 runs on the CPU. With --device {options.device}, use --precision bf16.")
     onnx.check_installed()
     entry = cache.entry("onnx", classifier.digest())
-    return onnx.Session(cache.cached_folder(entry, partial(onnx.write, classifier, int8=True))).logits
+    return onnx.Session(cache.cached_folder(entry, partial(onnx.write, classifier, int8=True)))

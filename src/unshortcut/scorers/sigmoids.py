@@ -1,9 +1,11 @@
 """Reading classes from outputs that are each a yes or no of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from unshortcut.console import note
 from unshortcut.data.labels import ClassNames, negated_class
@@ -11,6 +13,7 @@ from unshortcut.errors import InputError, listed
 from unshortcut.flags import several
 from unshortcut.options import DataOptions
 from unshortcut.scorers.base import Task
+from unshortcut.targets import ManyOf, Target
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,23 @@ def are_sigmoids(name: str, config: Any) -> bool:
             "and give that."
         )
     return config.problem_type == "multi_label_classification" or config.num_labels == 1
+
+
+def thresholds_in_bias(config: Any, labels: Sequence[str]) -> np.ndarray:
+    """Training subtracts each label's threshold from its bias, so that any server calls it from a logit of 0."""
+    stored = getattr(config, "thresholds_in_bias", {})
+    return np.array([stored.get(label, 0.5) for label in labels])
+
+
+def with_thresholds_undone(logits: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
+    """Each label's probability, from logits that are 0 at its threshold."""
+    return expit(logits + logit(thresholds))
+
+
+def probabilities_of_run(logits: np.ndarray, target: Target, config: Any) -> np.ndarray:
+    if isinstance(target, ManyOf):
+        return with_thresholds_undone(logits, thresholds_in_bias(config, target.classes))
+    return target.probabilities(logits)
 
 
 def _outputs_for(label: str, outputs: tuple[str, ...], task: Task) -> list[int]:

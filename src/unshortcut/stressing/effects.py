@@ -39,6 +39,7 @@ class Pairs:
     replaced: Sequence[str]
     right: np.ndarray | None = None
     by_label: bool = False
+    thresholds: np.ndarray | float = 0.5
     only_gains: bool = False
     has_one_right_answer: bool = False
 
@@ -56,12 +57,12 @@ class Pairs:
 
     def answer(self, probabilities: np.ndarray) -> str:
         if self.by_label:
-            return ", ".join(compress(self.classes, probabilities > 0.5)) or "(none)"
+            return ", ".join(compress(self.classes, probabilities > self.thresholds)) or "(none)"
         return self.classes[probabilities.argmax()]
 
     def _differs(self, other: np.ndarray) -> np.ndarray:
         if self.by_label:
-            return ((other > 0.5) != (self.before > 0.5)).any(axis=1)
+            return ((other > self.thresholds) != (self.before > self.thresholds)).any(axis=1)
         top = other.argmax(axis=1)
         differs = top != self.before.argmax(axis=1)
         return differs & (top == 0) if self.only_gains else differs

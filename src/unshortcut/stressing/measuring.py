@@ -82,7 +82,7 @@ def _pairs(trial: Trial, sample: Sample, asker: Asker, right: Mapping[str, pd.Da
         if (target := asker.models[name].target) is Choice:
             pairs[name] = compared(pairs[name], sources, edited.rows, may_harm=trial.may_harm)
         elif target is ManyOf:
-            pairs[name] = replace(pairs[name], by_label=True)
+            pairs[name] = replace(pairs[name], by_label=True, thresholds=asker.models[name].thresholds)
     return pairs
 
 

@@ -1,6 +1,5 @@
 """The file of edited rows for a model that runs elsewhere: writing it, and reading it back with the answers."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -22,12 +21,13 @@ from unshortcut.edits.base import Edited, Row, row_key
 from unshortcut.errors import InputError, listed
 from unshortcut.files import atomic
 from unshortcut.flags import check_choice, several
-from unshortcut.labelled import predictions
 from unshortcut.labelled.columns import choose_columns
 from unshortcut.labelled.gathering import matched
 from unshortcut.options import DataOptions
-from unshortcut.scorers.answers import Answering
+from unshortcut.scorers import answers
+from unshortcut.scorers.answers import Answers
 from unshortcut.scorers.base import Task
+from unshortcut.scorers.reader import Answering
 from unshortcut.stressing.sample import Sample
 from unshortcut.stressing.trials import Trial
 
@@ -36,7 +36,6 @@ _OWN = ("edit_role", "edit_source", "edit_name", "edit_expects", "edit_pair", "e
 _ROLE, _SOURCE, _NAME, _EXPECTS, _PAIR, _VALUE, _REPLACED = _OWN
 # Under its own name, a label such as `score` would be taken for the answers, or be overwritten by them.
 _LABEL = "edit_label"
-_SCORE = re.compile(r"score|probability|proba|prob")
 _LINES_AT_ONCE = 256
 _AS_WRITTEN = "Give the file as `unshortcut edit` wrote it, with the answers added."
 
@@ -109,18 +108,10 @@ def _storable(cell: Any, path: Path) -> Any:
 class Scored(Answering):
     """The answers in the file, for the inputs in the file."""
 
-    def __init__(self, lines: Sample, columns: dict[str, str], task: Task) -> None:
+    def __init__(self, lines: Sample, found: Answers, task: Task) -> None:
         super().__init__(lines.table.name, task)
-        table = lines.table
-        texts = pd.DataFrame({name: _texts(table, column) for name, column in columns.items()}, dtype=object)
-        answers = texts.where(texts != "")
-        if list(columns) != ["prediction"]:
-            numbers = texts.apply(_numbers)
-            if (odd := (numbers.isna() & answers.notna()).any(axis="columns")).any():
-                at = odd.argmax()
-                raise InputError(f"{table.locate(at)}: {listed(texts.iloc[at])} must be probabilities, from 0 to 1.")
-            answers = numbers.astype(float)
-        self._answers = self.read(answers, lines.pool, lambda position: f"{table.unit} {table.frame.index[position]}")
+        choices = lines.pool[CHOICES].tolist() if task.schema.layout.choices else []
+        self._answers = self.read_all(found, lines.table, choices)
         self._places = {row_key(row): at for at, row in enumerate(lines.rows)}
 
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
@@ -131,12 +122,13 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
     table = read_table(source).renamed(options.rename or {}).with_pictures_in(options.images)
     table.check_has(_OWN[:-2], f"{_AS_WRITTEN} Or give a model and its data, as in `stress MODEL DATA`.")
     table = table.renamed({name: name for name in _OWN})
+    is_predicted = _label_is_predicted(table)
     if label := names.find_column(_LABEL, table.columns):
         labels = [label]
     else:
-        labels = [column for column in table.columns if _is_label(column, options)]
-    answers = _answer_columns(table, labels)
-    others = [column for column in table.columns if column not in (*_OWN, *answers.values())]
+        labels = [] if is_predicted else [column for column in table.columns if _is_label(column, options)]
+    found = _answers(table, labels, label_is_predicted=is_predicted)
+    others = [column for column in table.columns if column not in (*_OWN, *found.columns)]
     inputs = several(options.inputs) or _written_inputs(table, [each for each in others if each not in labels])
     named = replace(options, inputs=inputs, label=label or options.label, chosen=None, rejected=None, choices=None)
     if CHOICES in inputs and as_lists(table.frame[CHOICES].tolist()):
@@ -159,7 +151,7 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
     rows, positions = [lines.rows[at] for at in originals.index], originals[_SOURCE].to_numpy(dtype=int)
     sample = Sample(replace(table, frame=table.frame.iloc[originals.index]), schema, rows, positions, options)
     trials = [_trial(name, each, lines, sample) for name, each in new.groupby(_NAME, sort=False)]
-    return sample, trials, Scored(lines, answers, sample.task)
+    return sample, trials, Scored(lines, found, sample.task)
 
 
 def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial:
@@ -179,30 +171,43 @@ def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial
     return Trial(name, expects, "named", True, Edited(rows, sources, values, replaced, harmless))
 
 
-def _answer_columns(table: Table, labels: list[str]) -> dict[str, str]:
-    """By the name that each has as a model's output."""
+def _answers(table: Table, labels: list[str], *, label_is_predicted: bool) -> Answers:
     classes = sorted(set(_texts(table, labels[0])) - {""}) if labels else []
-    unlabelled = [column for column in table.columns if column not in labels]
+
+    def among(columns: list[str]) -> Answers | None:
+        part = replace(table, frame=table.frame[columns])
+        of_choices = answers.of_choices_in(part) if CHOICES in table.columns else None
+        has_pair = label_is_predicted and answers.has_label_and_score(part)
+        return of_choices or answers.in_table(part, classes, label_is_predicted=has_pair)
+
     # An input may be called `prediction` too, so the columns that were added at the end come first.
-    added = unlabelled[unlabelled.index(_ROLE) :]
-    found = _answers_among(added, table, classes) or _answers_among(unlabelled, table, classes)
-    if not found:
+    unlabelled = [column for column in table.columns if column not in labels]
+    found = among(unlabelled[unlabelled.index(_ROLE) :]) or among(unlabelled)
+    if found is None:
         raise InputError(
             f"{table.name} has no answers yet. Add a `prediction` column, a probability_CLASS column for each class, "
             f"or one `score`. Its columns are {listed(table.columns, 30)}."
         )
-    note(f"{table.name}: the answers are read from {listed(found.values())}.")
+    is_lone_score = found.picks is None and [names.column_key(column) for column in found.columns] == ["score"]
+    if is_lone_score and len(classes) > 1 and (_numbers(table.frame[found.columns[0]].astype(str)) >= 0.5).all():
+        raise InputError(
+            f"No `score` in {table.name} is under 0.5, so it may be the confidence in each row's own label. "
+            "Add that label as `prediction`. If the score is one class's probability, call it probability_CLASS."
+        )
+    note(f"{table.name}: the answers are read from {listed(found.columns)}.")
     return found
 
 
-def _answers_among(columns: list[str], table: Table, classes: list[str]) -> dict[str, str]:
-    if CHOICES in table.columns and (scores_of_choices := names.find_column("scores", columns)):
-        return {"prediction": scores_of_choices}
-    table = replace(table, frame=table.frame[columns])
-    by_class, predicted = predictions.probability_columns(table, classes), predictions.prediction_column(table)
-    scores = {column: column for column in columns if _SCORE.fullmatch(names.column_key(column))}
-    # Beside a predicted label, a lone score is usually the confidence in that label, whichever it is.
-    return by_class if len(by_class) > 1 else {"prediction": predicted} if predicted else by_class or scores
+def _label_is_predicted(table: Table) -> bool:
+    """`edit` writes the true label before its own columns, and the same one on all lines of a row."""
+    if not answers.has_label_and_score(table):
+        return False
+    label = table.column("label")
+    is_in_order = next(column for column in table.columns if column in _OWN) == _ROLE
+    was_added = is_in_order and table.columns.index(label) > table.columns.index(_ROLE)
+    return was_added or bool(
+        pd.Series(_texts(table, label)).groupby(np.array(_texts(table, _SOURCE))).nunique().max() > 1
+    )
 
 
 def _written_inputs(table: Table, unlabelled: list[str]) -> list[str]:
