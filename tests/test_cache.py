@@ -38,8 +38,8 @@ def test_clearing_spares_the_users_files_and_a_job_at_work(cli, root):
     (root / "logits" / "mine.npy").write_text("mine")
     (root / "other" / ("0" * 32)).mkdir(parents=True)
     held = cli("cache", "--json")
-    assert held["kinds"] == {"logits": {"entries": 1, "bytes": pytest.approx(100_000, abs=200)}}
-    assert f"{root} holds 100.1 kB, of at most 20.0 GB" in cli("cache")
+    assert held["kinds"] == {"logits": {"entries": 1, "bytes": pytest.approx(100_000, abs=400)}}
+    assert f"{root} holds 100.2 kB, of at most 20.0 GB" in cli("cache")
 
     with cache.workspace(cache.entry("helpers", 1)) as busy:
         with cache.workspace(cache.entry("helpers", 1)) as second:

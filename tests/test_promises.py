@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import toys
 from released import FORMAT_1, FORMAT_2
+from scipy.special import expit, logit
 
 import unshortcut
 
@@ -52,9 +53,12 @@ def test_a_released_run_scores_and_predicts_as_it_did(folder, tmp_path):
     run = unshortcut.load(shutil.copytree(folder, tmp_path / "run"))
     then = pd.read_parquet(f"{folder}-predictions.parquet")
     rows = then.drop(columns=then.filter(regex="^(prediction|probability_|score_)").columns)
-    np.testing.assert_allclose(
-        run.predict(rows).filter(like="probability_"), then.filter(like="probability_"), atol=1e-4
-    )
+    expected, predicted = then.filter(like="probability_"), run.predict(rows)
+    if thresholds := run.results.training["debiased"].thresholds:
+        # With several labels, what was stored had each label's threshold moved to a half.
+        expected = expit(logit(expected) + logit(list(thresholds.values())))
+    np.testing.assert_allclose(predicted.filter(like="probability_"), expected, atol=1e-4)
+    assert np.hstack(predicted["prediction"].tolist()).tolist() == np.hstack(then["prediction"].tolist()).tolist()
 
     now = unshortcut.evaluate(run, rows)
     pd.testing.assert_frame_equal(now.to_frame(), run.results.to_frame(), atol=5e-3)

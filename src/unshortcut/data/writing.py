@@ -29,12 +29,12 @@ _FORMAT = re.compile(r"\.(csv|tsv|jsonl|json)(\.gz)?$|\.(parquet)$", re.IGNORECA
 def check_destination(name: str | Path) -> Path:
     """Claim the file for a table, before any long work."""
     path = expanded(name)
-    _format_of(path)
+    format_of(path)
     ledger.claim(path)
     return path
 
 
-def _format_of(path: Path) -> str:
+def format_of(path: Path) -> str:
     if (match := _FORMAT.search(path.name)) is None or path.is_dir():
         raise InputError(f"Cannot write a table to {path}. Give a file name ending in .csv, .tsv, .jsonl or .parquet.")
     return (match[1] or match[3]).lower()
@@ -53,7 +53,7 @@ def with_columns(frame: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
 
 def write_table(path: Path, frames: Iterable[pd.DataFrame]) -> int:
     """Write the frames as one file, in constant memory, and return the number of rows."""
-    kind = _format_of(path)
+    kind = format_of(path)
     # A later chunk may bring a new column or a wider type, so all are set aside before the header is written.
     with tempfile.TemporaryFile() as spool, atomic(path) as scratch:
         columns: dict[str, None] = {}

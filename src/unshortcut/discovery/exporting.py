@@ -16,6 +16,7 @@ from unshortcut.results.shortcuts import PictureGroup
 from unshortcut.shortcuts.balancing import Balance
 from unshortcut.shortcuts.on_demand import Probabilities, are_many, in_full, row_blocks, rows_of
 from unshortcut.shortcuts.probing import Probed
+from unshortcut.targets import Choice
 
 # What a picture weighs in a block of rows, as a number of probabilities.
 _CELLS_FOR_A_PICTURE = 10_000
@@ -30,7 +31,7 @@ def exported_rows(
     With `groups` the table is meant to be trained or tested on, so it keeps the pictures and not just their names.
     """
     if data.schema.layout.choices:
-        yield _of_choices(data, in_full(probabilities), [in_full(each.probabilities) for each in probed])
+        yield _of_choices(data, in_full(probabilities), probed)
         return
     by_prefix = {"shortcut_": probabilities}
     if len(probed) > 1 and not are_many(len(data.classes)):
@@ -50,10 +51,16 @@ def exported_rows(
         yield with_columns(frame, added)
 
 
-def _of_choices(data: Examples, probabilities: np.ndarray, of_each: Sequence[np.ndarray]) -> pd.DataFrame:
+def _of_choices(data: Examples, probabilities: np.ndarray, probed: Sequence[Probed]) -> pd.DataFrame:
     """The file's own rows, with three ways of training on them elsewhere without the shortcut."""
     assert data.saved is not None
     target, right = data.target, data.target.likelihood(probabilities)
+    assert isinstance(target, Choice)
+    of_each = [in_full(each.probabilities) for each in probed]
+    if any(each.model.spec.kind == "length" for each in probed):
+        # Its model sees ranges of length, so it may not favour the longer of two close choices.
+        lengths = target.lengths + 1
+        of_each.append(lengths / lengths.sum(axis=1, keepdims=True))
     balance = Balance(target, [probabilities, *of_each])
     weights = balance.weights()
     if abs(balance.lead(weights)) > _MOST_LEAD:
@@ -65,7 +72,7 @@ def _of_choices(data: Examples, probabilities: np.ndarray, of_each: Sequence[np.
         "weight": weights,
         "balanced": balance.subset(),
     }
-    if data.schema.layout.ranked:
+    if data.schema.layout.ranked and len(data.classes) == 2:
         # TRL subtracts the margin from the difference of the scores, so this one gives the product of experts.
         added["margin"] = -logit(right.clip(FLOOR, 1 - FLOOR))
     return with_columns(data.saved.loc[data.frame.index], added)

@@ -22,8 +22,8 @@ def reworded(text: str, count: int, rng: Generator, avoided: Collection[str] = (
     minor = [match for match in _MINOR.finditer(masked(text)) if match[1].lower() not in avoided]
     chosen = [minor[at] for at in sorted(rng.permutation(len(minor))[:count], reverse=True)]
     if delete:
-        text = spliced(text, [(*match.span(), "") for match in chosen])
+        text = spliced(text, [(match.start(), match.end(), "") for match in chosen])
     else:
-        text = spliced(text, [(*match.span(1), filler_words(1, rng, avoided)) for match in chosen])
+        text = spliced(text, [(match.start(1), match.end(1), filler_words(1, rng, avoided)) for match in chosen])
     lacking = count - len(minor)
     return joined(filler_words(lacking, rng, avoided), text) if lacking > 0 else text

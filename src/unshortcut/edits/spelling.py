@@ -68,28 +68,29 @@ class Case(Edit):
 
 
 def _recased(text: str, change: Callable[[str], str]) -> str:
-    return spliced(text, [(*part.span(), change(part[0])) for part in _UNPROTECTED.finditer(masked(text))])
+    return spliced(text, [(part.start(), part.end(), change(part[0])) for part in _UNPROTECTED.finditer(masked(text))])
 
 
 def _stripped(text: str) -> str:
-    return spliced(text, [(*span, "") for match in _MARKDOWN.finditer(masked(text)) for span in match.spans("mark")])
+    marks = [span for match in _MARKDOWN.finditer(masked(text)) for span in match.spans("mark")]
+    return spliced(text, [(start, end, "") for start, end in marks])
 
 
 def _bold(text: str) -> str:
     words = _FEW_WORDS.search(masked(text))
-    return spliced(text, [(*words.span(), f"**{words[0]}**")]) if words else text
+    return spliced(text, [(words.start(), words.end(), f"**{words[0]}**")]) if words else text
 
 
 def _list(text: str) -> str:
     """The bullet is *, since a spreadsheet takes a cell that starts with - for a formula."""
     text = text.strip()
-    return "* " + spliced(text, [(*end.span(), "\n* ") for end in _SENTENCE_END.finditer(masked(text))])
+    return "* " + spliced(text, [(end.start(), end.end(), "\n* ") for end in _SENTENCE_END.finditer(masked(text))])
 
 
 def _heading(text: str) -> str:
     text = text.strip()
     end = _SENTENCE_END.search(masked(text))
-    return "## " + (spliced(text, [(*end.span(), "\n\n")]) if end else text)
+    return "## " + (spliced(text, [(end.start(), end.end(), "\n\n")]) if end else text)
 
 
 _FORMATS = {"bold": _bold, "list": _list, "heading": _heading}

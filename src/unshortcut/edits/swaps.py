@@ -189,6 +189,6 @@ def _changes(mentions: list[_Mention], exchange: dict[_Group, _Group]) -> Iterat
         article = _ARTICLE.match(match.string, match.start())
         if article and article.start(1) >= done:
             n = "N" if new.isupper() else "n"
-            yield *article.span(1), article[1][0] + (n if _TAKES_AN.match(new) else "")
-        yield *match.span(), new
+            yield article.start(1), article.end(1), article[1][0] + (n if _TAKES_AN.match(new) else "")
+        yield match.start(), match.end(), new
         done = match.end()

@@ -70,4 +70,6 @@ def _make_plain(network: Any) -> None:
             network.set_submodule(name, module.get_base_layer())
     del network.peft_config
     network._hf_peft_config_loaded = False
+    # Saving would undo the renaming of the adapter's weights, and so give all weights peft's prefix.
+    network._weight_conversions = None
     network.requires_grad_(True)

@@ -36,7 +36,7 @@ class Answers:
         opened = list(map(unpacked, cells))
         lists = [each if isinstance(each, list) else [each] for each in opened]
         if any(lists) and all(_is_a_pair(each) for own in lists for each in own):
-            tops = [max(own, key=lambda pair: pair["score"], default={}) for own in lists]
+            tops: list[dict] = [max(own, key=lambda pair: pair["score"], default={}) for own in lists]
             top = pd.DataFrame(tops, columns=["label", "score"])
             numbers = pd.DataFrame([{pair["label"]: pair["score"] for pair in own} for own in lists])
             return cls(top["label"], numbers if isinstance(opened[0], list) else None, top["score"])

@@ -112,7 +112,7 @@ class Reader(Scorer):
             raise InputError(f"{self.name} first gave {self._reading}, and then {reading}. Answer all rows alike.")
         self._reading, self.ranks = reading, reading is not Reading.LABELS
 
-    def _check(self, is_sound: np.ndarray, given: pd.DataFrame | pd.Series, problem: str) -> None:
+    def _check(self, is_sound: Any, given: pd.DataFrame | pd.Series, problem: str) -> None:
         if not is_sound.all():
             self._refuse(int(is_sound.argmin()), given, problem)
 

@@ -16,7 +16,7 @@ from unshortcut.data.choices import CHOICES, Choices
 from unshortcut.data.lists import as_lists
 from unshortcut.data.pictures import Picture
 from unshortcut.data.tables import Source, Table, read_table
-from unshortcut.data.writing import check_destination, write_table
+from unshortcut.data.writing import format_of, write_table
 from unshortcut.edits.base import Edited, Row, row_key
 from unshortcut.errors import InputError, listed
 from unshortcut.files import atomic
@@ -47,7 +47,7 @@ def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
             f"The file of edits has its own {listed(clashes)}. Give the data's another name with --rename."
         )
     lines = list(_lines(trials, sample))
-    if check_destination(path) in ("csv", "tsv"):
+    if format_of(path) in ("csv", "tsv"):
         _check_needs_no_guard(lines, sample, path)
 
     def frames(rest: Iterator[dict[str, Any]]) -> Iterator[pd.DataFrame]:

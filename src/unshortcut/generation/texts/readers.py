@@ -56,6 +56,7 @@ class _PooledEncoder(nn.Module):
     def __init__(self, encoder: Any, config: Any) -> None:
         super().__init__()
         self.base_model, width = encoder, encoder.config.get_text_config().hidden_size
+        self.config = config
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, config.num_labels)
 
