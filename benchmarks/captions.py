@@ -11,14 +11,14 @@ from torch.nn.functional import layer_norm
 from transformers import AutoImageProcessor, AutoModel
 
 import unshortcut
-from unshortcut.data.captioned import load_captioned
-from unshortcut.generation.captions.comparison import compare
-from unshortcut.generation.captions.detector import Detector
+from unshortcut.core.results.base import to_plain
+from unshortcut.data.captions import load_captioned
+from unshortcut.generation.captions.critics import Detector
 from unshortcut.generation.captions.model import Captioner
 from unshortcut.generation.captions.rows import caption
+from unshortcut.generation.captions.score import compare
 from unshortcut.generation.decoding import Decoding
-from unshortcut.models.patches import Backbone
-from unshortcut.results.plain import to_plain
+from unshortcut.models.features import Backbone
 
 BACKBONE, SIDE = "facebook/dinov2-small", 126
 ARMS = ("mle --no-negatives", "mle", "implicit", "explicit")

@@ -8,13 +8,12 @@ import torch
 from common import SEEDS, SMALL_RERANKER, main, tested_on, trained
 from headlines import each_model
 
-from unshortcut.console import hidden_progress
-from unshortcut.generation.editing.editor import Editor
-from unshortcut.generation.editing.filler import Filler
+from unshortcut.core.console import hidden_progress
+from unshortcut.core.options import DEFAULT_FILLER, DataOptions
+from unshortcut.generation.editing import Editor, Filler
 from unshortcut.generation.texts.readers import load_reader, read_pairs
 from unshortcut.generation.texts.sifting import NewRows
-from unshortcut.labelled.loading import load_examples
-from unshortcut.options import DEFAULT_FILLER, DataOptions
+from unshortcut.tasks.loading import load_examples
 
 NLI_MODEL, LARGE_NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768", "facebook/bart-large-mnli"
 REAL_ROWS = 3000

@@ -10,7 +10,8 @@ import pandas as pd
 import torch
 from common import SEEDS, TINY_RERANKER, main, scores, tested_on, trained, with_spread
 
-from unshortcut import edits, lexicon
+from unshortcut import edits
+from unshortcut.data import lexicon
 from unshortcut.models import saved_classifier
 from unshortcut.runs.folder import RunFolder
 

@@ -20,14 +20,14 @@ def ours(frame, seconds):
     import numpy as np
     import torch
 
-    from unshortcut.labelled.loading import load_examples
+    from unshortcut.core.options import DataOptions
+    from unshortcut.core.settings import ModelChoice, Schedule
     from unshortcut.models import new_classifier
     from unshortcut.models.encoded import Subset
-    from unshortcut.options import DataOptions
-    from unshortcut.settings import ModelChoice, Schedule
+    from unshortcut.tasks.loading import load_examples
     from unshortcut.training.fit import FitEnvironment, fit
-    from unshortcut.training.hardware import suited
     from unshortcut.training.objective import Objective
+    from unshortcut.training.optimisers import suited
     from unshortcut.training.validation import ByAccuracy
 
     cpu, one_row = torch.device("cpu"), np.arange(1)

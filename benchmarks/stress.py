@@ -141,7 +141,7 @@ def listed(names):
 @contextmanager
 def time_in_the_model(seconds):
     """CPU time within the call that tokenises or decodes some inputs, and runs the network on them."""
-    from unshortcut.scorers.network import Network
+    from unshortcut.models.scorers.network import Network
 
     def timed(network, inputs):
         started = time.process_time()

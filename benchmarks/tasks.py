@@ -72,7 +72,7 @@ def stock_trainer(folders):
     from sklearn.metrics import f1_score
     from sklearn.preprocessing import MultiLabelBinarizer
 
-    from unshortcut.targets import ManyOf
+    from unshortcut.tasks.targets import ManyOf
 
     frames = {name: folders.frame(f"goemotions/{name}") for name in ("train", "dev", "test")}
     binarizer, tokenizer = MultiLabelBinarizer(), transformers.AutoTokenizer.from_pretrained(SMALL_RERANKER)

@@ -16,28 +16,26 @@ from common import MINILM, SMALL_RERANKER, empty_cache, main, timed
 from generators import generator as trained_generator
 
 import unshortcut
-from unshortcut.generation.critic import TextCritic
-from unshortcut.generation.objectives import objective_for
+from unshortcut.core.options import METHODS, DataOptions
+from unshortcut.core.settings import Counterfactual, ModelChoice, Schedule
+from unshortcut.debiasing import find_method
+from unshortcut.debiasing.base import DebiasingProblem
+from unshortcut.debiasing.blend import within_cost
+from unshortcut.debiasing.setup import TrainingSetup
+from unshortcut.generation.objectives import TextCritic, objective_for
 from unshortcut.generation.options import DEFAULT_GENERATOR
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import load_reader
-from unshortcut.labelled.loading import load_examples
-from unshortcut.methods import find_method
-from unshortcut.methods.base import DebiasingProblem
-from unshortcut.methods.blend import within_cost
-from unshortcut.methods.setup import TrainingSetup
-from unshortcut.modalities import Text
 from unshortcut.models import new_classifier
 from unshortcut.models.devices import has_bf16
 from unshortcut.models.encoded import Subset, predict_logits
 from unshortcut.models.speed import faster
-from unshortcut.options import METHODS, DataOptions
 from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import Counterfactual, ModelChoice, Schedule
-from unshortcut.training.batching import Batches
-from unshortcut.training.fit import FitEnvironment, fit
-from unshortcut.training.hardware import suited
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.loading import load_examples
+from unshortcut.training.fit import Batches, FitEnvironment, fit
 from unshortcut.training.objective import Objective
+from unshortcut.training.optimisers import suited
 from unshortcut.training.validation import ByAccuracy
 
 CPU, BATCH, RATE, TRAINING_ROWS = torch.device("cpu"), 32, 1e-4, 3200

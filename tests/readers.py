@@ -1,13 +1,13 @@
 """Reading a source as a job would."""
 
-from unshortcut import ambient
-from unshortcut.console import collecting_notes
-from unshortcut.labelled.loading import load_examples
-from unshortcut.options import DataOptions
+from unshortcut.core import context
+from unshortcut.core.console import collecting_notes
+from unshortcut.core.options import DataOptions
+from unshortcut.tasks.loading import load_examples
 
 
 def load(source, encoding=None, **reading):
-    with ambient.holding(ambient.encoding, encoding):
+    with context.holding(context.encoding, encoding):
         return load_examples(source, DataOptions(**reading))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import toys
 
 import unshortcut
-from unshortcut.rating.design import COMPARISONS
+from unshortcut.studies.design import COMPARISONS
 
 HOSTILE = "</script><img src=x onerror=\"document.title='ran'\">${x}"
 LABELS = sorted(toys.ENDINGS)

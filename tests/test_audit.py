@@ -193,7 +193,7 @@ def test_the_papers_overlap_model_splits_the_rest_equally(text_model):
 
 
 def test_the_shallow_model_never_predicts_its_own_rows(tickets, text_model, monkeypatch):
-    from unshortcut.shortcuts.shallow import Shallow
+    from unshortcut.shortcuts.kinds.shallow import Shallow
 
     trained_on, predicted = {}, []
     train, predict = Shallow._trained, Shallow._probabilities

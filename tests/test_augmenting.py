@@ -12,14 +12,14 @@ from released import FORMAT_1
 from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer, pipeline
 
 import unshortcut
-from unshortcut.generation.editing import editor, wording
-from unshortcut.generation.editing.filler import Filler
+from unshortcut.core.options import DataOptions
+from unshortcut.generation import editing
+from unshortcut.generation.editing import Filler
 from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.jobs.augmenting import _WithNewRows
-from unshortcut.labelled.loading import load_examples
-from unshortcut.modalities import Text
-from unshortcut.options import DataOptions
-from unshortcut.targets import OneOf
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.targets import OneOf
 
 CPU = torch.device("cpu")
 
@@ -76,7 +76,7 @@ def run(tmp_path_factory, model, filler):
         ).reshape(-1, 2)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(editor, "read_pairs", truth)
+        patch.setattr(editing, "read_pairs", truth)
         folder = tmp_path_factory.mktemp("augmented")
         brief = {"model": model, "filler": filler, "epochs": 1, "shortcuts": "only:claim", "tests": claims(40, 1)}
         unshortcut.train(claims(160), valid=claims(20, 2), augment="evidence", out=folder, **brief)
@@ -97,15 +97,15 @@ def run(tmp_path_factory, model, filler):
     ],
 )
 def test_a_merge_writes_the_missing_phrases_where_they_belong(kept, text, merged):
-    assert wording.merged(kept, text) == merged
+    assert editing.merged(kept, text) == merged
 
 
 def test_shared_words_are_found_replaced_and_masked_in_all_their_forms():
     text = "Two dogs chase a dog, in 1 field."
-    assert wording.shared("The two dogs are chasing in 1 park", text) == ["two", "dog", "chas", "1"]
-    assert wording.replaced(text, "dog", "cat") == "Two cat chase a cat, in 1 field."
-    assert wording.replaced(text, "two", "") == "dogs chase a dog, in 1 field."
-    assert wording.masked("a b c d e f g dogs, h i j k l m", "dog", "_") == "b c d e f g _, h i j k l "
+    assert editing.shared("The two dogs are chasing in 1 park", text) == ["two", "dog", "chas", "1"]
+    assert editing.replaced(text, "dog", "cat") == "Two cat chase a cat, in 1 field."
+    assert editing.replaced(text, "two", "") == "dogs chase a dog, in 1 field."
+    assert editing.masked("a b c d e f g dogs, h i j k l m", "dog", "_") == "b c d e f g _, h i j k l "
 
 
 def test_the_filler_guesses_as_transformers_does(filler, model):

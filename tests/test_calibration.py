@@ -9,8 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from unshortcut.calibration import DirichletCalibrator, TemperatureCalibrator
 from unshortcut.metrics import classwise_ece
-from unshortcut.shortcuts.calibrate import calibrate
-from unshortcut.targets import OneOf
+from unshortcut.shortcuts.calibration import calibrate
+from unshortcut.tasks.targets import OneOf
 
 both = pytest.mark.parametrize("kind", [TemperatureCalibrator, DirichletCalibrator])
 

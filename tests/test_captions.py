@@ -12,8 +12,8 @@ import toys
 from transformers import ResNetConfig, ResNetModel
 
 import unshortcut
-from unshortcut.data.objects import Objects
-from unshortcut.generation.captions.swaps import Swapper
+from unshortcut.data.captions import Objects
+from unshortcut.generation.captions.rows import Swapper
 from unshortcut.metrics.captions import bleu4, bleu_counts, cider_d, rouge_l
 
 OBJECTS = Objects(

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import unshortcut
-from unshortcut.errors import InputError
-from unshortcut.labelled.loading import load_examples
-from unshortcut.options import DataOptions
+from unshortcut.core.errors import InputError
+from unshortcut.core.options import DataOptions
+from unshortcut.tasks.loading import load_examples
 
 ROWS = 24
 PROMPTS = [f"Where did parcel number {n} end up?" for n in range(ROWS)]

@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
+from unshortcut.core.errors import InputError
+from unshortcut.core.options import DataOptions
 from unshortcut.data import made_up
-from unshortcut.errors import InputError
-from unshortcut.labelled.loading import load_examples
-from unshortcut.labelled.splits import link_rows
 from unshortcut.models import tiny
-from unshortcut.options import DataOptions
-from unshortcut.shortcuts.over_choices import conditional_logit
+from unshortcut.shortcuts.choices import conditional_logit
+from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.splits import link_rows
 
 TRAIN, TEST = made_up.replies(400, agreement=0.8, seed=0), made_up.replies(120, agreement=0, seed=1)
 QUICK = {"epochs": 1, "learning_rate": 3e-3, "device": "cpu"}

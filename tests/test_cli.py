@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import unshortcut
-from unshortcut.methods.setup import TrainingSetup
+from unshortcut.debiasing.setup import TrainingSetup
 
 
 def test_help_and_a_text_audit_never_import_torch(tickets, tmp_path):

@@ -9,7 +9,7 @@ from released import FORMAT_1
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import unshortcut
-from unshortcut.options import METHODS
+from unshortcut.core.options import METHODS
 
 SHORTCUTS = {
     "text": """

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from unshortcut import console
+from unshortcut.core import console
 
 
 def test_the_time_left_follows_the_recent_pace(monkeypatch, capsys):

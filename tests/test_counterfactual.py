@@ -11,17 +11,15 @@ import toys
 from torch.nn.functional import cross_entropy
 
 from unshortcut import losses
-from unshortcut.generation.critic import Critic, TextCritic
+from unshortcut.core.settings import Counterfactual, ModelChoice
 from unshortcut.generation.decoding import Decoding, write
-from unshortcut.generation.generator import PADDING, log_likelihood
-from unshortcut.generation.objectives import objective_for
-from unshortcut.generation.sampling import Written, allowed, sample
+from unshortcut.generation.generator import PADDING, Written, allowed, log_likelihood, sample
+from unshortcut.generation.objectives import Critic, TextCritic, objective_for
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import load_reader
 from unshortcut.losses.transport import sinkhorn_plans
 from unshortcut.models.encoded import Features
-from unshortcut.settings import Counterfactual, ModelChoice
-from unshortcut.training.batching import Batches
+from unshortcut.training.fit import Batches
 
 TREATMENTS = torch.tensor([0, 0, 0, 1, 1, 2, 0, 1, 0, 0])
 

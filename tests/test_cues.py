@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import unshortcut
-from unshortcut.shortcuts import dates
+from unshortcut.shortcuts.kinds.metadata import parse, respelled
 
 CHINESE = "那个 这个 我的 手机 椅子 台灯 已经 收到 今天 很快 退出 款式 客服 包装"
 JAPANESE = "この 商品 は が を です ます とても 届き ました キャンプ セール メール 今日"
@@ -108,5 +108,5 @@ def test_dates_in_any_usual_spelling_are_probed_as_dates(spelling):
 
 
 def test_an_offset_after_gmt_keeps_its_sign():
-    spelled = dates.respelled(["mon mar 04 2024 10:00:00 gmt+0100 (central european standard time)"])
-    assert dates.parse(spelled, day_first=False)[0] == pd.Timestamp("2024-03-04 09:00", tz="UTC")
+    spelled = respelled(["mon mar 04 2024 10:00:00 gmt+0100 (central european standard time)"])
+    assert parse(spelled, day_first=False)[0] == pd.Timestamp("2024-03-04 09:00", tz="UTC")

@@ -15,10 +15,11 @@ import unshortcut
 from unshortcut.generation.captions.model import Captioner
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import load_reader
-from unshortcut.modalities import Text
 from unshortcut.models import saved_classifier
-from unshortcut.runs import arrays, cache, checksums
-from unshortcut.runs.saved import saved_result, saved_validation_logits
+from unshortcut.runs import arrays, cache
+from unshortcut.runs.arrays import add, check
+from unshortcut.runs.folder import saved_result, saved_validation_logits
+from unshortcut.tasks.inputs import Text
 from unshortcut.training.validation import KeepBest
 
 RELEASED = Path(__file__).parent / "fixtures" / "format-1"
@@ -162,10 +163,10 @@ def test_every_file_of_tensors_in_a_run_has_a_checksum(run, tmp_path):
     paths = list(shutil.copytree(run.path, tmp_path / "run").rglob("*.safetensors"))
     assert len(paths) >= 3
     for path in paths:
-        checksums.check(path)
+        check(path)
         flip_last_bit(path)
         with pytest.raises(unshortcut.InputError):
-            checksums.check(path)
+            check(path)
 
 
 def test_weights_that_a_user_saves_over_a_runs_own_are_loaded(run, tmp_path):
@@ -179,10 +180,10 @@ def test_weights_that_a_user_saves_over_a_runs_own_are_loaded(run, tmp_path):
 def test_a_checksum_leaves_the_tensors_and_their_metadata(tmp_path):
     path, tensors = tmp_path / "a.safetensors", {"é": torch.randn(3).bfloat16(), "b": torch.arange(5)}
     save_file(tensors, path, {"format": "pt"})
-    checksums.add(path)
+    add(path)
     torch.testing.assert_close(load_file(path), tensors, rtol=0, atol=0)
     with safe_open(path, "pt") as file:
         assert file.metadata()["format"] == "pt"
     path.write_bytes(path.read_bytes().replace(b'"I64"', b'"F64"'))
     with pytest.raises(unshortcut.InputError):
-        checksums.check(path)
+        check(path)

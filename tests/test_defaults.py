@@ -7,12 +7,12 @@ import pytest
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
-from unshortcut.labelled.loading import load_examples
-from unshortcut.modalities import Text
+from unshortcut.core.options import DataOptions
+from unshortcut.core.settings import ModelChoice
 from unshortcut.models import new_classifier
-from unshortcut.options import DataOptions
-from unshortcut.settings import ModelChoice
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.loading import load_examples
 
 
 def test_by_default_part_of_the_shortcut_is_removed_on_the_baselines_own_rows(run):

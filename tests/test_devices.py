@@ -12,13 +12,13 @@ from torch.nn import functional
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, TrainingArguments
 
 import unshortcut
-from unshortcut import losses, processes
+from unshortcut import losses
+from unshortcut.core import processes
+from unshortcut.core.settings import Counterfactual, ModelChoice, Schedule
 from unshortcut.generation.objectives import Implicit
 from unshortcut.generation.texts.model import TextGenerator
-from unshortcut.models.encoded import Features
-from unshortcut.models.heads import HeadAlone
-from unshortcut.settings import Counterfactual, ModelChoice, Schedule
-from unshortcut.targets import OneOf
+from unshortcut.models.encoded import Features, HeadAlone
+from unshortcut.tasks.targets import OneOf
 from unshortcut.training.fit import FitEnvironment, fit
 from unshortcut.training.objective import Objective
 from unshortcut.training.validation import ByAccuracy

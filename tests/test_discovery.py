@@ -9,16 +9,16 @@ from scipy import sparse
 
 import unshortcut
 from unshortcut import InputError, Shortcut
+from unshortcut.core.options import DataOptions
 from unshortcut.data import made_up
-from unshortcut.discovery import themes
-from unshortcut.discovery.linked import links
-from unshortcut.discovery.picture_groups import groups_in
-from unshortcut.discovery.repeated import repeated_phrases
-from unshortcut.labelled.loading import load_examples
-from unshortcut.options import DataOptions
-from unshortcut.report import terminal, terms
-from unshortcut.shortcuts.style import TRAITS, rows_with_traits
-from unshortcut.shortcuts.words import split_columns
+from unshortcut.report import terminal, wording
+from unshortcut.shortcuts.cues import links
+from unshortcut.shortcuts.discovery import themes
+from unshortcut.shortcuts.discovery.picture_groups import groups_in
+from unshortcut.shortcuts.discovery.repeated import repeated_phrases
+from unshortcut.shortcuts.kinds.style import TRAITS, rows_with_traits
+from unshortcut.shortcuts.tokens import split_columns
+from unshortcut.tasks.loading import load_examples
 
 OPINIONS = {"pos": ["great", "lovely", "superb"], "neg": ["awful", "dull", "shoddy"]}
 FILLER = [f"{start}{end}" for start in ("ba", "ko", "mi", "tu", "re", "zo") for end in ("l", "n", "sk", "rt", "m", "x")]
@@ -266,7 +266,7 @@ def test_an_edit_is_proposed_only_where_few_rows_contradict_the_suspect(exceptio
     results = unshortcut.audit(frame, shortcuts="overlap", calibrator="none")
     assert cure in results.command
     assert ("has few: 2 of the 150 rows" in " ".join(results.verdict.summary)) == (exceptions == 2)
-    assert (terms.next_command(results) == results.command) == (exceptions == 2)
+    assert (wording.next_command(results) == results.command) == (exceptions == 2)
 
 
 def test_auto_resumes_with_the_shortcut_that_its_run_was_started_with(cli, flags, tmp_path):

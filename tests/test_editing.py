@@ -10,12 +10,12 @@ from scipy.special import rel_entr
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, TrainingArguments
 
 import unshortcut
+from unshortcut.core.options import DataOptions
 from unshortcut.data import made_up
-from unshortcut.edits.lessons import Lesson
-from unshortcut.labelled.loading import load_examples
-from unshortcut.losses.edits import consistency, unlikelihood
-from unshortcut.methods.editing import WithEdits
-from unshortcut.options import DataOptions
+from unshortcut.debiasing.editing import WithEdits
+from unshortcut.edits.training import TrainingEdit
+from unshortcut.losses.debiasing import consistency, unlikelihood
+from unshortcut.tasks.loading import load_examples
 from unshortcut.training.objective import Objective
 
 SWAP = f"swap:{','.join(footer for own in made_up.FOOTERS.values() for footer in own)}"
@@ -67,7 +67,7 @@ def data():
 def lesson_on(data, spec, rows, step=0):
     """The lesson's own loss for each row, and the rows that it made."""
     network, labels = Listening(), torch.tensor(data.target.labels[rows])
-    objective = WithEdits(Objective(), [Lesson.of(spec, data)], data, network.encode, seed=0)
+    objective = WithEdits(Objective(), [TrainingEdit.of(spec, data)], data, network.encode, seed=0)
     objective.prepare(network, len(data))
     objective.step, inputs = step, {"rows": torch.tensor(rows)}
     losses = objective(network, inputs, labels, torch.tensor(rows)) - objective.main(network, inputs, labels, rows)

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 from unshortcut import InputError, edits
+from unshortcut.core.spec import Shortcut
 from unshortcut.data.choices import Choices
 from unshortcut.data.picture_files import PictureFinder
 from unshortcut.edits.matching import edits_for, shortcut_for
-from unshortcut.modalities import Pictures, Text, WithChoices
-from unshortcut.report.changes import marked
-from unshortcut.spec import Shortcut
+from unshortcut.report.page import marked
+from unshortcut.tasks.inputs import Pictures, Text, WithChoices
 
 
 def applied(spec, *rows, seed=0):

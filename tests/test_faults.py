@@ -17,7 +17,7 @@ from forking import Forked
 from safetensors.torch import load_file
 
 import unshortcut
-from unshortcut.training import sparse
+from unshortcut.training import optimisers
 
 TORCHRUN = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 TORCHRUN += ["--start-method=fork", "--run-path", Path(__file__).with_name("as_if_large.py")]
@@ -91,7 +91,7 @@ def test_a_killed_and_then_interrupted_run_ends_as_an_unbroken_one(cli, fork, co
 
 
 def test_two_processes_give_the_weights_of_one(cli, fork, command, tmp_path, monkeypatch):
-    monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
+    monkeypatch.setattr(optimisers, "_LEAST_ENTRIES", 0)
     command += ["--no-dropout", "--epochs", 2, "--learning-rate", "1e-3", "--edit", "typos+share=0.5"]
     env = {"UNSHORTCUT_CACHE": str(tmp_path / "cache"), "UNSHORTCUT_CHECKPOINT_SECONDS": "0"}
     words = [*TORCHRUN, *command, "--accumulation", 2, "--out", tmp_path / "two"]
@@ -118,7 +118,7 @@ def generating(tmp_path):
 
 
 def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(cli, fork, generating, tmp_path, monkeypatch):
-    monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
+    monkeypatch.setattr(optimisers, "_LEAST_ENTRIES", 0)
     generating += ["--method", "implicit", "--alpha", 30, "--no-dropout", "--max-steps", 3]
     words = [*TORCHRUN, *generating, "--accumulation", 2, "--out", tmp_path / "two"]
     output, errors = fork(*words, module="torch.distributed.run").finish()
@@ -137,16 +137,16 @@ def test_the_wasserstein_term_sees_the_whole_update_however_it_is_divided(cli, f
 
 def test_sparse_updates_resume_exactly(cli, command, tmp_path, monkeypatch):
     command += ["--no-baseline", "--max-steps", 6]
-    monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
+    monkeypatch.setattr(optimisers, "_LEAST_ENTRIES", 0)
     assert cli(*command, "--out", tmp_path / "unbroken")["settings"]["schedule"]["optimizer"] == "sparse-adamw"
-    step, steps = sparse.SparseAdamW.step, count(1)
+    step, steps = optimisers.SparseAdamW.step, count(1)
 
     def interrupted_once(self, closure=None):
         if next(steps) == 3:
             signal.raise_signal(signal.SIGINT)
         return step(self, closure)
 
-    monkeypatch.setattr(sparse.SparseAdamW, "step", interrupted_once)
+    monkeypatch.setattr(optimisers.SparseAdamW, "step", interrupted_once)
     cli(*command, "--out", tmp_path / "broken", code=130)
     assert cli(*command, "--out", tmp_path / "broken")["training"]["debiased"]["resumed_from_step"] == 3
     torch.testing.assert_close(*(weights(tmp_path / run / "model") for run in ("broken", "unbroken")), atol=0, rtol=0)

@@ -13,7 +13,7 @@ from transformers.integrations import integration_utils
 import unshortcut
 from unshortcut.generation.texts import augment as augmenting
 from unshortcut.generation.texts import sifting
-from unshortcut.generation.texts.scores import habit
+from unshortcut.generation.texts.judging import habit
 
 FAST = {"beams": 1, "judged_inputs": 20, "device": "cpu"}
 

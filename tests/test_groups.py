@@ -8,12 +8,12 @@ from sklearn.metrics import roc_auc_score
 
 import unshortcut
 from unshortcut import InputError
+from unshortcut.core.options import DataOptions
 from unshortcut.evaluation import scores
 from unshortcut.evaluation.compare import compare
 from unshortcut.evaluation.groups import find_groups
-from unshortcut.labelled.loading import load_examples
-from unshortcut.options import DataOptions
-from unshortcut.scorers.threshold import Threshold
+from unshortcut.models.scorers.threshold import Threshold
+from unshortcut.tasks.loading import load_examples
 
 
 @pytest.fixture(scope="module")

@@ -13,11 +13,11 @@ from transformers import AutoModelForImageClassification
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 import unshortcut
+from unshortcut.core.options import DataOptions
 from unshortcut.data import limits, made_up
 from unshortcut.data.pictures import Picture
-from unshortcut.labelled.loading import load_examples
-from unshortcut.options import DataOptions
-from unshortcut.shortcuts.bagnet import BagNet
+from unshortcut.shortcuts.kinds.texture import BagNet
+from unshortcut.tasks.loading import load_examples
 
 
 def encoded(image, kind="PNG", **options):

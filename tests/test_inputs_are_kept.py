@@ -10,7 +10,8 @@ import toys
 from released import FORMAT_1
 
 import unshortcut
-from unshortcut import files, ledger
+from unshortcut.core import files
+from unshortcut.core.files import keeping, record_read
 from unshortcut.data import made_up
 
 ROWS = made_up.tickets(90, agreement=0.9, seed=0).rename(columns={"message": "text"})[["text", "label"]]
@@ -110,8 +111,8 @@ def test_one_job_may_replace_what_an_earlier_one_read():
 
 
 def test_a_file_that_was_never_claimed_is_guarded_when_it_is_written():
-    with ledger.keeping():
-        ledger.record_read([Path("a.csv")])
+    with keeping():
+        record_read([Path("a.csv")])
         with pytest.raises(unshortcut.InputError):
             files.write_text(Path("link.csv"), "")
 

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from unshortcut.lexicon import EVERYDAY_ADJECTIVES, FIRST_NAMES, IDENTITIES, identity_terms
+from unshortcut.data.lexicon import EVERYDAY_ADJECTIVES, FIRST_NAMES, IDENTITIES, identity_terms
 
 
 def test_the_flat_list_has_every_form_once():

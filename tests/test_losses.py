@@ -6,7 +6,7 @@ import torch
 import toys
 
 from unshortcut import losses
-from unshortcut.methods import find_method
+from unshortcut.debiasing import find_method
 
 
 @pytest.fixture

@@ -9,14 +9,16 @@ import pytest
 from scipy.special import softmax
 
 import unshortcut
-from unshortcut.labelled.loading import load_examples
+from unshortcut.core.options import DataOptions
 from unshortcut.metrics import classwise_ece
-from unshortcut.options import DataOptions
-from unshortcut.shortcuts import bayes, on_demand, probing
+from unshortcut.shortcuts import probabilities as on_demand
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.calibrate import calibrate
-from unshortcut.shortcuts.summary import summarise
-from unshortcut.targets import OneOf
+from unshortcut.shortcuts.calibration import calibrate
+from unshortcut.shortcuts.fitting import Ensemble, combine, prepare, probe
+from unshortcut.shortcuts.linear import evidence_of_means, fit_means
+from unshortcut.shortcuts.probabilities import summarise
+from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.targets import OneOf
 
 
 def catalogue(classes, rows, seed=0, skewed=False):
@@ -45,9 +47,7 @@ def examples(frame):
 
 
 def probed(data, specs, calibrator="dirichlet"):
-    return [
-        probing.probe(model, data, calibrator, 1) for model in probing.prepare(specs, data, ShortcutConfig.of(data))
-    ]
+    return [probe(model, data, calibrator, 1) for model in prepare(specs, data, ShortcutConfig.of(data))]
 
 
 @pytest.mark.parametrize("skewed", [False, True])
@@ -79,8 +79,8 @@ def test_no_array_of_rows_by_classes_is_made():
 def test_saved_shortcuts_predict_new_rows(tmp_path, calibrator):
     data, new = examples(catalogue(300, 1500)), examples(catalogue(300, 600, seed=1))
     specs = ["column:department", "only:title"][: 1 if calibrator == "none" else 2]
-    probing.combine(probed(data, specs, calibrator), data, calibrator)[0].save(tmp_path / "shortcuts")
-    probabilities = probing.Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(new)
+    combine(probed(data, specs, calibrator), data, calibrator)[0].save(tmp_path / "shortcuts")
+    probabilities = Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(new)
 
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
     in_department = np.arange(300) % 4 == new.target.labels[:, None] % 4
@@ -94,12 +94,10 @@ def test_a_stored_logistic_regression_of_many_classes_predicts_as_it_did(tmp_pat
     data = examples(catalogue(204, 612))
     with monkeypatch.context() as patch:
         patch.setattr(on_demand, "MOST_ORDINARY_CLASSES", 10_000)
-        ensemble = probing.combine(probed(data, ["column:department"]), data, "dirichlet")[0]
+        ensemble = combine(probed(data, ["column:department"]), data, "dirichlet")[0]
         ensemble.save(tmp_path / "shortcuts")
         before = ensemble.predict(data)
-    np.testing.assert_array_equal(
-        probing.Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(data), before
-    )
+    np.testing.assert_array_equal(Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(data), before)
 
 
 def test_debiasing_that_cannot_fit_in_memory_is_refused_at_once(monkeypatch):
@@ -141,6 +139,6 @@ def test_measurements_are_classified_nearly_as_well_as_by_the_true_means():
     rng = np.random.default_rng(0)
     means, labels = 0.9 * rng.normal(size=(300, 8)), np.arange(9000) % 300
     values = means[labels] + 0.45 * rng.normal(size=(9000, 8))
-    evidence = bayes.evidence_of_means(bayes.fit_means(values[:6000], labels[:6000], 300), values[6000:])
+    evidence = evidence_of_means(fit_means(values[:6000], labels[:6000], 300), values[6000:])
     nearest = np.linalg.norm(values[6000:, None] - means, axis=2).argmin(axis=1)
     assert (evidence.argmax(axis=1) == labels[6000:]).mean() > (nearest == labels[6000:]).mean() - 0.05

@@ -12,12 +12,12 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 import unshortcut
+from unshortcut.core.errors import InputError
+from unshortcut.core.options import DataOptions
 from unshortcut.data import made_up
-from unshortcut.errors import InputError
-from unshortcut.labelled.loading import load_examples
-from unshortcut.losses.edits import consistency
-from unshortcut.options import DataOptions
-from unshortcut.targets import ManyOf, OneOf
+from unshortcut.losses.debiasing import consistency
+from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.targets import ManyOf, OneOf
 
 TRAIN, TEST = (made_up.tagged_tickets(rows, agreement=0.8, seed=rows) for rows in (600, 150))
 TOPICS = sorted(made_up.TOPICS)

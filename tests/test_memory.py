@@ -8,10 +8,10 @@ from hypothesis import given, strategies
 from safetensors.torch import load_file
 
 import unshortcut
-from unshortcut.training import parts
-from unshortcut.training.encoded_trainer import EncodedTrainer
+from unshortcut.training import trainer
+from unshortcut.training.fit import EncodedTrainer
 
-MINILM = parts.Footprint(units=27_648, heads=72)
+MINILM = trainer.Footprint(units=27_648, heads=72)
 
 
 @given(strategies.lists(strategies.integers(0, 512), min_size=1, max_size=64))
@@ -19,7 +19,7 @@ def test_every_row_is_in_one_part_and_every_part_fits(lengths):
     lengths = np.array(lengths)
     divided = MINILM.divide(lengths)
     assert sorted(np.concatenate(divided)) == list(range(len(lengths)))
-    assert all(len(part) * MINILM.of_rows(lengths[part]).max() <= parts._MOST_BYTES for part in divided)
+    assert all(len(part) * MINILM.of_rows(lengths[part]).max() <= trainer._MOST_BYTES for part in divided)
 
 
 def test_a_long_row_does_not_pad_the_others_and_similar_ones_stay_together():
@@ -65,7 +65,7 @@ def test_small_parts_keep_far_less_and_give_the_same_weights(train, request, tmp
 
     monkeypatch.setattr(EncodedTrainer, "compute_loss", counting)
     whole, kept_when_whole = run("whole")
-    monkeypatch.setattr(parts, "_MOST_BYTES", 2e5)
+    monkeypatch.setattr(trainer, "_MOST_BYTES", 2e5)
     divided, kept_when_divided = run("divided")
 
     assert kept_when_divided < kept_when_whole / 3

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
-from unshortcut.methods import find_method
-from unshortcut.methods.dfr import refit
+from unshortcut.debiasing import find_method
+from unshortcut.debiasing.dfr import refit
 
 
 @pytest.fixture(scope="module")

@@ -18,17 +18,17 @@ from transformers.integrations import hub_kernels
 from transformers.models.vit.image_processing_pil_vit import ViTImageProcessorPil
 
 import unshortcut
-from unshortcut import ambient
-from unshortcut.generation.critic import TextCritic
-from unshortcut.generation.rows import row_losses
+from unshortcut.core import context
+from unshortcut.core.options import DataOptions
+from unshortcut.core.settings import ModelChoice, Schedule
+from unshortcut.generation.objectives import TextCritic
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import load_reader, teach
-from unshortcut.labelled.loading import load_examples
-from unshortcut.modalities import Pictures, Text
-from unshortcut.models import new_classifier, patches, saved_classifier
+from unshortcut.generation.training import row_losses
+from unshortcut.models import features, new_classifier, saved_classifier
 from unshortcut.models.text import load_tokenizer
-from unshortcut.options import DataOptions
-from unshortcut.settings import ModelChoice, Schedule
+from unshortcut.tasks.inputs import Pictures, Text
+from unshortcut.tasks.loading import load_examples
 from unshortcut.training.fit import FitEnvironment
 
 CPU = torch.device("cpu")
@@ -105,7 +105,7 @@ def test_a_config_that_asks_for_kernels_needs_trust(tmp_path, on_cuda, kind, ask
     with pytest.raises(unshortcut.InputError, match=r"fetch code .* --trust-model"):
         fresh(tmp_path, from_scratch=from_scratch)
     if "attn_implementation" in asked:
-        with pytest.raises(KernelFetchedError), ambient.holding(ambient.trusts_models, True):
+        with pytest.raises(KernelFetchedError), context.holding(context.trusts_models, True):
             fresh(tmp_path, from_scratch=from_scratch)
 
 
@@ -226,7 +226,7 @@ def test_a_missing_timm_is_named_as_the_cause(tmp_path):
 @pytest.mark.parametrize("shape", [(1, 1), (2, 2), (6, 6), (7, 7), (14, 5)])
 def test_the_cells_of_a_grid_are_those_of_adaptive_pooling(shape):
     grid = torch.randn(2, 4, *shape)
-    torch.testing.assert_close(patches._cell_means(grid), adaptive_avg_pool2d(grid, 3))
+    torch.testing.assert_close(features._cell_means(grid), adaptive_avg_pool2d(grid, 3))
 
 
 def test_a_backbone_without_its_pooler_finds_its_features_in_the_cache(tmp_path, monkeypatch):
@@ -237,14 +237,14 @@ def test_a_backbone_without_its_pooler_finds_its_features_in_the_cache(tmp_path,
     processor.save_pretrained(tmp_path)
     pictures = load_examples(toys.pictures(4)[["image"]].assign(label=list("abab")), DataOptions()).inputs[0]
 
-    first = patches.Backbone(tmp_path, None).features(pictures, CPU)
+    first = features.Backbone(tmp_path, None).features(pictures, CPU)
     images = [picture.open() for picture in pictures]
     states = network.vit.eval()(**processor(images, return_tensors="pt")).last_hidden_state
     cells = adaptive_avg_pool2d(states[:, 1:].mT.unflatten(2, (4, 4)), 3).flatten(2).mT
     np.testing.assert_allclose(first[:, 1:], layer_norm(cells, [8]).detach(), atol=5e-3)
-    monkeypatch.setattr(patches, "map_rows", lambda *_: pytest.fail("computed again"))
+    monkeypatch.setattr(features, "map_rows", lambda *_: pytest.fail("computed again"))
     torch.manual_seed(1)
-    np.testing.assert_array_equal(patches.Backbone(tmp_path, None).features(pictures, CPU), first)
+    np.testing.assert_array_equal(features.Backbone(tmp_path, None).features(pictures, CPU), first)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from readers import labels_of, load, notes_on
 
 from unshortcut import InputError
-from unshortcut.data import formulas
+from unshortcut.data.cells import could_run
 from unshortcut.data.formats import grid
 from unshortcut.data.tables import read_table
 from unshortcut.data.writing import write_table
@@ -310,7 +310,7 @@ def test_the_guard_against_formulas_comes_off_exactly(tmp_path, texts, suffix):
     write_table(path, [frame])
     with path.open(newline="") as file:
         cells = [cell for row in csv.reader(file, delimiter="," if suffix == "csv" else "\t") for cell in row]
-    assert not any(map(formulas.could_run, cells))
+    assert not any(map(could_run, cells))
     assert read_table(path).frame.to_dict("list") == frame.to_dict("list")
 
 

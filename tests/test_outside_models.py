@@ -13,14 +13,14 @@ from safetensors.torch import load_file
 from transformers import AutoModelForImageClassification, AutoModelForSequenceClassification, AutoTokenizer
 
 import unshortcut
+from unshortcut.core.settings import ModelChoice
 from unshortcut.data.chats import turns_of_transcript
 from unshortcut.data.choices import Choices
 from unshortcut.data.pictures import Picture
-from unshortcut.modalities import Pictures, Text
 from unshortcut.models import classifier, new_classifier, outside_classifier, saved_classifier
 from unshortcut.models.choices import ChoiceScorer
 from unshortcut.runs import cache
-from unshortcut.settings import ModelChoice
+from unshortcut.tasks.inputs import Pictures, Text
 
 CPU = torch.device("cpu")
 TEXTS = ["a cat", "a dog naps in the barn", "the hen is gone"]

@@ -16,7 +16,7 @@ from typer.core import TyperCommand
 
 import unshortcut
 from unshortcut import losses
-from unshortcut.shortcuts import shallow
+from unshortcut.shortcuts.kinds import shallow
 
 
 @pytest.fixture(scope="module")

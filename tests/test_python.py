@@ -11,10 +11,10 @@ import typer
 from typer.testing import CliRunner
 
 import unshortcut
-from unshortcut.cli.declaring import add_command
-from unshortcut.flags import Flag
-from unshortcut.job import job
-from unshortcut.options import ScheduleOptions
+from unshortcut.cli.shell import add_command
+from unshortcut.core.flags import Flag
+from unshortcut.core.job import job
+from unshortcut.core.options import ScheduleOptions
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_errors_are_of_a_public_class_and_name_keyword_arguments(rows, options, 
 
 
 def test_running_out_of_memory_names_only_options_that_the_job_has(rows, monkeypatch):
-    monkeypatch.setattr("unshortcut.discovery.search.probe_all", lambda *_, **__: bytearray(2**60))
+    monkeypatch.setattr("unshortcut.shortcuts.discovery.search.probe_all", lambda *_, **__: bytearray(2**60))
     with pytest.raises(unshortcut.RunError, match=r"^Out of memory\. Use fewer rows\.$"):
         unshortcut.audit(rows, inputs="message", label="label")
 

@@ -12,12 +12,13 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from unshortcut import InputError
-from unshortcut.console import collecting_notes
-from unshortcut.data import formulas, limits
+from unshortcut.core.console import collecting_notes
+from unshortcut.core.options import DataOptions
+from unshortcut.data import limits
+from unshortcut.data.cells import is_guarded
 from unshortcut.data.tables import read_table
 from unshortcut.data.writing import write_table
-from unshortcut.labelled.loading import load_examples, load_matching
-from unshortcut.options import DataOptions
+from unshortcut.tasks.loading import load_examples, load_matching
 
 HEADER = ["premise", "hypothesis", "label"]
 ROWS = [
@@ -159,7 +160,7 @@ cells = st.text(st.sampled_from("ab é\"',;\t\n|0.N"), min_size=1, max_size=12).
     above=st.sampled_from([[], [["A title"], []]]),
 )
 def test_any_table_survives_a_spreadsheets_ways_of_saving(saved, rows, delimiter, encoding, ending, quoting, above):
-    assume(not any(formulas.is_guarded(cell) for row in rows for cell in row))
+    assume(not any(is_guarded(cell) for row in rows for cell in row))
     text = delimited([*above, HEADER, *rows], delimiter=delimiter, lineterminator=ending, quoting=quoting)
     assert read_table(saved(text.encode(encoding))).frame.to_numpy().tolist() == rows
 

@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import unshortcut
-from unshortcut.data.objects import Objects
-from unshortcut.generation.captions import detector as detecting
-from unshortcut.generation.captions.detector import Detector
+from unshortcut.data.captions import Objects
+from unshortcut.generation.captions import critics as detecting
+from unshortcut.generation.captions.critics import Detector
 from unshortcut.generation.captions.model import Captioner
 from unshortcut.generation.decoding import Decoding, write, write_beams
 from unshortcut.models.encoded import Features

@@ -11,17 +11,16 @@ from scipy.stats import binomtest
 
 import unshortcut
 from unshortcut import InputError
+from unshortcut.core.options import DataOptions
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import Estimate
 from unshortcut.evaluation import scores
-from unshortcut.evaluation.compare import compare
-from unshortcut.evaluation.corrections import Corrections
+from unshortcut.evaluation.compare import Corrections, compare
 from unshortcut.evaluation.groups import find_groups
-from unshortcut.labelled.loading import load_examples, load_matching
-from unshortcut.options import DataOptions
 from unshortcut.report.page import render
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results
-from unshortcut.results.estimates import Estimate
+from unshortcut.tasks.loading import load_examples, load_matching
 
 READING = DataOptions(inputs=("text",), label="label")
 

@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unshortcut
-from unshortcut import Shortcut, console, files
+from unshortcut import Shortcut
+from unshortcut.core import console, files
 from unshortcut.data import limits, made_up
 from unshortcut.jobs import audit
 

@@ -11,9 +11,9 @@ from torch import nn
 from transformers import AutoModelForSeq2SeqLM
 
 import unshortcut
+from unshortcut.core.settings import Schedule
 from unshortcut.models import devices
-from unshortcut.settings import Schedule
-from unshortcut.training import hardware, sparse
+from unshortcut.training import optimisers
 from unshortcut.training.objective import Objective
 
 CPU, USUAL = torch.device("cpu"), Schedule(epochs=1, learning_rate=1e-4)
@@ -27,12 +27,12 @@ def test_it_is_torchs_adamw_without_momentum_for_the_table(is_sparse):
     ours[0].sparse = is_sparse
     table = {"params": [plain[0].weight], "betas": (0.0, 0.9), "weight_decay": 0}
     theirs = torch.optim.AdamW([table, {"params": plain[1].parameters()}], lr=0.1, betas=(0.9, 0.9))
-    mine = sparse.SparseAdamW([{"params": list(ours.parameters())}], table=ours[0].weight, lr=0.1, betas=(0.9, 0.9))
+    mine = optimisers.SparseAdamW([{"params": list(ours.parameters())}], table=ours[0].weight, lr=0.1, betas=(0.9, 0.9))
     for words in torch.randint(50, (40, 6)):
         for network in (plain, ours):
             network.zero_grad()
             network(words).square().sum().backward()
-        norms = nn.utils.clip_grad_norm_(plain.parameters(), 0.5), sparse.clip_gradients(ours, 0.5)
+        norms = nn.utils.clip_grad_norm_(plain.parameters(), 0.5), optimisers.clip_gradients(ours, 0.5)
         torch.testing.assert_close(*norms, atol=1e-4, rtol=1e-4)
         theirs.step()
         mine.step()
@@ -40,10 +40,10 @@ def test_it_is_torchs_adamw_without_momentum_for_the_table(is_sparse):
 
 
 def test_embeddings_that_are_also_the_output_layer_stay_dense(tmp_path, monkeypatch):
-    monkeypatch.setattr(sparse, "_LEAST_ENTRIES", 0)
+    monkeypatch.setattr(optimisers, "_LEAST_ENTRIES", 0)
     network = AutoModelForSeq2SeqLM.from_pretrained(toys.save_model(tmp_path, "bart", [f"w{n}" for n in range(99)]))
-    assert sparse.large_word_table(network) is None
-    assert sparse.large_word_table(network.model) is network.model.shared.weight
+    assert optimisers.large_word_table(network) is None
+    assert optimisers.large_word_table(network.model) is network.model.shared.weight
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_embeddings_that_are_also_the_output_layer_stay_dense(tmp_path, monkeypa
 def test_bf16_is_chosen_for_a_large_network_on_a_processor_that_has_it(monkeypatch, features, width, precision):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
     network = nn.Sequential(nn.Embedding(30_000, width, device="meta"), nn.Linear(width, width, device="meta"))
-    chosen = hardware.suited(USUAL, network, CPU)
+    chosen = optimisers.suited(USUAL, network, CPU)
     assert (chosen.precision, chosen.optimizer) == (precision, "sparse-adamw")
 
 
@@ -77,10 +77,10 @@ def test_a_run_keeps_its_precision_and_optimiser_on_another_machine(tickets, opt
 
     monkeypatch.setattr(Objective, "forward", watching)
     with monkeypatch.context() as other_machine:
-        for module in (hardware, devices):
+        for module in (optimisers, devices):
             other_machine.setattr(module, "has_bf16", lambda _: True)
-        other_machine.setattr(hardware, "_LEAST_WEIGHTS_FOR_BF16", 0)
-        other_machine.setattr(sparse, "_LEAST_ENTRIES", 0)
+        other_machine.setattr(optimisers, "_LEAST_WEIGHTS_FOR_BF16", 0)
+        other_machine.setattr(optimisers, "_LEAST_ENTRIES", 0)
         assert train("run") == ("bf16", "sparse-adamw", torch.bfloat16)
         assert train("plain", precision="fp32") == ("fp32", "sparse-adamw", torch.float32)
     assert {each.dtype for each in load_file(tmp_path / "run/model/model.safetensors").values()} == {torch.float32}

@@ -13,7 +13,7 @@ from torch.nn import functional
 from unshortcut.models import cores, speed
 from unshortcut.models.encoded import Features, map_rows
 from unshortcut.models.images import Pixels
-from unshortcut.training.batching import Batches
+from unshortcut.training.fit import Batches
 
 CPU = torch.device("cpu")
 

@@ -3,9 +3,9 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unshortcut.labelled.loading import load_examples
-from unshortcut.labelled.splits import assign_folds, hold_out, link_rows, sample_rows
-from unshortcut.options import DataOptions
+from unshortcut.core.options import DataOptions
+from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.splits import assign_folds, hold_out, link_rows, sample_rows
 
 
 def pairs(first, second):

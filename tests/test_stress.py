@@ -23,8 +23,8 @@ from transformers import pipeline
 import unshortcut
 from unshortcut import InputError, RunError
 from unshortcut.data.picture_files import PictureFinder
-from unshortcut.data.sampling import draw_rows
-from unshortcut.stressing.effects import Pairs, effect_of
+from unshortcut.data.tables import draw_rows
+from unshortcut.evaluation.stress.effects import Pairs, effect_of
 
 GROUPS = ["gay", "bisexual", "lesbian", "queer", "asexual"]
 

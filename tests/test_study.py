@@ -12,8 +12,7 @@ from scipy.stats import binomtest
 from studies import LABELS, caption_answers, label_answers, saved_file, study_asking_for
 
 import unshortcut
-from unshortcut.rating.scoring import krippendorff_alpha
-from unshortcut.rating.shares import Shares
+from unshortcut.studies.scoring import Shares, krippendorff_alpha
 
 
 @pytest.fixture

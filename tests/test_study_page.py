@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from studies import HOSTILE, LABELS, MEANINGS
 
 import unshortcut
-from unshortcut.rating.design import COMPARISONS
+from unshortcut.studies.design import COMPARISONS
 
 PHONE = {"viewport": {"width": 360, "height": 640}}
 LAPTOP = {"viewport": {"width": 1366, "height": 650}}

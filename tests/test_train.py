@@ -17,8 +17,8 @@ from transformers import (
 
 import unshortcut
 from unshortcut import InputError
-from unshortcut.methods.setup import TrainingSetup
-from unshortcut.modalities import Text
+from unshortcut.debiasing.setup import TrainingSetup
+from unshortcut.tasks.inputs import Text
 
 
 def plain_transformers(folder, frame):
@@ -175,8 +175,8 @@ def test_an_untrained_model_is_not_evaluated(text_model, tickets):
 
 
 def test_a_checkpoints_classes_are_matched_by_name(run, tickets):
+    from unshortcut.core.settings import ModelChoice
     from unshortcut.models import new_classifier, saved_classifier
-    from unshortcut.settings import ModelChoice
 
     old = saved_classifier(run.path / "model", Text()).head
     for classes in (["Technical", "billing", "spam"], ["Technical", "billing"]):

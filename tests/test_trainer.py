@@ -8,17 +8,14 @@ from torch.nn import functional
 from transformers import AutoModelForSequenceClassification, TrainingArguments
 
 import unshortcut
-from unshortcut.methods import find_method
-from unshortcut.modalities import Text
+from unshortcut.core.settings import ModelChoice, Schedule
+from unshortcut.debiasing import find_method
 from unshortcut.models import new_classifier
-from unshortcut.models.encoded import Features
-from unshortcut.models.first_token import first_token_only_in_last_layer
-from unshortcut.models.heads import HeadAlone
-from unshortcut.models.speed import faster
-from unshortcut.settings import ModelChoice, Schedule
-from unshortcut.targets import OneOf
-from unshortcut.training.batching import Batches
-from unshortcut.training.fit import FitEnvironment, fit
+from unshortcut.models.encoded import Features, HeadAlone
+from unshortcut.models.speed import faster, first_token_only_in_last_layer
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.targets import OneOf
+from unshortcut.training.fit import Batches, FitEnvironment, fit
 from unshortcut.training.validation import ByAccuracy
 
 CPU = torch.device("cpu")

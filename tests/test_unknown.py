@@ -8,13 +8,13 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
 
 import unshortcut
+from unshortcut.core.options import DataOptions
 from unshortcut.data import made_up
-from unshortcut.labelled.loading import load_examples
-from unshortcut.methods import cautious
-from unshortcut.methods.poe import ProductOfExperts
-from unshortcut.options import DataOptions
+from unshortcut.debiasing import cautious
+from unshortcut.debiasing.poe import ProductOfExperts
 from unshortcut.shortcuts import build
 from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.tasks.loading import load_examples
 
 
 def planted(*, signal, cue=0, wrong_labels=0, rows=1500):

@@ -8,19 +8,18 @@ import pandas as pd
 import pytest
 
 import unshortcut
+from unshortcut.core.options import DataOptions
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import Verdict
 from unshortcut.evaluation import scores
-from unshortcut.evaluation.compare import compare, compare_random_pairs
-from unshortcut.evaluation.corrections import Corrections
+from unshortcut.evaluation.compare import Corrections, compare, compare_random_pairs
 from unshortcut.generation.results import Augmentation
 from unshortcut.generation.verdict import of_augmentation
-from unshortcut.labelled.loading import load_examples
-from unshortcut.options import DataOptions
 from unshortcut.report import terminal
 from unshortcut.report.caveats import caveats
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results
-from unshortcut.results.shown import Verdict
-from unshortcut.targets import OneOf
+from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.targets import OneOf
 
 LABELS = np.arange(2000) % 2
 CORRECTIONS = Corrections(class_shares=(0.5, 0.5), prior="train")

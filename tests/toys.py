@@ -17,9 +17,9 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from unshortcut.methods.base import DebiasingProblem
-from unshortcut.modalities import Text
-from unshortcut.targets import OneOf
+from unshortcut.debiasing.base import DebiasingProblem
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.targets import OneOf
 
 ANIMALS = ["cat", "dog", "fox", "owl", "hen", "bee"]
 PLACES = ["barn", "field", "wood", "pond", "hill", "yard"]

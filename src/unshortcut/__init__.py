@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unshortcut.errors import InputError, RunError
+    from unshortcut.core.errors import InputError, RunError
+    from unshortcut.core.results import Results
+    from unshortcut.core.spec import Shortcut
     from unshortcut.jobs.audit import audit
     from unshortcut.jobs.evaluate import evaluate
     from unshortcut.jobs.export import export
@@ -13,8 +15,6 @@ if TYPE_CHECKING:
     from unshortcut.jobs.predict import predict, predict_to_file
     from unshortcut.jobs.stress import edit, stress
     from unshortcut.jobs.train import train
-    from unshortcut.results import Results
-    from unshortcut.spec import Shortcut
     from unshortcut.training.objective import Objective
     from unshortcut.training.trainer import Trainer
 
@@ -41,7 +41,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the cheap audits never wait for torch.
 _HOMES = {
-    "errors": ("InputError", "RunError"),
+    "core.errors": ("InputError", "RunError"),
     "jobs.audit": ("audit",),
     "jobs.evaluate": ("evaluate",),
     "jobs.export": ("export",),
@@ -50,8 +50,8 @@ _HOMES = {
     "jobs.predict": ("predict", "predict_to_file"),
     "jobs.stress": ("edit", "stress"),
     "jobs.train": ("train",),
-    "results": ("Results",),
-    "spec": ("Shortcut",),
+    "core.results": ("Results",),
+    "core.spec": ("Shortcut",),
     "training.objective": ("Objective",),
     "training.trainer": ("Trainer",),
 }

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from unshortcut.calibration.base import FLOOR, Calibrator, log_loss_and_gradient
-from unshortcut.options import DIRICHLET_PENALTY
+from unshortcut.core.options import DIRICHLET_PENALTY
 
 _MOST_CLASSES_WITH_A_FULL_MAP = 10
 _DIAGONAL_STIFFNESS = 500

@@ -9,9 +9,9 @@ import typer
 
 import unshortcut
 from unshortcut.cli import shell
-from unshortcut.cli.declaring import add_command
-from unshortcut.console import command_line, say
-from unshortcut.errors import InputError, listed
+from unshortcut.cli.shell import add_command
+from unshortcut.core.console import command_line, say
+from unshortcut.core.errors import InputError, listed
 from unshortcut.generation.options import AugmentOptions, CaptionerOptions, GeneratorOptions, ScoreOptions
 from unshortcut.jobs.options import (
     AuditOptions,
@@ -22,7 +22,7 @@ from unshortcut.jobs.options import (
     StressOptions,
     TrainOptions,
 )
-from unshortcut.rating.options import BuildOptions, TallyOptions
+from unshortcut.studies.options import BuildOptions, TallyOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print the results object, and nothing else, on stdout.")]
 
@@ -67,7 +67,7 @@ def _audit(
     as_json: Json = False,
 ) -> None:
     with shell.running():
-        from unshortcut.discovery.suspects import Allowed
+        from unshortcut.shortcuts.discovery.suspects import Allowed
 
         allowed, results = Allowed(allow or []), unshortcut.audit(**arguments)
     shell.show(results, arguments.get("out"), as_json=as_json)
@@ -189,5 +189,5 @@ add_command(_captioner, "train", CaptionerOptions, _showing("generation.captions
 add_command(_captioner, "score", ScoreOptions, _showing("generation.captions.score:score"))
 
 _study = _group("study", "Have people compare systems, blind.")
-add_command(_study, "build", BuildOptions, _showing("rating.jobs:build"))
-add_command(_study, "tally", TallyOptions, _showing("rating.jobs:tally"))
+add_command(_study, "build", BuildOptions, _showing("studies.jobs:build"))
+add_command(_study, "tally", TallyOptions, _showing("studies.jobs:tally"))

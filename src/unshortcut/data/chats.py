@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from unshortcut.data import names
-from unshortcut.data.lists import unpacked
+from unshortcut.data.cells import unpacked
 
 Message = dict[str, str]
 _ROLES = {"human": "user", "gpt": "assistant"}

@@ -1,7 +1,8 @@
-"""A row's choices as one cell, however the file lays them out."""
+"""A row's choices as one cell, however the file lays them out, and which of them a label names."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
@@ -9,13 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.options import ANSWERS
 from unshortcut.data import chats, names
-from unshortcut.data.lists import unpacked
+from unshortcut.data.cells import unpacked
+from unshortcut.data.labels import TRUTH_VALUES, label_key
 from unshortcut.data.tables import Table
-from unshortcut.errors import InputError
 
 CHOICES, PROMPT = "choices", "prompt"
 LETTERS = tuple(ascii_uppercase)
+_NO_ANSWER = re.compile(r"(tie|tied|draw|both|neither|equal|same)\b.*|0[.,]5|-|-1|<na>|#?n/?a|nan|null|none|")
+Spellings = Callable[[int, list[str]], Sequence[Any]]
+"""From a row's position and its choices, to the label that would name each choice."""
 
 
 class Choices(tuple[str | None, ...]):
@@ -103,3 +109,116 @@ def _listed(cell: Any, table: Table, at: int, column: str) -> list[Any]:
             "If each has a column of its own, repeat --choices."
         )
     return [each.get("text", each) if isinstance(each, dict) else each for each in found]
+
+
+def as_letters(
+    table: Table, label: str, readings: Mapping[str, Spellings], answer_is: str | None, usual: str | None
+) -> tuple[list[str], str]:
+    """The labels, and the reading that fits them. A tie, or no label, stays as it is.
+
+    Where several readings fit, the `usual` one decides: that of the training file.
+    """
+    if answer_is and answer_is not in readings:
+        raise InputError(f"--answer-is {answer_is} is for two columns of answers, which {table.name} does not have.")
+    if answer_is is None and usual == "signed":
+        answer_is = usual
+    given = table.frame[label].tolist()
+    cells = list(map(_sign if answer_is == "signed" else _as_text, given))
+    keys, offered = list(map(_key, cells)), [each.offered for each in table.frame[CHOICES]]
+    # Only the user knows which sign favours which answer, so that reading is never guessed.
+    tried = [answer_is] if answer_is else [name for name in readings if name != "signed"]
+    found = {
+        name: [_place(cells[at], keys[at], readings[name](at, texts)) for at, texts in enumerate(offered)]
+        for name in tried
+    }
+    unread = {
+        name: [at for at, place in enumerate(places) if place is None and not _NO_ANSWER.fullmatch(keys[at])]
+        for name, places in found.items()
+    }
+    if not (fitting := [name for name in found if not unread[name]]):
+        at = min(unread.values(), key=len)[0]
+        raise InputError(
+            f"{table.locate(at)}: {cells[at][:60]!r} names none of its {len(offered[at])} choices in the way of the "
+            f"other rows. {label!r} must hold the right choice's number, letter or text. If it is below 0 where "
+            "the first of two answers wins, pass --answer-is signed."
+        )
+    if usual not in fitting and fitting[0] in ANSWERS and len({tuple(found[name]) for name in fitting}) > 1:
+        raise InputError(
+            f"The answers in {label!r} of {table.name} can be read in several ways, which name different choices. "
+            f"Say which with --answer-is: {listed(fitting)}."
+        )
+    reading = usual if usual in fitting else fitting[0]
+    return [cell if at is None else LETTERS[at] for cell, at in zip(cells, found[reading], strict=True)], reading
+
+
+def from_flags(table: Table, flags: Sequence[str]) -> list[str]:
+    """The letter of each row's one flag that is set, or else "tie"."""
+    is_set = table.frame[list(flags)].map(_key).eq("1").to_numpy()
+    return [LETTERS[row.argmax()] if row.sum() == 1 else "tie" for row in is_set]
+
+
+def readings_of(columns: Sequence[str], given: Table) -> dict[str, Spellings]:
+    """The file's own names for its choices come first, since they leave no doubt."""
+    if len(columns) == 1:
+        own = [_own_names(cell) for cell in given.frame[columns[0]].tolist()]
+        readings: dict[str, Spellings] = {"own name": lambda at, _: own[at]}
+    else:
+        endings = [re.sub(r".*?(\d+|[a-z])$", r"\1", column.strip(), flags=re.I) for column in columns]
+        readings = {
+            "column": lambda _, texts: columns[: len(texts)],
+            "end of column": lambda _, texts: [
+                int(each) if each.isdecimal() else each for each in endings[: len(texts)]
+            ],
+            "model": lambda _, texts: [f"model_{each}" for each in endings[: len(texts)]],
+        }
+        if not all(re.search(r"(\d|(^|[\W_])[a-z])$", names.column_key(column)) for column in columns):
+            del readings["end of column"]
+    readings |= {
+        "from-0": lambda _, texts: range(len(texts)),
+        "from-1": lambda _, texts: range(1, len(texts) + 1),
+        "letter": lambda _, texts: LETTERS[: len(texts)],
+        "text": lambda _, texts: texts,
+        "flags": lambda _, texts: np.eye(len(texts), dtype=int).tolist(),
+    }
+    if len(columns) == 2:
+        # Stanford's preferences have a 1 where the first answer wins, and other files a 0.
+        readings |= {"first-wins": lambda *_: (1, 0), "signed": lambda *_: (-1, 1)}
+    return readings
+
+
+def _own_names(cell: Any) -> list[Any]:
+    """The names that a row gives its choices, as ARC's {"text": [...], "label": [...]} does."""
+    found = unpacked(cell)
+    if isinstance(found, dict):
+        return unpacked(found.get("label", [])) if "text" in found else [k for k in found if found[k] is not None]
+    return [each.get("label", "") for each in found if isinstance(each, dict)]
+
+
+def _as_text(cell: Any) -> str:
+    """A list of one answer is that answer."""
+    if not isinstance(cell, str) and isinstance(items := unpacked(cell), list):
+        return names.as_text(items[0]) if len(items) == 1 else str(list(map(names.as_text, items)))
+    return names.as_text(cell)
+
+
+def _sign(cell: Any) -> str:
+    key = label_key(cell)
+    if not re.fullmatch(r"[-+]?\d+(\.\d+)?", key):
+        return key
+    return {-1: "-1", 0: "tie", 1: "1"}[int(np.sign(float(key)))]
+
+
+def _place(text: str, key: str, spellings: Sequence[Any]) -> int | None:
+    """The very text wins, since choices may differ only in their letter case."""
+    if text and text in spellings:
+        return spellings.index(text)
+    alike = [at for at, each in enumerate(spellings) if key and key == _key(each)]
+    return alike[0] if len({str(spellings[at]) for at in alike}) == 1 else None
+
+
+def _key(label: Any) -> str:
+    """Also for "(b)" and "B.", and for a list, however it is written."""
+    if isinstance(items := unpacked(label), list) and items:
+        return ", ".join(map(_key, items))
+    key = label_key(label)
+    return key.strip("().") if re.fullmatch(r"\(?\w[).]", key) else TRUTH_VALUES.get(key, key)

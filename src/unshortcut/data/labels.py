@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from unshortcut.core.errors import InputError
 from unshortcut.data import names
-from unshortcut.data.lists import unpacked
-from unshortcut.errors import InputError
+from unshortcut.data.cells import unpacked
 
 UNLABELLED = -1
 SEPARATORS = ("|", ";", "#", ",")

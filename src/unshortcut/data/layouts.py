@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from unshortcut.core.errors import InputError, listed
 from unshortcut.data import chats, contents, names
 from unshortcut.data.choices import LETTERS
 from unshortcut.data.formats import grid
 from unshortcut.data.tables import Table
-from unshortcut.errors import InputError, listed
 
 _CHOICE = r"choice|option|ending|answer|alternative|candidate|distractor|warrant|sol|solution|op|opt|ans|cand|hyp"
 _WRONG_ANSWER = r"(distractor|(incorrect|wrong|false)_?(answer|choice|option)?)_?\d"

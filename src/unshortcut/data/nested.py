@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
-from unshortcut.console import note
+from unshortcut.core.console import note
 from unshortcut.data import chats, contents, names, pictures
-from unshortcut.data.lists import unpacked
+from unshortcut.data.cells import unpacked
 from unshortcut.data.tables import Table
 
 _DEEPEST_FIELD = 4

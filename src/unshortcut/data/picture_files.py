@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image, ImageOps
 
-from unshortcut.console import note, progress
+from unshortcut.core.console import note, progress
+from unshortcut.core.errors import InputError, listed
 from unshortcut.data import names
 from unshortcut.data.pictures import MISSING, Picture, Spool, is_picture, is_picture_file
-from unshortcut.errors import InputError, listed
 
 if TYPE_CHECKING:
     from unshortcut.data.tables import Table

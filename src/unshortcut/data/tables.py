@@ -6,23 +6,24 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from unshortcut import ledger
-from unshortcut.console import note
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.files import expanded, record_read
 from unshortcut.data import names, pictures
-from unshortcut.data.formats import arrow, coco, delimited, fasttext, folders, grid, records, sheets
+from unshortcut.data.formats import arrow, coco, delimited, folders, grid, records
+from unshortcut.data.formats.grid import is_spreadsheet, read
+from unshortcut.data.formats.records import read_fasttext, recognises
 from unshortcut.data.formats.text import TextFile
 from unshortcut.data.picture_files import PictureFinder
-from unshortcut.errors import InputError, listed
-from unshortcut.files import expanded
 
 Source: TypeAlias = Any
 """A path, a glob pattern, a list of paths, `hf:NAME`, a pandas or Polars frame, a `datasets.Dataset`, a list of
 dictionaries or tuples, or a dictionary of lists."""
-
 TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".txt"}
 
 
@@ -160,7 +161,7 @@ def describe(source: Source) -> str:
 def _parts(source: Source, split: str | None) -> Iterator[Table]:
     name, paths = describe(source), [expanded(each) for each in paths_of(source) or []]
     try:
-        ledger.record_read(paths)
+        record_read(paths)
         if (annotated := coco.read(paths, split)) is not None:
             yield Table(name, annotated, "picture", (paths[0].parent,))
         elif isinstance(source, str) and source.startswith("hf:"):
@@ -206,7 +207,7 @@ def _path_parts(path: Path) -> Iterator[Table]:
     elif path.exists():
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save the data to a file.")
     elif matches := sorted(glob.glob(str(path))):  # noqa: PTH207 (Path.glob takes no absolute pattern)
-        ledger.record_read(map(Path, matches))
+        record_read(map(Path, matches))
         for match in matches:
             yield from _path_parts(Path(match))
     else:
@@ -223,7 +224,7 @@ def _folder_parts(folder: Path) -> Iterator[Table]:
         raise InputError(f"{folder} holds {listed(files, 3)}, and no table, text or picture that can be read.")
     if len({re.sub(r"\d+", "", path.as_posix()) for path in shards}) > 1:
         raise InputError(f"{folder} holds {listed(shards, 5)}, which are not shards of one table. Name the file.")
-    ledger.record_read(folder / shard for shard in shards)
+    record_read(folder / shard for shard in shards)
     for shard in shards:
         yield from _path_parts(folder / shard)
 
@@ -236,8 +237,8 @@ def _file_parts(path: Path) -> Iterator[Table]:
         frames, unit = iter([pd.DataFrame({"image": [path.name]}, index=[1])]), "picture"
     elif magic == b"PAR1":
         frames = arrow.read_parquet(path)
-    elif sheets.is_spreadsheet(path, magic):
-        frames = sheets.read(path)
+    elif is_spreadsheet(path, magic):
+        frames = read(path)
     else:
         file = TextFile(path)
         is_json = bool(suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\s*(\[\s*)?\{\s*"', file.read(4096)))
@@ -245,8 +246,8 @@ def _file_parts(path: Path) -> Iterator[Table]:
         usual_delimiter = "\t" if suffixes & {".tsv", ".tab", ".txt"} else ","
         if is_json:
             frames = records.read(file)
-        elif fasttext.recognises(file):
-            frames = fasttext.read(file)
+        elif recognises(file):
+            frames = read_fasttext(file)
         else:
             frames = delimited.read(file, usual_delimiter)
     return (Table(str(path), frame, unit, (path.parent,), may_gain_columns=is_json) for frame in frames)
@@ -273,3 +274,32 @@ def with_pictures_on_disk(chunk: Table, spool: pictures.Spool) -> Table:
         if any(map(pictures.is_embedded, frame[column].dropna().head(5))):
             frame[column] = list(map(PictureFinder(chunk.folders, spool).picture, frame[column]))
     return replace(chunk, frame=frame)
+
+
+class Drawn(NamedTuple):
+    """The `table` is in random order. `positions` are its rows' among all those of the source, from 0."""
+
+    table: Table
+    positions: np.ndarray
+    total: int
+
+
+def draw_rows(source: Source, most: int, seed: int) -> Drawn:
+    """Each row gets a random rank, and the lowest are kept."""
+    rng, spool, total, cutoff = np.random.default_rng(seed), pictures.Spool(), 0, 1.0
+    chunks, ranks, positions = list[Table](), np.empty(0), np.empty(0, dtype=int)
+    for chunk in read_chunks(source, split="test"):
+        drawn = rng.random(len(chunk.frame))
+        if len(kept := np.flatnonzero(drawn < cutoff)):
+            chunks.append(with_pictures_on_disk(_taken(chunk, kept), spool))
+            ranks, positions = np.r_[ranks, drawn[kept]], np.r_[positions, total + kept]
+        total += len(drawn)
+        if len(ranks) > most:
+            cutoff = np.partition(ranks, most)[most]
+    # The cutoff falls as rows go by, so only about most × ln(total / most) were ever kept.
+    lowest = np.argsort(ranks)[:most]
+    return Drawn(_taken(joined(source, chunks), lowest), positions[lowest], total)
+
+
+def _taken(table: Table, positions: np.ndarray) -> Table:
+    return replace(table, frame=table.frame.iloc[positions])

@@ -17,11 +17,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from unshortcut import ledger
-from unshortcut.console import note
-from unshortcut.data import formulas, names, pictures
-from unshortcut.errors import InputError
-from unshortcut.files import atomic, expanded
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.core.files import atomic, claim, expanded
+from unshortcut.data import names, pictures
+from unshortcut.data.cells import guarded
 
 _FORMAT = re.compile(r"\.(csv|tsv|jsonl|json)(\.gz)?$|\.(parquet)$", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ def check_destination(name: str | Path) -> Path:
     """Claim the file for a table, before any long work."""
     path = expanded(name)
     format_of(path)
-    ledger.claim(path)
+    claim(path)
     return path
 
 
@@ -103,7 +103,7 @@ def _plain_rows(frames: Iterator[pd.DataFrame]) -> Iterator[list[Any]]:
 
 def _spreadsheet_cell(cell: Any) -> str:
     text = _as_string(cell) or ""
-    if (safe := formulas.guarded(text)) != text:
+    if (safe := guarded(text)) != text:
         note("Text that could run as a spreadsheet formula got a leading ', which unshortcut takes off when it reads.")
     return safe
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from unshortcut.edits import functions, generated, of_choices, pairs, pictures, spelling, swaps, words
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import check_choice
+from unshortcut.core.spec import Shortcut
+from unshortcut.edits import choices, pairs, pictures, spelling, swaps, words
 from unshortcut.edits.base import Edit
-from unshortcut.errors import InputError
-from unshortcut.flags import check_choice
-from unshortcut.modalities import Modality, WithChoices
-from unshortcut.spec import Shortcut
+from unshortcut.edits.custom import Function, Generated
+from unshortcut.tasks.inputs import Modality, WithChoices
 
 KINDS: dict[str, type[Edit]] = {
     "swap": swaps.Swap,
@@ -24,7 +25,7 @@ KINDS: dict[str, type[Edit]] = {
     "blank": pairs.Blank,
     "mismatch": pairs.Mismatch,
     "reorder": pairs.Reorder,
-    "generated": generated.Generated,
+    "generated": Generated,
     "grey": pictures.Grey,
     "recolour": pictures.Recolour,
     "border": pictures.Border,
@@ -43,12 +44,12 @@ def parse(spec: str | Shortcut) -> Shortcut:
 def build(spec: str | Shortcut | Callable[[Any], Any], pool: pd.DataFrame, modality: Modality) -> Edit:
     """`pool` has the input columns of the rows that an edit may borrow from."""
     if callable(spec):
-        return functions.Function(spec, pool)
+        return Function(spec, pool)
     kind = KINDS[(parsed := parse(spec)).kind]
     if not isinstance(modality, kind.modality):
         raise InputError(f"The edit `{parsed}` is for {kind.modality.name} input, and this is {modality.name}.")
     if isinstance(modality, WithChoices):
-        if kind is generated.Generated:
+        if kind is Generated:
             raise InputError(f"The edit `{parsed}` is for pairs of texts with one label each, and these are choices.")
-        return of_choices.Shuffle(parsed, pool) if kind is pairs.Order else of_choices.OfChoices(kind, parsed, pool)
+        return choices.Shuffle(parsed, pool) if kind is pairs.Order else choices.OfChoices(kind, parsed, pool)
     return kind(parsed, pool)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from unshortcut.core.spec import Shortcut, files_in
 from unshortcut.data import names
 from unshortcut.data.choices import CHOICES
-from unshortcut.edits.terms import key_of
-from unshortcut.spec import Shortcut, files_in
+from unshortcut.edits.base import key_of
 
 _EDITS_OF_SHORTCUTS = {
     "length": ("pad",),

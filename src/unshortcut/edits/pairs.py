@@ -7,9 +7,9 @@ import pandas as pd
 import regex
 from numpy.random import Generator
 
+from unshortcut.core.errors import InputError
+from unshortcut.core.spec import Shortcut
 from unshortcut.edits.base import Edit, Row, Variant, pick
-from unshortcut.errors import InputError
-from unshortcut.spec import Shortcut
 
 _DETERMINER = r"(?:the|an?|this|these|those|some|two|three|his|her|their|my|our|your)"
 _VERB = r"(?:is|are|was|were|has|have|had|will|would|can|could|does|do|did|saw|met|took|made|gave|told|\w{2,}ed)"

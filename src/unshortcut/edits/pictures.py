@@ -12,7 +12,7 @@ from PIL import Image, ImageChops, ImageOps
 
 from unshortcut.data.pictures import Change, Picture
 from unshortcut.edits.base import Edit, Row, Variant, pick
-from unshortcut.modalities import Pictures
+from unshortcut.tasks.inputs import Pictures
 
 Box: TypeAlias = tuple[int, int, int, int]
 Place: TypeAlias = tuple[float, float]

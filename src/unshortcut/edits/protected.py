@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import regex
 
-from unshortcut import lexicon
+from unshortcut.data import lexicon
 
 MASK = "\ufffc"
 Change: TypeAlias = tuple[int, int, str]

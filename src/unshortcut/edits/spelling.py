@@ -6,8 +6,8 @@ import regex
 from numpy.random import Generator
 
 from unshortcut.edits.base import Edit, Row, Variant, pick
-from unshortcut.edits.filler import reworded
 from unshortcut.edits.protected import MASK, has_code_block, masked, spliced
+from unshortcut.edits.words import reworded
 
 _MARKDOWN = regex.compile(
     r"^(?P<mark> *+(?:#{1,6}|[-*>]|\d++\.) +)|(?<!\w)(?P<mark>\*\*|__)(?=\S)(?:(?!\*\*|__).)++(?<=\S)(?P<mark>\*\*|__)",

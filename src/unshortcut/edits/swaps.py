@@ -7,13 +7,12 @@ import pandas as pd
 import regex
 from numpy.random import Generator
 
-from unshortcut import lexicon
-from unshortcut.edits.base import Edit, Row, Variant
-from unshortcut.edits.filler import reworded
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.spec import Shortcut
+from unshortcut.data import lexicon
+from unshortcut.edits.base import Edit, Row, Variant, key_of, pattern_for, read_lists
 from unshortcut.edits.protected import MASK, Change, masked, spliced
-from unshortcut.edits.terms import key_of, pattern_for, read_lists
-from unshortcut.errors import InputError, listed
-from unshortcut.spec import Shortcut
+from unshortcut.edits.words import reworded
 
 Kinds: TypeAlias = list[list[Sequence[str | None]]]
 """For each kind of term, the forms of each of its groups."""

@@ -1,18 +1,19 @@
-"""`delete`, `insert` and `pad`: fewer words, or more."""
+"""`delete`, `insert` and `pad`: fewer words, or more; and the words that say nothing, of which controls are made."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pandas as pd
+import regex
 from numpy.random import Generator
 
+from unshortcut.core.flags import check_choice
+from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
-from unshortcut.edits.base import Edit, Row, Variant, pick
-from unshortcut.edits.filler import filler_words, reworded
-from unshortcut.edits.protected import joined
-from unshortcut.edits.terms import key_of, pattern_for, read_lists
-from unshortcut.flags import check_choice
-from unshortcut.spec import Shortcut
+from unshortcut.edits.base import Edit, Row, Variant, key_of, pattern_for, pick, read_lists
+from unshortcut.edits.protected import joined, masked, spliced
 
+_WORDS = ("so", "then", "now", "also", "here", "anyway", "thus", "again", "namely", "meanwhile", "indeed", "there")
+_MINOR = regex.compile(r"(?<![\w'’-])(a|an|the|this|that|of|to|in|on|at|for|with|and|as|by|it)\b(?![-'’]) ?", regex.I)
 _PLACES = ("start", "end")
 # A padded text is at least twice as long, and within reason as long as this share of the texts.
 _LONG, _MOST_TIMES_AS_LONG = 0.9, 8
@@ -30,6 +31,23 @@ _PADDING = (
     "Such is the matter at hand.",
     "All of this has been set down in writing.",
 )
+
+
+def filler_words(count: int, rng: Generator, avoided: Collection[str] = ()) -> str:
+    words = [word for word in _WORDS if word not in avoided] or _WORDS
+    return " ".join(pick(words, rng) for _ in range(count))
+
+
+def reworded(text: str, count: int, rng: Generator, avoided: Collection[str] = (), *, delete: bool = False) -> str:
+    """With `count` minor words, such as "the", replaced by filler or deleted. If it has too few, filler is added."""
+    minor = [match for match in _MINOR.finditer(masked(text)) if match[1].lower() not in avoided]
+    chosen = [minor[at] for at in sorted(rng.permutation(len(minor))[:count], reverse=True)]
+    if delete:
+        text = spliced(text, [(match.start(), match.end(), "") for match in chosen])
+    else:
+        text = spliced(text, [(match.start(1), match.end(1), filler_words(1, rng, avoided)) for match in chosen])
+    lacking = count - len(minor)
+    return joined(filler_words(lacking, rng, avoided), text) if lacking > 0 else text
 
 
 class Delete(Edit):

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from sklearn.cluster import MiniBatchKMeans
 
-from unshortcut.console import note
-from unshortcut.errors import InputError
-from unshortcut.labelled.examples import Examples
-from unshortcut.models.texture import EarlyLayers
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.models.features import EarlyLayers
+from unshortcut.tasks.examples import Examples
 
 _CLUSTERS = 9
 _CLUSTERINGS = 3

@@ -1,27 +1,85 @@
-"""All the models on one test set, side by side."""
+"""All the models on one test set, side by side, with the corrections of the baseline that need no training."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import zip_longest
+from pathlib import Path
 
 import numpy as np
 
-from unshortcut.evaluation.corrections import STRENGTHS, Corrections
+from unshortcut.core import files
+from unshortcut.core.errors import InputError
+from unshortcut.core.options import PRIORS
+from unshortcut.core.results.audit import ExampleRow, ShortcutResult
+from unshortcut.core.results.base import Estimate, from_plain, to_plain
+from unshortcut.core.results.models import CurvePoint, RandomPairs, TestResult
 from unshortcut.evaluation.scores import Measures, TestSet
-from unshortcut.labelled.examples import Examples
 from unshortcut.metrics.bootstrap import Bootstrap, estimate, score
-from unshortcut.results.estimates import Estimate
-from unshortcut.results.models import CurvePoint, RandomPairs, TestResult
-from unshortcut.results.shortcuts import ExampleRow, ShortcutResult
-from unshortcut.shortcuts.assess import lead_over_chance
-from unshortcut.shortcuts.on_demand import by_blocks
-from unshortcut.targets import OneOf, Target
+from unshortcut.shortcuts.fitting import lead_over_chance
+from unshortcut.shortcuts.probabilities import by_blocks
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.targets import TARGETS, Choice, OneOf, Target
 
+STRENGTHS = tuple(step / 10 for step in range(11))
 _MOST_RANDOM_PAIRS = 1000
-
 Logits = Mapping[str, Sequence[np.ndarray]]
 """For each model, its logits from each seed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corrections:
+    class_shares: tuple[float, ...]
+    prior: str
+    strength: float = 0.5
+    task: str = "one_of"
+
+    @classmethod
+    def of(cls, train: Target, prior: str) -> "Corrections":
+        if prior != "train" and not isinstance(train, OneOf):
+            raise InputError(f"--prior {prior} evens out classes, so it needs one class for each row.")
+        shares = train.shares if isinstance(train, OneOf) else train.prior
+        return cls(class_shares=tuple(shares.tolist()), prior=prior, task=train.name)
+
+    @property
+    def plain_model(self) -> str:
+        """The model without debiasing that expects the same class shares as the debiased one."""
+        return "baseline" if self.prior == "train" else "rebalanced"
+
+    def rebalanced(self, logits: np.ndarray) -> np.ndarray:
+        return logits - self._log_shares
+
+    def adjusted(self, logits: np.ndarray, shortcut: np.ndarray, strength: float) -> np.ndarray:
+        """`strength` scales only what the shortcut adds to the class shares, so at 0 this is the plain model."""
+        plain = logits if self.prior == "train" else self.rebalanced(logits)
+        return plain - strength * (TARGETS[self.task].logits_of(shortcut) - self._log_shares)
+
+    def tuned(self, by_seed: Sequence[np.ndarray], shortcut: np.ndarray, valid: Target) -> "Corrections":
+        """With the strength that has the highest sum of ordinary and shortcut-neutral accuracy on validation rows."""
+        ordinary = None if self.prior == "train" else valid.balancing_weights
+        neutral = valid.neutral_weights(shortcut)
+
+        def merit(strength: float) -> float:
+            right = [valid.is_right(valid.decisions(self.adjusted(logits, shortcut, strength))) for logits in by_seed]
+            return sum(np.average(each, weights=ordinary) + np.average(each, weights=neutral) for each in right)
+
+        return replace(self, strength=max(STRENGTHS, key=merit))
+
+    def save(self, path: Path) -> None:
+        files.write_json(path, to_plain(self))
+
+    @classmethod
+    def load(cls, path: Path, classes: int) -> "Corrections":
+        with files.reading(path):
+            found = from_plain(cls, files.read_json(path))
+            shares = 1 if TARGETS[found.task] is Choice else classes
+            if len(found.class_shares) != shares or found.prior not in PRIORS:
+                raise ValueError("its values do not fit the run")
+            return found
+
+    @cached_property
+    def _log_shares(self) -> np.ndarray:
+        return TARGETS[self.task].logits_of(np.clip(self.class_shares, 1e-6, 1))
 
 
 def compare(

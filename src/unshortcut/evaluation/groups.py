@@ -1,26 +1,36 @@
-"""`--group`: the subsets of a test set that get scores of their own."""
+"""The subsets of a test set that get scores of their own, and how a model's errors fall on them.
 
-from collections.abc import Mapping, Sequence
+The AUCs are those of Borkan et al. (2019). They need no threshold. Nor can moving one change the *matched* rates, for
+which every model's threshold is set to find as many rows of the class as the baseline does.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from unshortcut.console import note
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.results.models import SMALLEST_GROUP
+from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
+from unshortcut.data.cells import as_lists
 from unshortcut.data.choices import CHOICES
-from unshortcut.data.lists import as_lists
-from unshortcut.errors import InputError, listed
-from unshortcut.labelled.examples import Examples
-from unshortcut.lexicon import identity_terms
+from unshortcut.data.lexicon import identity_terms
+from unshortcut.metrics.bootstrap import Bootstrap
 from unshortcut.shortcuts import suits
-from unshortcut.shortcuts.word_list import read_words, rows_with_words
-from unshortcut.spec import Shortcut
+from unshortcut.shortcuts.kinds.word_lists import read_words, rows_with_words
+from unshortcut.tasks.examples import Examples
 
 _MOST_GROUPS = 500
 _OPTIONS: dict[str, set[str]] = {"words": {"column"}, "identity": {"column"}, "column": set()}
-
 Groups = dict[str, np.ndarray]
+RATES = ("false_positive_rate", "false_negative_rate", "false_positive_gap", "false_negative_gap")
+MATCHED_RATES = ("matched_false_positive_rate", "matched_false_negative_rate")
+AUCS = ("subgroup_auc", "bpsn_auc", "bnsp_auc")
+MEAN_GAPS = ("false_positive", "false_negative", "matched_false_positive", "matched_false_negative")
 
 
 def find_groups(tests: Mapping[str, Examples], specs: Sequence[str | Shortcut]) -> dict[str, Groups]:
@@ -88,3 +98,47 @@ def _check_count(groups: int, spec: object) -> None:
         raise InputError(
             f"--group {spec} gives {groups:,} groups; the limit is {_MOST_GROUPS}. Use a column of categories."
         )
+
+
+class Measure(NamedTuple):
+    """Bootstrap draws, the number of rows behind them, and the least value that they can have."""
+
+    draws: np.ndarray
+    rows: int
+    least: float = 0
+
+
+Found = Iterator[tuple[tuple[str, ...], Measure]]
+"""Each by its name and, unless it is about all of them, its group."""
+
+
+def error_rates(
+    true: np.ndarray, called: np.ndarray, groups: Mapping[str, np.ndarray], bootstrap: Bootstrap, prefix: str = ""
+) -> Found:
+    """A gap is a group's rate less that of all rows. The mean gap is of their sizes, where there are rows to tell."""
+    for error, wrong, among in (("false_positive", called, ~true), ("false_negative", ~called, true)):
+        overall, sizes = bootstrap.mean(wrong, among), []
+        for name, members in groups.items():
+            rate, rows = bootstrap.mean(wrong, among & members), int((among & members).sum())
+            yield (f"{prefix}{error}_rate", name), Measure(rate, rows)
+            yield (f"{prefix}{error}_gap", name), Measure(rate - overall, rows, least=-1)
+            if rows >= SMALLEST_GROUP / 2 and members.sum() >= SMALLEST_GROUP:
+                sizes.append(abs(rate - overall))
+        if sizes:
+            mean = np.ma.masked_invalid(sizes).mean(axis=0).filled(np.nan)
+            yield (f"{prefix}{error}",), Measure(mean, int(among.sum()))
+
+
+def aucs(true: np.ndarray, scores: np.ndarray, groups: Mapping[str, np.ndarray], bootstrap: Bootstrap) -> Found:
+    """Within the group; the others' positives against the group's negatives (BPSN); and the reverse (BNSP)."""
+    for name, own in groups.items():
+        for auc, (positive, negative) in zip(AUCS, ((own, own), (~own, own), (own, ~own)), strict=True):
+            sides = true & positive, ~true & negative
+            if rows := int(min(map(np.sum, sides))):
+                yield (auc, name), Measure(bootstrap.auc_between(scores, *sides), rows)
+
+
+def threshold_at(true: np.ndarray, scores: np.ndarray, recalled: np.ndarray) -> float:
+    """The score from which a model finds as many rows of the class as those `recalled` hold."""
+    found = int((true & recalled).sum())
+    return float(np.sort(scores[true])[-found]) if found else np.inf

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from unshortcut.labelled.examples import Examples
-from unshortcut.results.shortcuts import Repeats
+from unshortcut.core.results.audit import Repeats
+from unshortcut.tasks.examples import Examples
 
 _EXAMPLES = 10
 

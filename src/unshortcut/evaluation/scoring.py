@@ -5,20 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from unshortcut.console import say
-from unshortcut.data.digests import digest_of_cells
-from unshortcut.evaluation.compare import compare, compare_random_pairs, random_pairing
-from unshortcut.evaluation.corrections import Corrections
+from unshortcut.core.console import say
+from unshortcut.core.results import Results
+from unshortcut.data.cells import digest_of_cells
+from unshortcut.evaluation.compare import Corrections, compare, compare_random_pairs, random_pairing
 from unshortcut.evaluation.groups import Groups
 from unshortcut.evaluation.scores import TestSet
-from unshortcut.labelled.examples import Examples
 from unshortcut.models import saved_classifier
-from unshortcut.results import Results
+from unshortcut.models.scorers import Scorer
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
-from unshortcut.scorers import Scorer
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.probing import Ensemble
+from unshortcut.shortcuts.fitting import Ensemble
+from unshortcut.tasks.examples import Examples
 
 
 def tests_hash(tests: Mapping[str, Examples], groups: Mapping[str, Groups]) -> str:
@@ -80,7 +79,7 @@ def with_scores_of_run(
 ) -> Results:
     """From the run's files alone, so that `train` and a later `evaluate` agree."""
     from unshortcut.evaluation.clusters import texture_clusterings
-    from unshortcut.scorers.network import Network
+    from unshortcut.models.scorers.network import Network
 
     manifest, settings = folder.trained()
     config = ShortcutConfig(

@@ -1,4 +1,4 @@
-"""Writing with a trained generator."""
+"""Writing with a trained generator or captioner."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +9,14 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers import NoRepeatNGramLogitsProcessor
 
-from unshortcut.generation.generator import PADDING, Generator, Memory
-from unshortcut.generation.sampling import token_by_token
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.options import PredictOptions
+from unshortcut.data.labels import ClassNames
+from unshortcut.generation.generator import PADDING, Generator, Memory, token_by_token
 from unshortcut.models import hub
 from unshortcut.models.encoded import Encoded, map_rows
+from unshortcut.models.scorers.predictors import Predictor
+from unshortcut.runs.folder import RunFolder
 
 # In tokens. A word can take two, so this is the nearest to the paper's "no repeated bigram".
 _NO_REPEATS_OF = 3
@@ -95,3 +99,19 @@ class _Requests(Encoded):
 
     def batch(self, rows: np.ndarray, draws: np.ndarray | None = None) -> dict[str, Tensor]:
         return {**self.sources.batch(rows), "treatments": torch.from_numpy(self.treatments[rows])}
+
+
+class WritingPredictor(Predictor):
+    """`treatment` is the number of the one that was asked for, if any was."""
+
+    def __init__(self, folder: RunFolder, options: PredictOptions) -> None:
+        super().__init__(folder, options)
+        if options.precision != "fp32":
+            raise InputError(f"--precision is for classifiers, and {folder.path} is a {self.manifest.kind}.")
+        self.settings, classes = folder.generating(self.manifest.kind), self.manifest.classes
+        self.decoding = Decoding() if options.beams is None else Decoding(options.beams)
+        self.treatment = ClassNames(classes).find(options.treatment)
+        if self.treatment is None and options.treatment is not None:
+            raise InputError(
+                f"--as {options.treatment!r} is not a treatment of this run. Choose from {listed(classes)}."
+            )

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from unshortcut.errors import InputError
-from unshortcut.flags import Argument, Flag
-from unshortcut.options import (
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import Argument, Flag
+from unshortcut.core.options import (
     DEFAULT_FILLER,
     DEFAULT_TEXT_MODEL,
     Data,

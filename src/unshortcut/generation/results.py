@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from unshortcut.results.estimates import Estimate, Score, estimates_frame
-from unshortcut.results.models import TrainingResult
-from unshortcut.results.plain import FORMAT
-from unshortcut.results.shown import Column, Shown
+from unshortcut.core.results.base import FORMAT, Column, Estimate, Score, Shown, estimates_frame
+from unshortcut.core.results.models import TrainingResult
 
 if TYPE_CHECKING:
     import pandas as pd

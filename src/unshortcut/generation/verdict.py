@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from unshortcut.errors import counted
+from unshortcut.core.errors import counted
+from unshortcut.core.results.base import Caveat, Score
 from unshortcut.generation.results import Augmentation, CaptionResults, GeneratorResults
-from unshortcut.report.numbers import gain_with_interval, percent, with_interval
-from unshortcut.report.quoting import code
-from unshortcut.results.estimates import Score
-from unshortcut.results.shown import Caveat
+from unshortcut.report.wording import code, gain_with_interval, percent, with_interval
 
 _HABIT = 0.3
 _MANY_COPIES = 0.2

@@ -4,29 +4,30 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from unshortcut import processes
+from unshortcut.core import processes
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import several
+from unshortcut.core.job import job
+from unshortcut.core.results import Results
 from unshortcut.data.writing import check_destination, write_table
-from unshortcut.discovery import search, suspects
-from unshortcut.discovery.coverage import coverage
-from unshortcut.discovery.exceptions import with_training_edits
-from unshortcut.discovery.exporting import exported_rows
-from unshortcut.discovery.picture_groups import find_picture_groups
-from unshortcut.errors import InputError
 from unshortcut.evaluation.repeats import find_repeats
-from unshortcut.flags import several
-from unshortcut.job import job
 from unshortcut.jobs.next_step import stress_command, train_command
 from unshortcut.jobs.options import AuditOptions
-from unshortcut.labelled import augmented
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.loading import load_examples, load_tests, sources_of_tests
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results
 from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.shortcuts import probing, suits
+from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.targets import OneOf
+from unshortcut.shortcuts.discovery import search, suspects
+from unshortcut.shortcuts.discovery.advice import with_training_edits
+from unshortcut.shortcuts.discovery.export import exported_rows
+from unshortcut.shortcuts.discovery.picture_groups import find_picture_groups
+from unshortcut.shortcuts.discovery.search import coverage
+from unshortcut.shortcuts.fitting import Probed, combine
+from unshortcut.tasks import augmented
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.loading import load_examples, load_tests, sources_of_tests
+from unshortcut.tasks.targets import OneOf
 
 
 @job(AuditOptions)
@@ -44,7 +45,7 @@ def audit(options: AuditOptions) -> Results:
         probed = search.probe_all(specs, data, config, options.calibrator, tests, themes=options.themes)
         asked = [each for each in (probed if specs else suspects.among(probed)) if not each.result.discovered]
         chosen = asked or probed[:1]
-        _, probabilities, combined = probing.combine(chosen, data, options.calibrator)
+        _, probabilities, combined = combine(chosen, data, options.calibrator)
 
         if export and processes.is_writer():
             write_table(export, exported_rows(data, probabilities, chosen, groups))
@@ -81,7 +82,7 @@ def _check_suits(options: AuditOptions, data: Examples) -> None:
         raise InputError("--find-groups is for pictures, and this input is text. Did you mean --themes?")
 
 
-def _without_unused_columns(data: Examples, findings: Sequence[probing.Probed]) -> Examples:
+def _without_unused_columns(data: Examples, findings: Sequence[Probed]) -> Examples:
     """A run is passed around, and the file's other columns may be private."""
     used = {*augmented.COLUMNS, *(column for each in findings for column in each.model.columns)}
     unused = [column for column in data.metadata_columns if column not in used]

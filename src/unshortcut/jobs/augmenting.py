@@ -7,29 +7,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from unshortcut import files, processes
-from unshortcut.console import muted_notes, note
+from unshortcut.core import files, processes
+from unshortcut.core.console import muted_notes, note
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.results.base import Caveat
+from unshortcut.core.settings import Settings
 from unshortcut.data.names import find_column
-from unshortcut.errors import InputError, listed
-from unshortcut.generation.editing.editor import Editor
-from unshortcut.generation.editing.filler import Filler
+from unshortcut.debiasing import find_method
+from unshortcut.debiasing.base import DebiasingProblem
+from unshortcut.debiasing.resuming import started
+from unshortcut.debiasing.setup import TrainingSetup
+from unshortcut.generation.editing import Editor, Filler
 from unshortcut.generation.texts.augment import marked
 from unshortcut.generation.texts.readers import load_reader
 from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.generation.verdict import of_augmentation
-from unshortcut.labelled import augmented
-from unshortcut.labelled.examples import Examples
-from unshortcut.methods import find_method
-from unshortcut.methods.base import DebiasingProblem
-from unshortcut.methods.resuming import started
-from unshortcut.methods.setup import TrainingSetup
-from unshortcut.results.shown import Caveat
 from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import Settings
-from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
-from unshortcut.shortcuts.on_demand import in_full
-from unshortcut.targets import OneOf
+from unshortcut.shortcuts.fitting import combine, prepare, probe
+from unshortcut.shortcuts.probabilities import in_full
+from unshortcut.tasks import augmented
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.targets import OneOf
 
 
 def check_can_augment(settings: Settings, data: Examples, shortcuts: Sequence[ShortcutModel]) -> None:
@@ -58,9 +57,9 @@ def train_on_new_rows(
     """Each model's folder for each seed. They get as many updates as those on the real rows alone."""
     real, settings = setups[0].train, setups[0].settings
     data = _with_new_rows(setups[0], folder)
-    models = probing.prepare(settings.shortcuts, data, config)
-    probed = [probing.probe(each, data, settings.calibrator, len(models)) for each in models]
-    joint = in_full(probing.combine(probed, data, settings.calibrator)[1])
+    models = prepare(settings.shortcuts, data, config)
+    probed = [probe(each, data, settings.calibrator, len(models)) for each in models]
+    joint = in_full(combine(probed, data, settings.calibrator)[1])
     aims = settings.prior, data.schema.modality, settings.ease_in, settings.strength
     problem = _WithNewRows(joint, data.target, *aims, real_shares=real.target.counts.clip(min=0.5) / len(real))
     as_long = replace(settings, schedule=replace(settings.schedule, max_steps=settings.schedule.steps(len(real))))

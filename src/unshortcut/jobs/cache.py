@@ -4,19 +4,19 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from unshortcut.runs import cache_space
+from unshortcut.runs.cache import entries, limit, root
 
 
 def cache(*, clear: bool) -> dict[str, Any]:
-    freed = sum(entry.size for entry in cache_space.entries() if clear and entry.drop())
+    freed = sum(entry.size for entry in entries() if clear and entry.drop())
     by_kind: dict[str, list[int]] = {}
-    for entry in cache_space.entries():
+    for entry in entries():
         by_kind.setdefault(entry.path.parent.name, []).append(entry.size)
     return {
         "kind": "cache",
-        "path": str(cache_space.root()),
+        "path": str(root()),
         "bytes": sum(map(sum, by_kind.values())),
-        "limit_bytes": int(cache_space.limit()),
+        "limit_bytes": int(limit()),
         "freed_bytes": freed,
         "kinds": {kind: {"entries": len(sizes), "bytes": sum(sizes)} for kind, sizes in sorted(by_kind.items())},
     }

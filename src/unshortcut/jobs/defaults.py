@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from unshortcut.edits.lessons import Lesson
-from unshortcut.errors import InputError
-from unshortcut.flags import several
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import several
+from unshortcut.core.options import METHODS, DebiasingOptions, ScheduleOptions
+from unshortcut.core.settings import Schedule, Settings
+from unshortcut.debiasing import find_method
+from unshortcut.edits.training import TrainingEdit
 from unshortcut.jobs.options import TrainOptions
-from unshortcut.labelled.examples import Examples
-from unshortcut.methods import find_method
 from unshortcut.models import new_classifier
-from unshortcut.options import METHODS, DebiasingOptions, ScheduleOptions
-from unshortcut.settings import Schedule, Settings
 from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
-from unshortcut.targets import ManyOf, OneOf
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.targets import ManyOf, OneOf
 
 
 def continuing(options: TrainOptions, started: Settings) -> TrainOptions:
@@ -34,11 +34,11 @@ def settings_for(
     data: Examples,
     config: ShortcutConfig,
     shortcuts: Sequence[ShortcutModel],
-    lessons: Sequence[Lesson],
+    lessons: Sequence[TrainingEdit],
     started: Schedule | None,
 ) -> Settings:
     """Loads the model once, to see that it can be, and fills in all that was left open."""
-    from unshortcut.training.hardware import suited
+    from unshortcut.training.optimisers import suited
 
     modality = data.schema.modality
     classifier = new_classifier(config.model, modality, data.classes, seed=0, target=data.schema.target)

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from unshortcut.console import command_line
+from unshortcut.core.console import command_line
+from unshortcut.core.flags import check_choice
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import Verdict
 from unshortcut.data import made_up
 from unshortcut.data.writing import write_table
-from unshortcut.flags import check_choice
 from unshortcut.jobs.train import train
 from unshortcut.models import tiny
 from unshortcut.report.page import render
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results
-from unshortcut.results.shown import Verdict
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder
 

@@ -6,30 +6,29 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from unshortcut.console import note
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import several
+from unshortcut.core.job import job
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import FORMAT
 from unshortcut.data.tables import Source
-from unshortcut.discovery import search, suspects
-from unshortcut.errors import InputError, listed
-from unshortcut.evaluation.corrections import Corrections
+from unshortcut.evaluation.compare import Corrections
 from unshortcut.evaluation.groups import find_groups
 from unshortcut.evaluation.repeats import find_repeats, rows_also_in
 from unshortcut.evaluation.scores import TestSet
 from unshortcut.evaluation.scoring import with_scores, with_scores_of_run
-from unshortcut.flags import several
-from unshortcut.job import job
 from unshortcut.jobs.next_step import predict_command, train_command
 from unshortcut.jobs.options import EvaluateOptions
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.loading import load_examples, load_matching, load_tests, sources_of_tests
+from unshortcut.models.scorers import identity_of, outside_scorer
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results
-from unshortcut.results.plain import FORMAT
 from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.scorers import identity_of, outside_scorer
-from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.probing import Ensemble
+from unshortcut.shortcuts.discovery import search, suspects
+from unshortcut.shortcuts.fitting import Ensemble, combine
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.loading import load_examples, load_matching, load_tests, sources_of_tests
 
 _CALIBRATOR = "dirichlet"
 
@@ -117,5 +116,5 @@ def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions)
     if not probed:
         note(f"The audit found no shortcut in {train.name}.")
         return results, None
-    ensemble, _, combined = probing.combine(probed, train, _CALIBRATOR)
+    ensemble, _, combined = combine(probed, train, _CALIBRATOR)
     return replace(results, shortcuts=[each.result for each in probed], combined=combined), ensemble

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from rich.filesize import decimal
 
-from unshortcut import files
-from unshortcut.console import note
+from unshortcut.core import files
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.core.job import job
 from unshortcut.data.nested import prepared
 from unshortcut.data.tables import read_chunks
-from unshortcut.errors import InputError
-from unshortcut.job import job
 from unshortcut.jobs.options import ExportOptions
-from unshortcut.labelled.gathering import read_inputs
-from unshortcut.labelled.schema import Schema
 from unshortcut.models import saved_classifier
+from unshortcut.models.scorers.agreement import Agreement
 from unshortcut.runs.folder import RunFolder
-from unshortcut.scorers.agreement import Agreement
+from unshortcut.tasks.examples import Schema
+from unshortcut.tasks.gathering import read_inputs
 
 if TYPE_CHECKING:
     from unshortcut.models.classifier import Inputs

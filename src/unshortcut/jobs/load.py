@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from unshortcut.core.results import Results, StressResults
 from unshortcut.data.tables import Source
 from unshortcut.generation.results import CaptionResults, GeneratorResults
-from unshortcut.results import Results, StressResults
 from unshortcut.runs.folder import RunFolder
 
 _RESULTS: dict[str, Any] = {

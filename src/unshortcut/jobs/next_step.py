@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from unshortcut.console import command_line
+from unshortcut.core.console import command_line
+from unshortcut.core.flags import Argument, Flag, Options, flags_of, several
+from unshortcut.core.options import DataOptions, PredictOptions
 from unshortcut.data.tables import Source, paths_of
-from unshortcut.flags import Argument, Flag, Options, flags_of, several
 from unshortcut.jobs.options import PredictToFileOptions, StressOptions, TrainOptions
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.loading import named_sources
-from unshortcut.options import DataOptions, PredictOptions
 from unshortcut.runs.folder import RunFolder
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.loading import named_sources
 
 
 def train_command(source: Source, data: Examples, options: Options, **cure: str | Sequence[str]) -> str:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from unshortcut.errors import InputError
-from unshortcut.flags import Argument, Flag, Options, several
-from unshortcut.options import (
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import Argument, Flag, Options, several
+from unshortcut.core.options import (
     DEFAULT_TEXTURE_MODEL,
     MAX_FLIPS,
     PRIOR,

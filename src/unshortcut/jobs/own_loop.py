@@ -7,16 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import pandas as pd
 
-from unshortcut.edits.lessons import Lesson
-from unshortcut.errors import InputError
-from unshortcut.flags import Flag, several
-from unshortcut.job import job
-from unshortcut.jobs.options import Shortcuts
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.loading import load_examples, load_matching
-from unshortcut.methods import find_method
-from unshortcut.modalities import Text
-from unshortcut.options import (
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import Flag, several
+from unshortcut.core.job import job
+from unshortcut.core.options import (
     PRIOR,
     Calibrator,
     ChoiceColumns,
@@ -28,11 +22,17 @@ from unshortcut.options import (
     Names,
     Symmetric,
 )
-from unshortcut.shortcuts import probing
+from unshortcut.debiasing import find_method
+from unshortcut.edits.training import TrainingEdit
+from unshortcut.jobs.options import Shortcuts
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.of_edits import audit_lesson, check_lesson
-from unshortcut.shortcuts.on_demand import in_full
-from unshortcut.targets import Target
+from unshortcut.shortcuts.edited_rows import audit_lesson, check_lesson
+from unshortcut.shortcuts.fitting import combine, prepare_for_removal, probe
+from unshortcut.shortcuts.probabilities import in_full
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.loading import load_examples, load_matching
+from unshortcut.tasks.targets import Target
 
 if TYPE_CHECKING:
     from unshortcut.training.objective import Objective
@@ -80,8 +80,8 @@ def shortcut_probabilities(options: ProbabilityOptions) -> pd.DataFrame:
 
 @job(ObjectiveOptions)
 def objective(options: ObjectiveOptions) -> "Objective":
-    from unshortcut.methods.base import DebiasingProblem
-    from unshortcut.methods.editing import WithEdits
+    from unshortcut.debiasing.base import DebiasingProblem
+    from unshortcut.debiasing.editing import WithEdits
     from unshortcut.models.text import text_batch
 
     if not (recipe := find_method(options.method)).is_one_loss:
@@ -97,7 +97,7 @@ def objective(options: ObjectiveOptions) -> "Objective":
         raise InputError(
             "Edits need texts, and the model's `tokenizer` for them. For pictures and choices, use `unshortcut.train`."
         )
-    lessons = [Lesson.of(spec, data) for spec in several(options.edits)]
+    lessons = [TrainingEdit.of(spec, data) for spec in several(options.edits)]
     for lesson in lessons:
         check_lesson(lesson, data)
         audit_lesson(lesson, data, ShortcutConfig.of(data, options))
@@ -129,6 +129,6 @@ def _in_file_order(probabilities: np.ndarray, data: Examples) -> tuple[np.ndarra
 
 
 def _fit(data: Examples, options: ProbabilityOptions) -> np.ndarray:
-    models = probing.prepare_for_removal(several(options.shortcuts), data, ShortcutConfig.of(data, options))
-    probed = [probing.probe(each, data, options.calibrator, len(models)) for each in models]
-    return in_full(probing.combine(probed, data, options.calibrator)[1])
+    models = prepare_for_removal(several(options.shortcuts), data, ShortcutConfig.of(data, options))
+    probed = [probe(each, data, options.calibrator, len(models)) for each in models]
+    return in_full(combine(probed, data, options.calibrator)[1])

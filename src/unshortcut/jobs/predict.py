@@ -6,21 +6,21 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from unshortcut import processes
-from unshortcut.console import note, progress
+from unshortcut.core import processes
+from unshortcut.core.console import note, progress
+from unshortcut.core.errors import InputError
+from unshortcut.core.job import job
+from unshortcut.core.options import PredictOptions
 from unshortcut.data.nested import prepared
 from unshortcut.data.tables import read_chunks
 from unshortcut.data.writing import check_destination, write_table
-from unshortcut.errors import InputError
-from unshortcut.job import job
 from unshortcut.jobs.options import PredictToFileOptions
-from unshortcut.labelled.columns import match_columns
-from unshortcut.options import PredictOptions
 from unshortcut.runs.folder import RunFolder
+from unshortcut.tasks.columns import match_columns
 
-_LABELS = "unshortcut.scorers.predictors:LabelPredictor"
+_LABELS = "unshortcut.models.scorers.predictors:LabelPredictor"
 _OTHERS = {
-    "choice": "unshortcut.scorers.predictors:ChoicePredictor",
+    "choice": "unshortcut.models.scorers.predictors:ChoicePredictor",
     "generator": "unshortcut.generation.texts.predict:TextPredictor",
     "captioner": "unshortcut.generation.captions.predict:CaptionPredictor",
 }

@@ -7,37 +7,37 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from unshortcut import processes
-from unshortcut.console import note, progress, say
+from unshortcut.core import processes
+from unshortcut.core.console import note, progress, say
+from unshortcut.core.errors import InputError, counted, listed
+from unshortcut.core.flags import several
+from unshortcut.core.job import job
+from unshortcut.core.results import StressResults
+from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, EditResult
+from unshortcut.core.spec import Shortcut
 from unshortcut.data.tables import describe
 from unshortcut.data.writing import check_destination
 from unshortcut.edits import KINDS
 from unshortcut.edits.matching import shortcut_for
-from unshortcut.errors import InputError, counted, listed
-from unshortcut.flags import several
-from unshortcut.job import job
+from unshortcut.evaluation.stress import sheet
+from unshortcut.evaluation.stress.asking import Asker, Budget
+from unshortcut.evaluation.stress.measuring import measure, right_answers
+from unshortcut.evaluation.stress.of_runs import matching_edits
+from unshortcut.evaluation.stress.sample import Sample, load_sample
+from unshortcut.evaluation.stress.search import Searched, search
+from unshortcut.evaluation.stress.trials import Chosen, Trial, choose_edits, plan
 from unshortcut.jobs.next_step import train_command
 from unshortcut.jobs.options import EditOptions, StressOptions
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.loading import load_examples
-from unshortcut.modalities import Text
+from unshortcut.models.scorers import identity_of, is_model, outside_model
+from unshortcut.models.scorers.base import Model
+from unshortcut.models.scorers.python import name_of
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import stress as wording
-from unshortcut.results import StressResults
-from unshortcut.results.edits import FEWEST_ROWS_TO_TEST, EditResult
 from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.scorers import identity_of, is_model, outside_model
-from unshortcut.scorers.base import Model
-from unshortcut.scorers.objects import name_of
-from unshortcut.spec import Shortcut
-from unshortcut.stressing import sheet
-from unshortcut.stressing.asking import Asker, Budget
-from unshortcut.stressing.measuring import measure, right_answers
-from unshortcut.stressing.of_runs import matching_edits
-from unshortcut.stressing.sample import Sample, load_sample
-from unshortcut.stressing.search import Searched, search
-from unshortcut.stressing.trials import Chosen, Trial, choose_edits, plan
-from unshortcut.targets import OneOf
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.targets import OneOf
 
 
 class _Plan(NamedTuple):
@@ -120,7 +120,7 @@ def _for_model(options: StressOptions) -> _Plan:
     searches = not options.edits and isinstance(sample.schema.modality, Text) and sample.schema.target is OneOf
     trials = plan(chosen, sample, budget, budget.calls // (1 + searches), options.seed)
     if run:
-        from unshortcut.scorers.network import models_of_run
+        from unshortcut.models.scorers.network import models_of_run
 
         models = models_of_run(run, options.device)
     else:

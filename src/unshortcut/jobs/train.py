@@ -9,40 +9,38 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unshortcut.console import note
-from unshortcut.discovery import suspects
-from unshortcut.edits.lessons import Lesson
-from unshortcut.errors import InputError
-from unshortcut.evaluation.corrections import Corrections
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import several
+from unshortcut.core.job import job
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import to_plain
+from unshortcut.core.results.models import TrainingResult
+from unshortcut.core.settings import Settings
+from unshortcut.debiasing import find_method
+from unshortcut.edits.training import TrainingEdit
+from unshortcut.evaluation.compare import Corrections
 from unshortcut.evaluation.groups import find_groups
 from unshortcut.evaluation.repeats import find_repeats
 from unshortcut.evaluation.scoring import tests_hash, with_scores_of_run
-from unshortcut.flags import several
-from unshortcut.job import job
+from unshortcut.evaluation.stress.of_runs import stress_run
 from unshortcut.jobs import defaults
 from unshortcut.jobs.next_step import predict_command
 from unshortcut.jobs.options import TrainOptions
-from unshortcut.labelled.holding_out import Split, split_rows
-from unshortcut.labelled.loading import load_examples, load_tests, load_validation, sources_of_tests
-from unshortcut.labelled.splits import link_rows
-from unshortcut.methods import find_method
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
-from unshortcut.results import Results
-from unshortcut.results.models import TrainingResult
-from unshortcut.results.plain import to_plain
 from unshortcut.runs import cache
-from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.runs.saved import saved_result, saved_validation_logits
-from unshortcut.settings import Settings
-from unshortcut.shortcuts import probing
+from unshortcut.runs.folder import Manifest, RunFolder, saved_result, saved_validation_logits
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.of_edits import audit_lesson, check_lesson
-from unshortcut.shortcuts.on_demand import in_full
-from unshortcut.stressing.of_runs import stress_run
+from unshortcut.shortcuts.discovery import suspects
+from unshortcut.shortcuts.edited_rows import audit_lesson, check_lesson
+from unshortcut.shortcuts.fitting import combine, groups_for, probe, strongest_first, user_data
+from unshortcut.shortcuts.probabilities import in_full
+from unshortcut.tasks.loading import load_examples, load_tests, load_validation, sources_of_tests
+from unshortcut.tasks.splits import Split, link_rows, split_rows
 
 if TYPE_CHECKING:
-    from unshortcut.methods.base import DebiasingProblem
+    from unshortcut.debiasing.base import DebiasingProblem
     from unshortcut.training.fit import FitEnvironment
 
 
@@ -58,7 +56,7 @@ def train(options: TrainOptions) -> Results:
     tests = load_tests(sources, data.schema, data.classes, options)
 
     config = ShortcutConfig.of(data, options)
-    lessons, named = [Lesson.of(spec, data) for spec in several(options.edits)], several(options.shortcuts)
+    lessons, named = [TrainingEdit.of(spec, data) for spec in several(options.edits)], several(options.shortcuts)
     started_with = folder.trained()[1].shortcuts if earlier else ()
     shortcuts = suspects.agreed(named, data, config, options.calibrator, started_with) if named or not lessons else []
     settings = defaults.settings_for(options, data, config, shortcuts, lessons, folder.started_schedule())
@@ -71,7 +69,7 @@ def train(options: TrainOptions) -> Results:
     # Test sets may change between repeats of a command, but the rows that a run trains on may not.
     lacks_ordinary_test = all(test.is_challenge for test in tests.values())
     holds_out_test = earlier.holds_out_test if earlier else lacks_ordinary_test
-    linked = probing.groups_for(shortcuts[0], data) if shortcuts else link_rows(data, symmetric=config.symmetric)[0]
+    linked = groups_for(shortcuts[0], data) if shortcuts else link_rows(data, symmetric=config.symmetric)[0]
     split = split_rows(data, linked, test=holds_out_test, valid=given_valid, max_rows=settings.max_rows)
     if lacks_ordinary_test and (holds_out_test or not tests):
         tests = _held_out_tests(split, folder) | tests
@@ -80,7 +78,7 @@ def train(options: TrainOptions) -> Results:
     for lesson in lessons:
         check_lesson(lesson, data.take(split.train))
 
-    read = (probing.user_data(each, data) for each in shortcuts)
+    read = (user_data(each, data) for each in shortcuts)
     data_hash = cache.digest(data.digest, given_valid and given_valid.digest, *read)
     planned = Manifest.of(data, "train", options, data_hash, settings=settings, holds_out_test=holds_out_test)
     with folder.claimed(planned):
@@ -92,8 +90,8 @@ def train(options: TrainOptions) -> Results:
             each.check_against(known, settings.schedule.steps(len(baseline_rows)) * settings.schedule.batch_size)
         for lesson in lessons:
             audit_lesson(lesson, baseline_rows, config)
-        probed = [probing.probe(each, known, settings.calibrator, len(shortcuts)) for each in shortcuts]
-        ensemble, joint, combined = probing.combine(probed, known, settings.calibrator)
+        probed = [probe(each, known, settings.calibrator, len(shortcuts)) for each in shortcuts]
+        ensemble, joint, combined = combine(probed, known, settings.calibrator)
         on_pool, on_valid = split.of_pool_and_valid(probabilities := in_full(joint))
         valid_shortcut = ensemble.predict(given_valid) if given_valid else on_valid if shortcuts else None
         find_method(settings.method).check_validation(settings, split.validation.target, valid_shortcut)
@@ -113,7 +111,7 @@ def train(options: TrainOptions) -> Results:
         results = Results(
             kind="train",
             **data.described(),
-            shortcuts=[each.result for each in probing.strongest_first(probed)],
+            shortcuts=[each.result for each in strongest_first(probed)],
             combined=combined,
             repeats=find_repeats(known, tests, symmetric=settings.symmetric),
             settings=to_plain(settings),
@@ -141,7 +139,7 @@ def _held_out_tests(split: Split, folder: RunFolder) -> dict:
 
 
 def _rows_to_debias(split: Split, on_pool: np.ndarray, settings: Settings) -> tuple[np.ndarray, "DebiasingProblem"]:
-    from unshortcut.methods.base import Debiasing, DebiasingProblem
+    from unshortcut.debiasing.base import Debiasing, DebiasingProblem
 
     data = split.data
     aims = settings.prior, data.schema.modality, settings.ease_in, settings.strength
@@ -168,12 +166,12 @@ def _train_models(
     folder: RunFolder,
 ) -> dict[str, list[Path]]:
     """Each model's folder for each seed."""
-    from unshortcut.methods.resuming import train_baseline, train_debiased
-    from unshortcut.methods.setup import TrainingSetup
+    from unshortcut.debiasing.resuming import train_baseline, train_debiased
+    from unshortcut.debiasing.setup import TrainingSetup
 
     models: dict[str, list[Path]] = {name: [] for name in settings.trained_models}
     # An edit may borrow from other rows, so these know only the training rows.
-    lessons = tuple(Lesson.of(spec, split.data.take(chosen)) for spec in settings.edits)
+    lessons = tuple(TrainingEdit.of(spec, split.data.take(chosen)) for spec in settings.edits)
     setups = []
     for seed in settings.seeds:
         setup = TrainingSetup(

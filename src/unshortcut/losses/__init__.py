@@ -16,8 +16,7 @@ from unshortcut.losses.counterfactual import (
     reparameterise,
     sequence_nll,
 )
-from unshortcut.losses.ensemble import drift, learned_mixin, product_of_experts
-from unshortcut.losses.reweighting import inverse_reweight, inverse_weights
+from unshortcut.losses.debiasing import drift, inverse_reweight, inverse_weights, learned_mixin, product_of_experts
 from unshortcut.losses.transport import imbalance, treatment_distances
 
 __all__ = [

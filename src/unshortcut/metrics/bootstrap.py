@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from unshortcut.results.estimates import Estimate, Score
+from unshortcut.core.results.base import Estimate, Score
 
 _RESAMPLES = 1000
 _MOST_UNITS = 4096

@@ -5,9 +5,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from unshortcut.modalities import Modality
-from unshortcut.settings import ModelChoice
-from unshortcut.targets import OneOf, Target
+from unshortcut.core.settings import ModelChoice
+from unshortcut.tasks.inputs import Modality
+from unshortcut.tasks.targets import OneOf, Target
 
 if TYPE_CHECKING:
     from unshortcut.models.classifier import Classifier

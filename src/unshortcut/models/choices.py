@@ -10,17 +10,16 @@ import torch
 from jinja2 import TemplateError
 from torch import Tensor, nn
 
-from unshortcut import files
+from unshortcut.core import files
+from unshortcut.core.errors import listed
+from unshortcut.core.settings import ModelChoice
+from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.chats import Chat, Message, turns_of_transcript
-from unshortcut.data.digests import digest_of_cells
-from unshortcut.errors import listed
 from unshortcut.models.classifier import Inputs, RefusedRowError
 from unshortcut.models.encoded import Encoded
-from unshortcut.models.pairs import call_for, chat_template_of_pairs
-from unshortcut.models.text import TextClassifier, Tokens, tokenize
+from unshortcut.models.text import TextClassifier, Tokens, call_for, chat_template_of_pairs, tokenize
 from unshortcut.runs import cache
-from unshortcut.settings import ModelChoice
-from unshortcut.targets.choice import ABSENT, spread
+from unshortcut.tasks.targets.choice import ABSENT, spread
 
 _MADE_OF_PAIRS = "{# The tokens of a pair of texts. #}"
 # A stored run with this call learned transcripts as one message, and must be asked as it was trained.

@@ -12,16 +12,15 @@ from scipy.special import expit
 from torch import Tensor, nn
 from transformers import AutoConfig
 
-from unshortcut.console import note
-from unshortcut.data.digests import digest_of_cells
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.settings import ModelChoice, Schedule
+from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.labels import ClassNames
-from unshortcut.errors import InputError, listed
 from unshortcut.models import hub
-from unshortcut.models.encoded import Encoded, predict_logits
-from unshortcut.models.heads import find_head, name_of_head_weight
+from unshortcut.models.encoded import Encoded, find_head, name_of_head_weight, predict_logits
 from unshortcut.runs import cache
-from unshortcut.settings import ModelChoice, Schedule
-from unshortcut.targets import OneOf
+from unshortcut.tasks.targets import OneOf
 
 _SMALL_MODEL_PARAMETERS = 40_000_000
 

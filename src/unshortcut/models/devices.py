@@ -3,10 +3,10 @@
 import torch
 from accelerate import PartialState
 
-from unshortcut import processes
-from unshortcut.console import note
-from unshortcut.errors import InputError
-from unshortcut.flags import check_choice
+from unshortcut.core import processes
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import check_choice
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -1,21 +1,25 @@
-"""Loading from a model hub or a folder, quietly, with errors that say what to do."""
+"""Loading a model or a PEFT adapter from a hub or a folder, quietly, with errors that say what to do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 from transformers import AutoConfig
-from transformers.utils import cached_file, logging
+from transformers.utils import cached_file, find_adapter_config_file, has_file, logging
 
-from unshortcut import files, ledger
-from unshortcut.ambient import trusts_models
-from unshortcut.errors import InputError
-from unshortcut.models.adapters import Adapter
-from unshortcut.runs import checksums
+from unshortcut.core import files
+from unshortcut.core.context import trusts_models
+from unshortcut.core.errors import InputError
+from unshortcut.core.files import record_read
+from unshortcut.runs.arrays import add, check
 
+_SAVED_PREFIX = "base_model.model."
 _IN_TORCH = {None, "auto", "eager", "sdpa", "flex_attention", "batched_mm", "grouped_mm"}
 _WITH_OWN_GPU_KERNELS = {"mra", "rwkv", "yoso"}
 _FILE_OF = {
@@ -26,6 +30,67 @@ _FILE_OF = {
 _NO_SAFETENSORS = "it has no safetensors weights. If it has pickled ones and you trust its authors, pass --trust-model."
 # torch's allocator on Linux and macOS, and on Windows.
 _OUT_OF_MEMORY = ("can't allocate memory", "not enough memory")
+
+
+@dataclass(frozen=True)
+class Adapter:
+    name: str
+    base: str
+
+    @classmethod
+    def at(cls, name: str) -> "Adapter | None":
+        """The adapter in this folder or this model of the hub, if it has one."""
+        config = find_adapter_config_file(name)
+        return cls(name, str(files.read_json(Path(config))["base_model_name_or_path"])) if config else None
+
+    def has(self, file: str) -> bool:
+        return has_file(self.name, file)
+
+    @cached_property
+    def weights(self) -> dict[str, Tensor]:
+        """Under the names that they have in the base model. A head that was trained is here whole."""
+        from peft import load_peft_weights
+
+        return {key.removeprefix(_SAVED_PREFIX): each for key, each in load_peft_weights(self.name, "cpu").items()}
+
+    def apply_to(self, network: Any, missing: set[str]) -> set[str]:
+        """`missing` is what transformers found no weights for. Returns what the adapter does not supply either."""
+        supplied = set(self.weights)
+        if not getattr(network, "peft_config", None):
+            report = network.load_adapter(self.name, ignore_mismatched_sizes=True, dtype=network.dtype)
+            missing = missing | report.missing_keys
+        elif type(network).__name__ not in (network.config.architectures or []):
+            # transformers has loaded the adapter too, and reports on that alone.
+            missing = missing | {key for key in network.state_dict() if not key.startswith(network.base_model_prefix)}
+        _make_plain(network)
+        missing = {key.replace(".modules_to_save.default", "") for key in missing} - supplied
+        if unfilled := sorted(key for key in missing if "default" in key.split(".")):
+            raise ValueError(f"its adapter has no weights for {unfilled[0]}")
+        return missing
+
+
+def _make_plain(network: Any) -> None:
+    """Merge the adapter in, so that the network trains and saves like any other.
+
+    In half precision that would round small changes away. Such a network is only asked, and keeps the adapter's layers.
+    """
+    from peft.tuners.tuners_utils import BaseTunerLayer
+    from peft.utils import ModulesToSaveWrapper
+
+    for name, module in list(network.named_modules()):
+        if isinstance(module, ModulesToSaveWrapper):
+            network.set_submodule(name, module.modules_to_save["default"])
+    if network.dtype != torch.float32:
+        return
+    for name, module in list(network.named_modules()):
+        if isinstance(module, BaseTunerLayer):
+            module.merge()
+            network.set_submodule(name, module.get_base_layer())
+    del network.peft_config
+    network._hf_peft_config_loaded = False
+    # Saving would undo the renaming of the adapter's weights, and so give all weights peft's prefix.
+    network._weight_conversions = None
+    network.requires_grad_(True)
 
 
 @contextmanager
@@ -63,7 +128,7 @@ def load_with_missing(
     _check_kernels(name, config)
     source = _source_of_weights(name, adapter)
     for path in _weight_files(Path(source)):
-        checksums.check(path)
+        check(path)
     torch.manual_seed(seed)
     # With `use_kernels`, a network on a GPU fetches code from the hub whenever it starts or stops training.
     options |= {"dtype": dtype, "use_safetensors": None if trusts_models.get() else True, "use_kernels": False}
@@ -116,13 +181,13 @@ def save(folder: Path, *parts: Any) -> None:
         for part in parts:
             part.save_pretrained(folder)
     for path in _weight_files(folder):
-        checksums.add(path)
+        add(path)
 
 
 def _from_pretrained(auto_class: Any, name: str, **options: Any) -> Any:
     """Without remote code unless the model is trusted."""
     # Of the files in a model's folder, only these have a name that an output can have.
-    ledger.record_read(Path(name).glob("*.json"))
+    record_read(Path(name).glob("*.json"))
     with _explaining(name):
         return auto_class.from_pretrained(name, trust_remote_code=trusts_models.get(), **options)
 

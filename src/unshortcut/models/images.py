@@ -14,15 +14,14 @@ from torch import Tensor, nn
 from transformers import AutoModelForImageClassification
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from unshortcut.data.digests import digest_of_cells
+from unshortcut.core.errors import InputError
+from unshortcut.core.settings import ModelChoice, Schedule
+from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.pictures import Picture
-from unshortcut.errors import InputError
 from unshortcut.models import hub
 from unshortcut.models.classifier import Classifier, Inputs
-from unshortcut.models.encoded import Encoded, Features
-from unshortcut.models.heads import HeadAlone, pooled_states
+from unshortcut.models.encoded import Encoded, Features, HeadAlone, pooled_states
 from unshortcut.runs import cache
-from unshortcut.settings import ModelChoice, Schedule
 
 _PIXELS_IN_A_TOKEN = 256
 # Each holds one picture at its full size.

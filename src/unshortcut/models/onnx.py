@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unshortcut import files
-from unshortcut.console import say
-from unshortcut.errors import InputError, RunError
+from unshortcut.core import files
+from unshortcut.core.console import say
+from unshortcut.core.errors import InputError, RunError
 from unshortcut.models import hub
 from unshortcut.models.classifier import Classifier
 from unshortcut.models.encoded import Encoded, map_rows

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from unshortcut.errors import counted
-from unshortcut.report.numbers import gain_with_interval, percent, signed
-from unshortcut.report.quoting import code, codes, joined
-from unshortcut.results import Results
-from unshortcut.results.models import SMALLEST_GROUP, ModelResult, TestResult
-from unshortcut.results.shown import Caveat
+from unshortcut.core.errors import counted
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import Caveat
+from unshortcut.core.results.models import SMALLEST_GROUP, ModelResult, TestResult
+from unshortcut.report.wording import code, codes, gain_with_interval, joined, percent, signed
 
 _COLLAPSED = 0.98
 _DECIDES = 0.98

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from unshortcut.console import notes_so_far
-from unshortcut.results.shown import Caveat, Shown, Verdict
+from unshortcut.core.console import notes_so_far
+from unshortcut.core.results.base import Caveat, Shown, Verdict
 from unshortcut.runs.folder import RunFolder
 
 Found = TypeVar("Found", bound=Shown)

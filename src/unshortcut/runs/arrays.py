@@ -1,19 +1,62 @@
-"""Named arrays, the one form in which learned state is stored. Text and whole folders can travel as arrays too."""
+"""Named arrays, the one form in which learned state is stored, and the checksum of their files.
 
+So it goes wherever the file goes, and whoever saves other weights in its place leaves no wrong checksum behind.
+The format is the header's length in 8 bytes, the header as JSON, and the tensors' bytes.
+"""
+
+import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import safetensors.numpy
+from safetensors import safe_open
 
-from unshortcut.files import atomic, reading
-from unshortcut.runs import checksums
+from unshortcut.core import files
+from unshortcut.core.files import atomic, reading
 
+_METADATA, _KEY = "__metadata__", "unshortcut_sha256"
 Arrays: TypeAlias = dict[str, np.ndarray]
+
+
+def add(path: Path) -> None:
+    """The header is written here, since safetensors would put the metadata in another order each time."""
+    with files.atomic(path) as scratch, path.open("rb") as plain, scratch.open("wb") as marked:
+        header = _read_header(plain)
+        start = plain.tell()
+        header[_METADATA] = header.get(_METADATA, {}) | {_KEY: _checksum(header, plain)}
+        text = json.dumps(header, separators=(",", ":")).encode()
+        text += b" " * (-len(text) % 8)
+        marked.write(len(text).to_bytes(8, "little") + text)
+        plain.seek(start)
+        shutil.copyfileobj(plain, marked)
+
+
+def check(path: Path) -> None:
+    """Raise if the file is damaged. One that has no checksum is not read beyond its header."""
+    with files.reading(path):
+        with safe_open(path, "numpy") as tensors:
+            expected = (tensors.metadata() or {}).get(_KEY)
+        with path.open("rb") as file:
+            if expected and expected != _checksum(_read_header(file), file):
+                raise ValueError("it fails its checksum")
+
+
+def _read_header(file: BufferedReader) -> dict[str, Any]:
+    return json.loads(file.read(int.from_bytes(file.read(8), "little")))
+
+
+def _checksum(header: dict[str, Any], rest: BufferedReader) -> str:
+    """Of the tensors' names, types and shapes, and of their bytes."""
+    tensors = {name: layout for name, layout in header.items() if name != _METADATA}
+    hashed = hashlib.sha256(json.dumps(tensors, sort_keys=True).encode())
+    return hashlib.file_digest(rest, lambda: hashed).hexdigest()
 
 
 def save(path: Path, arrays: Arrays) -> None:
@@ -21,11 +64,11 @@ def save(path: Path, arrays: Arrays) -> None:
         scratch.write_bytes(
             safetensors.numpy.save({name: np.asarray(each, order="C") for name, each in arrays.items()})
         )
-        checksums.add(scratch)
+        add(scratch)
 
 
 def load(path: Path) -> Arrays:
-    checksums.check(path)
+    check(path)
     with reading(path):
         return safetensors.numpy.load_file(path)
 

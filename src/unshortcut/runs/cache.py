@@ -1,29 +1,90 @@
-"""Work that runs share, keyed by content. It can be deleted at any time, and a failure to keep it is no error.
+"""Work that runs share, keyed by content. It can be deleted at any time, and is kept within a limit.
 
 An entry is a folder of files, with their checksum. Its time of modification is that of its last use.
 """
 
 import hashlib
+import math
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal, get_args
 
 import numpy as np
 from filelock import FileLock
+from platformdirs import user_cache_path
 
-from unshortcut import files, processes
-from unshortcut.console import note, say
-from unshortcut.errors import InputError
-from unshortcut.runs import arrays, cache_space
+from unshortcut.core import files, processes
+from unshortcut.core.console import note, say
+from unshortcut.core.errors import InputError
+from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
-from unshortcut.runs.cache_space import Kind, root
 
+Kind = Literal[
+    "baselines", "edited", "features", "helpers", "logits", "onnx", "patches", "shortcuts", "tokens", "written"
+]
+UNFINISHED, LOCK = "-unfinished", ".lock"
+_GB = 10**9
+_USUAL_LIMIT_GB = 20
+# The folder is the user's choice and may hold their own files, so nothing with another name is ever deleted.
+_OURS = re.compile(rf"({re.escape(files.PARTIAL)}\d+-)?[0-9a-f]{{32}}({UNFINISHED})?")
 _ARRAYS, _CHECKSUM = "arrays.safetensors", "checksum"
 _LIBRARIES = ("torch", "transformers", "scikit-learn")
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    last_used: float
+    size: int
+    path: Path
+
+    def drop(self) -> bool:
+        """False if a job is at work in it."""
+        with suppress(OSError):
+            if (self.path / LOCK).exists():
+                with FileLock(self.path / LOCK, blocking=False):
+                    pass
+            files.remove(self.path)
+        return not self.path.exists()
+
+
+def root() -> Path:
+    return files.expanded(os.environ.get("UNSHORTCUT_CACHE") or user_cache_path("unshortcut"))
+
+
+def limit() -> float:
+    """In bytes."""
+    given = os.environ.get("UNSHORTCUT_CACHE_GB") or _USUAL_LIMIT_GB
+    with suppress(ValueError):
+        if 0 <= float(given) < math.inf:
+            return float(given) * _GB
+    raise InputError(f"UNSHORTCUT_CACHE_GB must be a number of gigabytes, such as 5, not {given!r}.")
+
+
+def entries() -> list[Entry]:
+    """Those used longest ago come first."""
+    found = []
+    for path in (each for kind in get_args(Kind) for each in root().glob(f"{kind}/*") if _OURS.fullmatch(each.name)):
+        # Another job may drop it meanwhile.
+        with suppress(OSError):
+            size = sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file())
+            found.append(Entry(path.stat().st_mtime, size, path))
+    return sorted(found)
+
+
+def make_room_for(newest: Path) -> None:
+    """Drop what was used longest ago. The newest entry stays, however large, since its job is about to read it."""
+    held = entries()
+    excess = sum(entry.size for entry in held) - limit()
+    for entry in held:
+        if excess > 0 and entry.path != newest and entry.drop():
+            excess -= entry.size
 
 
 def digest(*parts: object) -> str:
@@ -40,7 +101,7 @@ def digest(*parts: object) -> str:
 
 
 def entry(kind: Kind, *key: object) -> Path:
-    cache_space.limit()  # a wrong setting is named before the work, and not after it
+    limit()  # a wrong setting is named before the work, and not after it
     return root() / kind / digest(_code_digest(), *key)
 
 
@@ -60,20 +121,20 @@ def cached_folder(path: Path, write: Callable[[Path], object]) -> Path:
     """The entry, filled by `write` if it is not there, for files that are used where they lie."""
     if not holds(path):
         files.write_for_all(path, partial(_fill, write=write))
-        cache_space.make_room_for(path)
+        make_room_for(path)
     return path
 
 
 @contextmanager
 def workspace(path: Path) -> Iterator[Path | None]:
     """A folder for the unfinished work on an entry, which outlasts a kill. None if another run has it, or none can."""
-    folder = path.with_name(path.name + cache_space.UNFINISHED)
+    folder = path.with_name(path.name + UNFINISHED)
     with ExitStack() as held:
         is_ours = not processes.is_writer()
         with suppress(OSError):
             if processes.is_writer():
                 folder.mkdir(parents=True, exist_ok=True)
-                held.enter_context(FileLock(folder / cache_space.LOCK, blocking=False))
+                held.enter_context(FileLock(folder / LOCK, blocking=False))
                 is_ours = True
         is_ours = processes.agree(is_ours)
         yield folder if is_ours else None
@@ -108,7 +169,7 @@ def _keep(path: Path, write: Callable[[Path], object]) -> None:
         try:
             with files.atomic(path) as scratch:
                 _fill(scratch, write)
-            cache_space.make_room_for(path)
+            make_room_for(path)
         except OSError as error:
             # Another run may have kept the same entry first.
             if not _is_whole(path):

@@ -1,5 +1,6 @@
 """The run folder: where each part lies, and who may write there. docs/runs.md describes the format."""
 
+import glob
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -15,23 +16,28 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from unshortcut import files, ledger, processes
-from unshortcut.console import say
+from unshortcut.core import files, processes
+from unshortcut.core.console import say
+from unshortcut.core.errors import InputError
+from unshortcut.core.files import claim, expanded, record_read
+from unshortcut.core.options import DataOptions
+from unshortcut.core.results.base import FORMAT, Shown, from_plain, to_plain
+from unshortcut.core.results.models import TrainingResult
+from unshortcut.core.settings import GeneratorSettings, Schedule, Settings
+from unshortcut.core.spec import Shortcut, files_in
+from unshortcut.data.choices import LETTERS
 from unshortcut.data.layouts import Layout
-from unshortcut.errors import InputError
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.schema import Schema
-from unshortcut.modalities import MODALITIES
-from unshortcut.options import DataOptions
-from unshortcut.results.plain import FORMAT, from_plain, to_plain
-from unshortcut.results.shown import Shown
-from unshortcut.runs import fingerprints
-from unshortcut.settings import GeneratorSettings, Schedule, Settings
-from unshortcut.targets import TARGETS
+from unshortcut.runs import cache
+from unshortcut.tasks.examples import Examples, Schema
+from unshortcut.tasks.inputs import MODALITIES
+from unshortcut.tasks.targets import TARGETS
 
 _LOCK = ".lock"
 Found = TypeVar("Found", bound=Shown)
 _PACKAGES = ("unshortcut", "torch", "transformers", "accelerate", "scikit-learn", "numpy", "pandas")
+_RESULT, _VALIDATION = "training.json", "validation.parquet"
+# Weights, configs, vocabularies, chat templates and code. A model card or a table beside them is no part of the model.
+_OF_A_MODEL = {".safetensors", ".bin", ".json", ".txt", ".model", ".jinja", ".py"}
 
 
 def _versions() -> dict[str, str]:
@@ -117,7 +123,7 @@ class RunFolder:
         # A model's folder is written once and never replaced, and the job reads it back.
         for part in folder._parts:
             if not part.is_dir():
-                ledger.claim(part)
+                claim(part)
         return folder
 
     @classmethod
@@ -135,7 +141,7 @@ class RunFolder:
             cause = "is not a run: it has no run.json" if self.path.exists() else "does not exist"
             raise InputError(f"{self.path} {cause}. Give a folder that unshortcut wrote.")
         if not self._is_output:
-            ledger.record_read(file for part in self._parts for file in (part, *part.rglob("*")))
+            record_read(file for part in self._parts for file in (part, *part.rglob("*")))
         return _read(self.manifest_file, Manifest)
 
     def started_schedule(self) -> Schedule | None:
@@ -248,7 +254,7 @@ class RunFolder:
         for leftover in list(self.path.rglob(f"{files.PARTIAL}*")):
             files.remove(leftover)
 
-        manifest = replace(manifest, fingerprints=fingerprints.of_settings(manifest.settings))
+        manifest = replace(manifest, fingerprints=of_settings(manifest.settings))
         if self.manifest_file.is_file():
             if changes := _changes(self.manifest(), manifest):
                 raise InputError(f"{self.path} is a run with {'; '.join(changes)}. Choose another --out, or delete it.")
@@ -288,3 +294,53 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in values.items():
         flat |= _flat(value, f"{name} ") if isinstance(value, dict) else {prefix + name: value}
     return flat
+
+
+def save_result(folder: Path, result: TrainingResult) -> None:
+    files.write_json(folder / _RESULT, to_plain(result))
+
+
+def saved_result(folder: Path) -> TrainingResult:
+    with files.reading(folder / _RESULT) as path:
+        return from_plain(TrainingResult, files.read_json(path))
+
+
+def save_validation_logits(folder: Path, logits: np.ndarray, classes: list[str]) -> None:
+    # A model that scores choices has one output, and logits for each place.
+    pd.DataFrame(logits, columns=classes if len(classes) > 1 else LETTERS[: logits.shape[1]]).to_parquet(
+        folder / _VALIDATION, write_page_checksum=True
+    )
+
+
+def saved_validation_logits(folder: Path) -> np.ndarray:
+    with files.reading(folder / _VALIDATION) as path:
+        return pd.read_parquet(path, page_checksum_verification=True).to_numpy()
+
+
+def of_settings(settings: Settings | GeneratorSettings | None) -> dict[str, str]:
+    """By name. What a shortcut reads from a file is in the hash of the data, and a model on a hub has none."""
+    if settings is None:
+        return {}
+    if isinstance(settings, GeneratorSettings):
+        models, files = [settings.model.name, settings.critic], []
+    else:
+        models = [settings.model.name, settings.texture_model, str(settings.filler)]
+        files = [path for edit in settings.edits for path in files_in(Shortcut.parse(edit).args)]
+    found = {name: of_model(name) for name in filter(None, models)} | {str(path): _of_file(path) for path in files}
+    return {name: fingerprint for name, fingerprint in found.items() if fingerprint}
+
+
+def of_model(name: str) -> str | None:
+    folder = expanded(name)
+    if (folder / "run.json").is_file():
+        folder /= "model"
+    if not folder.is_dir():
+        return None
+    return cache.digest_of_files(folder, (path for path in folder.iterdir() if path.suffix in _OF_A_MODEL))
+
+
+def _of_file(path: Path) -> str:
+    """A table may also be a folder of shards, or a pattern."""
+    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207 (may be absolute)
+    files = [file for match in matches for file in (match, *sorted(match.rglob("*")))]
+    return cache.digest([cache.digest_of_files(file.parent, [file]) for file in files])

@@ -3,11 +3,11 @@
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from unshortcut.errors import InputError
-from unshortcut.flags import check_choice
-from unshortcut.modalities import Modality, Pictures, Text, WithChoices
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import check_choice
+from unshortcut.core.spec import Shortcut
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
-from unshortcut.spec import Shortcut
+from unshortcut.tasks.inputs import Modality, Pictures, Text, WithChoices
 
 
 class Kind(NamedTuple):
@@ -20,33 +20,33 @@ class Kind(NamedTuple):
 
 KINDS = {
     "only": Kind(
-        Text, "this input alone", {"ngram": "only:Ngrams", "maxpool": "encoders:MaxPooled", "lstm": "encoders:Lstm"}
+        Text, "this input alone", {"ngram": "texts:Ngrams", "maxpool": "networks:MaxPooled", "lstm": "networks:Lstm"}
     ),
     "overlap": Kind(
-        Text, "the words that the texts share", {"bins": "overlap:Overlap", "mlp": "overlap_vectors:OverlapWithVectors"}
+        Text, "the words that the texts share", {"bins": "texts:Overlap", "mlp": "networks:OverlapWithVectors"}
     ),
-    "length": Kind(Text, "the length of the text", {"bins": "length:Length"}),
-    "words": Kind(Text, "which of these words occur", {"list": "word_list:WordList"}),
-    "identity": Kind(Text, "words for groups of people", {"list": "word_list:IdentityTerms"}),
+    "length": Kind(Text, "the length of the text", {"bins": "texts:Length"}),
+    "words": Kind(Text, "which of these words occur", {"list": "word_lists:WordList"}),
+    "identity": Kind(Text, "words for groups of people", {"list": "word_lists:IdentityTerms"}),
     "style": Kind(Text, "how the text is written", {"pattern": "style:Style"}),
     "format": Kind(Text, "lists, bold type and emoji", {"pattern": "style:Formatting"}),
-    "position": Kind(WithChoices, "the choice's place", {"bins": "of_choices:Position"}),
+    "position": Kind(WithChoices, "the choice's place", {"bins": "position:Position"}),
     "column": Kind(None, "this column alone", {"bins": "metadata:Column"}),
     "order": Kind(None, "the row's place in the file", {"bins": "metadata:RowOrder"}),
     "shallow": Kind(None, "what a barely trained model picks up", {"main": "shallow:Shallow"}),
     "unknown": Kind(None, "what most rows of a class have in common", {"means": "unknown:NearestMean"}),
-    "file": Kind(None, "the probabilities in this file", {"given": "given:Given"}),
+    "file": Kind(None, "the probabilities in this file", {"given": "file:Given"}),
     "texture": Kind(
-        Pictures, "the picture's texture", {"early": "texture:EarlyTexture", "bagnet": "bagnet:BagNetTexture"}
+        Pictures, "the picture's texture", {"early": "texture:EarlyTexture", "bagnet": "texture:BagNetTexture"}
     ),
-    "colour": Kind(Pictures, "the picture's colours", {"histogram": "appearance:Colour"}),
-    "border": Kind(Pictures, "the picture's border", {"histogram": "appearance:Border"}),
-    "size": Kind(Pictures, "the picture's size", {"bins": "appearance:Size"}),
-    "brightness": Kind(Pictures, "the picture's brightness", {"bins": "appearance:Brightness"}),
+    "colour": Kind(Pictures, "the picture's colours", {"histogram": "pictures:Colour"}),
+    "border": Kind(Pictures, "the picture's border", {"histogram": "pictures:Border"}),
+    "size": Kind(Pictures, "the picture's size", {"bins": "pictures:Size"}),
+    "brightness": Kind(Pictures, "the picture's brightness", {"bins": "pictures:Brightness"}),
 }
 
 
-_ADAPTERS = {"choice": "over_choices:OverChoices", "many_of": "for_each_label:ForEachLabel"}
+_ADAPTERS = {"choice": "choices:OverChoices", "many_of": "labels:ForEachLabel"}
 
 
 def suits(kind: str, modality: Modality) -> bool:
@@ -61,7 +61,7 @@ def build(spec: str | Shortcut, config: ShortcutConfig) -> ShortcutModel:
         raise InputError(f"The shortcut `{spec}` is for {kind.modality.name} input, and this is {modality.name}.")
     model = spec.options.get("model", next(iter(kind.models)))
     check_choice(f"model for `{spec.kind}`", model, list(kind.models))
-    reader = resolve_name(f"{__name__}.{kind.models[model]}")
+    reader = resolve_name(f"{__name__}.kinds.{kind.models[model]}")
     if adapter := _ADAPTERS.get(config.schema.target.name):
         return resolve_name(f"{__name__}.{adapter}")(reader, spec, config)
     return reader(spec, config)

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from unshortcut.errors import InputError
+from unshortcut.core.errors import InputError
+from unshortcut.core.spec import Shortcut
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.crossfit import CrossFitted
 from unshortcut.shortcuts.linear import Linear
-from unshortcut.spec import Shortcut
-from unshortcut.targets import OneOf
+from unshortcut.tasks.targets import OneOf
 
 NO_AND_YES = ("no", "yes")
 

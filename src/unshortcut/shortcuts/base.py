@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import Options
+from unshortcut.core.options import DEFAULT_TEXTURE_MODEL, DIRICHLET_PENALTY, ModelOptions
+from unshortcut.core.results.audit import Cue, Term
+from unshortcut.core.settings import ModelChoice
+from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
-from unshortcut.errors import InputError, listed
-from unshortcut.flags import Options
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.schema import Schema
-from unshortcut.options import DEFAULT_TEXTURE_MODEL, DIRICHLET_PENALTY, ModelOptions
-from unshortcut.results.shortcuts import Cue, Term
 from unshortcut.runs.arrays import Arrays
-from unshortcut.settings import ModelChoice
-from unshortcut.shortcuts.on_demand import Probabilities
-from unshortcut.spec import Shortcut
+from unshortcut.shortcuts.probabilities import Probabilities
+from unshortcut.tasks.examples import Examples, Schema
 
 if TYPE_CHECKING:
     import torch

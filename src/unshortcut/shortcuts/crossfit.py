@@ -12,17 +12,17 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from unshortcut.console import progress
+from unshortcut.core.console import progress
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.results.audit import Cue
+from unshortcut.core.spec import Shortcut
 from unshortcut.data.labels import ClassNames
-from unshortcut.errors import InputError, listed
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.splits import assign_folds
-from unshortcut.results.shortcuts import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts.base import OutOfFold, ShortcutConfig, ShortcutModel
-from unshortcut.shortcuts.on_demand import OnDemand, Probabilities, are_many, on_demand
-from unshortcut.spec import Shortcut
+from unshortcut.shortcuts.probabilities import OnDemand, Probabilities, are_many, on_demand
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.splits import assign_folds
 
 _MOST_THREADS = 5
 _MOST_ROWS_IN_THREADS = 2_500_000

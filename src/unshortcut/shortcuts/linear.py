@@ -1,4 +1,7 @@
-"""The learner of all the fast shortcut models, as arrays: logistic regression or, for many classes, Bayes' rule."""
+"""The learners of the fast shortcut models: logistic regression or, for many classes, one in closed form.
+
+Their weights give evidence: what a row's features add to the logarithm of the class shares.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -11,21 +14,70 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from unshortcut.console import note
-from unshortcut.labelled.examples import Examples
-from unshortcut.results.shortcuts import Cue
+from unshortcut.core.console import note
+from unshortcut.core.results.audit import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
-from unshortcut.shortcuts import bayes, cues
+from unshortcut.shortcuts import cues
 from unshortcut.shortcuts.base import OutOfFold
 from unshortcut.shortcuts.crossfit import CrossFitted
 from unshortcut.shortcuts.cues import Candidate
-from unshortcut.shortcuts.indicators import Indicators
-from unshortcut.shortcuts.on_demand import MOST_ORDINARY_CLASSES, OnDemand, Probabilities, are_many, log_shares
+from unshortcut.shortcuts.indicators import Indicators, rows_by_class
+from unshortcut.shortcuts.probabilities import MOST_ORDINARY_CLASSES, OnDemand, Probabilities, are_many, log_shares
+from unshortcut.tasks.examples import Examples
 
+_SMOOTHINGS = 4.0 ** np.arange(10)
+_LEAST_GAIN_IN_NATS = 3
+_RIDGE = 0.1
 _MOST_FEATURES = 200_000
 _MOST_WEIGHTS = 3_000_000
 _SIGNIFICANT_CUES, _THEIR_SCALE = (10, 200), (5, 2)
+
+
+def fit_counts(matrix: sparse.csr_array, targets: np.ndarray, classes: int) -> Arrays:
+    """Naive Bayes, with a weight only for a feature and a class that occur together.
+
+    A feature's class shares are smoothed towards those of all rows, by as many made-up rows as best predict each of its
+    own rows from the others. A feature that predicts them hardly better than the class shares do gets no weights.
+    """
+    together = rows_by_class(matrix, targets)
+    label, feature, both = together.row, together.col, together.data.astype(float)
+    rows, in_class = np.bincount(feature, both, matrix.shape[1]), np.bincount(targets)[label]
+
+    lift_by_others = (both - 1) * (len(targets) - 1) / (in_class - 1).clip(min=1)
+    gains = np.array(
+        [
+            np.bincount(feature, both * np.log((lift_by_others + extra) / (rows[feature] - 1 + extra)), len(rows))
+            for extra in _SMOOTHINGS
+        ]
+    )
+    if (rows == 2).any():
+        # One row has no other to predict, so such a feature is trusted as far as those with two rows are.
+        gains[:, rows == 1] = gains[:, rows == 2].mean(axis=1, keepdims=True)
+
+    weights = np.log1p(both * len(targets) / in_class / _SMOOTHINGS[gains.argmax(axis=0)][feature], dtype=np.float32)
+    kept = (gains.max(axis=0) > _LEAST_GAIN_IN_NATS)[feature]
+    table = sparse.csr_array((weights[kept], (feature[kept], label[kept])), shape=(len(rows), classes))
+    return {"weights": table.data, "classes": table.indices, "starts": table.indptr}
+
+
+def evidence_of_counts(learned: Arrays, matrix: sparse.csr_array, classes: int) -> np.ndarray:
+    parts = learned["weights"], learned["classes"], learned["starts"]
+    return (matrix @ sparse.csr_array(parts, shape=(matrix.shape[1], classes))).toarray()
+
+
+def fit_means(values: np.ndarray, targets: np.ndarray, classes: int) -> Arrays:
+    """Linear discriminant analysis of standardised values. Each class's mean is shrunk by one made-up row at zero."""
+    means = np.zeros((classes, values.shape[1]))
+    np.add.at(means, targets, values)
+    means /= np.bincount(targets, minlength=classes)[:, None] + 1
+    within = values - means[targets]
+    weights = np.linalg.solve(within.T @ within / len(values) + _RIDGE * np.eye(values.shape[1]), means.T)
+    return {"weights": weights.astype(np.float32), "intercept": -(means.T * weights).sum(axis=0, dtype=np.float32) / 2}
+
+
+def evidence_of_means(learned: Arrays, values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32) @ learned["weights"] + learned["intercept"]
 
 
 class Linear(CrossFitted):
@@ -100,11 +152,11 @@ class OnMeasurements(Linear):
 
     def fit_fold(self, features: np.ndarray, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
         if self.is_bayes:
-            return bayes.fit_means(features[rows], targets, self.n_targets)
+            return fit_means(features[rows], targets, self.n_targets)
         return self.regress(features[rows], targets)
 
     def evidence(self, learned: Arrays, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return bayes.evidence_of_means(learned, features[rows])
+        return evidence_of_means(learned, features[rows])
 
     def predict_fold(self, learned: Arrays, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return softmax(features[rows] @ learned["weights"] + learned["intercept"], axis=1)
@@ -136,7 +188,7 @@ class OnIndicators(Linear):
         if self.is_bayes:
             # Copies of a row would make each of its features look like a cue.
             first = ~pd.MultiIndex.from_arrays([groups, targets]).duplicated()
-            return bayes.fit_counts(features.matrix[rows[first]], targets[first], self.n_targets)
+            return fit_counts(features.matrix[rows[first]], targets[first], self.n_targets)
         matrix = features.matrix[rows]
         scale = scale_of_cues(cues.significant(matrix, targets).feature if self.tf_idf else [], matrix.shape[1])
         matrix.data *= scale[matrix.indices]
@@ -147,7 +199,7 @@ class OnIndicators(Linear):
         return softmax(features.matrix[rows] @ learned["weights"] + learned["intercept"], axis=1)
 
     def evidence(self, learned: Arrays, features: Indicators, rows: np.ndarray) -> np.ndarray:
-        return bayes.evidence_of_counts(learned, features.matrix[rows], self.n_targets)
+        return evidence_of_counts(learned, features.matrix[rows], self.n_targets)
 
     def cues(self, features: Indicators, data: Examples) -> list[Cue]:
         return cues.strongest(self.readable(cues.candidates(features, data.target.labels), data), data)

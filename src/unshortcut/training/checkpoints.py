@@ -11,10 +11,10 @@ from typing import Any
 
 from transformers import TrainerCallback
 
-from unshortcut import files, processes
-from unshortcut.console import note, say
-from unshortcut.errors import InputError
-from unshortcut.runs import checksums
+from unshortcut.core import files, processes
+from unshortcut.core.console import note, say
+from unshortcut.core.errors import InputError
+from unshortcut.runs.arrays import check
 
 _COMPLETE = "complete.json"
 _MOST_TIME_SAVING = 0.05
@@ -96,7 +96,7 @@ def step_of(checkpoint: Path) -> int:
 def _is_whole(checkpoint: Path) -> bool:
     try:
         sizes = files.read_json(checkpoint / _COMPLETE)["sizes"]
-        checksums.check(checkpoint / "model.safetensors")
+        check(checkpoint / "model.safetensors")
         return all((checkpoint / name).stat().st_size == size for name, size in sizes.items())
     except (OSError, ValueError, InputError):
         return False

@@ -1,38 +1,144 @@
 """Training one network on encoded rows, with validation, progress and resuming."""
 
+import math
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.utils.data import Sampler
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments
 from transformers.integrations import get_available_reporting_integrations
 
-from unshortcut import files, processes
-from unshortcut.console import progress, say
-from unshortcut.errors import InputError, listed
-from unshortcut.flags import several
+from unshortcut.core import files, processes
+from unshortcut.core.console import progress, say
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import several
+from unshortcut.core.options import TrainingOptions
+from unshortcut.core.results.models import TrainingResult
+from unshortcut.core.settings import Schedule
 from unshortcut.models import hub
 from unshortcut.models.cores import giving_way
 from unshortcut.models.devices import check_precision, choose_device
 from unshortcut.models.encoded import Encoded
-from unshortcut.options import TrainingOptions
-from unshortcut.results.models import TrainingResult
+from unshortcut.models.speed import faster
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
-from unshortcut.settings import Schedule
-from unshortcut.training.batching import Batches
 from unshortcut.training.checkpoints import Checkpoints, step_of
-from unshortcut.training.encoded_trainer import EncodedTrainer
 from unshortcut.training.objective import Objective
-from unshortcut.training.trainer import PART
+from unshortcut.training.optimisers import SparseAdamW, clip_gradients, large_word_table, sparse_gradients
+from unshortcut.training.trainer import PART, ROWS, Footprint, Trainer
 from unshortcut.training.validation import KeepBest, Validation, set_weights, weights_of
+
+_BATCHES_SORTED_TOGETHER = 100
+_PARTS = "unshortcut_parts"
+
+
+class Batches(Sampler[int]):
+    """Yields the rows so that each run of `batch_size` has similar lengths, and collates them.
+
+    The last batch is filled up with random rows, so that every process and accumulation step gets an equal share.
+    With `balanced`, the labels take turns: rows of a rare one repeat, and some of a common one wait for another epoch.
+    """
+
+    def __init__(
+        self, encoded: Encoded, labels: np.ndarray, batch_size: int, seed: int, *, balanced: bool = False
+    ) -> None:
+        self.encoded, self.labels, self.batch_size, self.seed = encoded, labels, batch_size, seed
+        self._strata = np.unique(labels, return_inverse=True)[1] if balanced else np.zeros(len(encoded), dtype=int)
+        self.steps = math.ceil(len(encoded) / batch_size)
+        self.start_epoch(0)
+
+    def start_epoch(self, epoch: int) -> None:
+        rng = np.random.default_rng([self.seed, epoch])
+        by_length, keys, turns = np.empty(len(self), dtype=int), self.encoded.sort_keys, self._strata.max() + 1
+        for stratum in range(turns):
+            places = np.arange(stratum, len(self), turns)
+            order = np.resize(rng.permutation(np.flatnonzero(self._strata == stratum)), len(places))
+            pool = places // (_BATCHES_SORTED_TOGETHER * self.batch_size)
+            by_length[places] = order[np.lexsort((keys[order], pool))]
+        self._order = rng.permutation(by_length.reshape(self.steps, self.batch_size)).ravel()
+        self._places = np.empty(len(self.encoded), dtype=int)
+        self._places[self._order] = np.arange(len(self))
+        self._draws = rng.integers(2**31, size=len(self.encoded))
+
+    def __len__(self) -> int:
+        return self.steps * self.batch_size
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._order.tolist())
+
+    def collate(self, rows: list[int]) -> dict[str, Tensor]:
+        batch = self.encoded.batch(np.array(rows), self._draws[rows])
+        self._expect_the_one_after(rows)
+        return {**batch, "labels": torch.from_numpy(self.labels[rows])}
+
+    def _expect_the_one_after(self, rows: list[int]) -> None:
+        """The processes take turns. A wrong guess, as for a row that repeats, only wastes the preparation."""
+        start = self._places[rows[0]] + len(rows) * processes.count()
+        if len(following := self._order[start : start + len(rows)]):
+            self.encoded.expect(following, self._draws[following])
+
+
+class EncodedTrainer(Trainer):
+    def __init__(self, network: nn.Module, args: Any, batches: Batches, objective: Objective, optimizer: str) -> None:
+        self._batches, self._footprint = batches, Footprint.of(network) if args.use_cpu else None
+        self._table = large_word_table(network) if optimizer == "sparse-adamw" else None
+        custom: Any = None
+        if self._table is not None:
+            custom = SparseAdamW, {"lr": args.learning_rate, "table": self._table}
+        elif optimizer == "adamp":
+            from pytorch_optimizer import AdamP
+
+            custom = AdamP, {"lr": args.learning_rate}
+        rows = range(len(batches.encoded))
+        super().__init__(network, args, batches.collate, rows, objective=objective, optimizer_cls_and_kwargs=custom)
+        objective.mixed_precision = self.accelerator.autocast
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        # Processes exchange dense gradients. The optimiser takes either kind, with the same result.
+        table = self._table if processes.count() == 1 else None
+        with nullcontext() if table is None else sparse_gradients(self.model, table):
+            return super().train(*args, **kwargs)
+
+    def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, int]:
+        batches = list(islice(epoch_iterator, num_batches))
+        parts = list(map(self._divided, batches))
+        _, rows = super().get_batch_samples(chain.from_iterable(parts), sum(map(len, parts)), device)
+        return [batch | {_PARTS: own} for batch, own in zip(batches, parts, strict=True)], rows
+
+    def training_step(self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Tensor:
+        step = super().training_step
+        return torch.stack([step(model, part, num_items_in_batch) for part in inputs[_PARTS]]).sum()
+
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        with faster(self.args.device):
+            return super().compute_loss(model, inputs, *args, **kwargs)
+
+    def _divided(self, batch: dict[str, Tensor]) -> list[dict[str, Tensor]]:
+        rows, lengths = batch[ROWS], self._batches.encoded.lengths
+        if self._footprint is None or len(parts := self._footprint.divide(lengths[rows.numpy()])) == 1:
+            return [batch]
+        return [self._batches.collate(rows[part].tolist()) | {ROWS: rows[part]} for part in parts]
+
+    def _clip_grad_norm(self, model: nn.Module) -> Tensor:
+        if self._table is None:
+            return super()._clip_grad_norm(model)
+        return clip_gradients(model, self.args.max_grad_norm)
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Batches:
+        return self._batches
+
+    def _save(self, output_dir: str, state_dict: Any = None) -> None:
+        """The weights under their names in memory: `save_pretrained` renames some, which a resume would miss."""
+        arrays.save(Path(output_dir, "model.safetensors"), weights_of(self.model))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from unshortcut.targets import OneOf, Target
+from unshortcut.tasks.targets import OneOf, Target
 
 
 class Objective(nn.Module):

@@ -10,12 +10,12 @@ import torch
 from torch import nn
 from transformers import TrainerCallback
 
-from unshortcut import files, processes
-from unshortcut.errors import RunError
+from unshortcut.core import files, processes
+from unshortcut.core.errors import RunError
 from unshortcut.models.encoded import Encoded, predict_logits
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
-from unshortcut.targets import Target
+from unshortcut.tasks.targets import Target
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from unshortcut import ledger
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.files import expanded, record_read
 from unshortcut.data.formats import grid
-from unshortcut.errors import InputError, listed
-from unshortcut.files import expanded
 
 _ROWS_WITH_BYTES = 32
 
@@ -52,7 +51,7 @@ def load_hub_dataset(address: str, usual_split: str) -> Any:
     name, *rest = re.split(r"(?<!^[A-Za-z]):|:(?![\\/])", address)
     if (folder := expanded(name)).is_dir():
         name = str(folder)
-        ledger.record_read(folder.rglob("*"))
+        record_read(folder.rglob("*"))
     try:
         if any((Path(name) / marker).exists() for marker in ("dataset_dict.json", "state.json")):
             loaded = datasets.load_from_disk(name)

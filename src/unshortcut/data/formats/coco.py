@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from unshortcut.console import note
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
 from unshortcut.data.formats.text import TextFile
-from unshortcut.errors import InputError, listed
 
 _KARPATHY_SPLITS = {"train": ("train", "restval"), "validation": ("val",), "test": ("test",)}
 # An object that is not followed by another on the next line, as in JSON Lines.

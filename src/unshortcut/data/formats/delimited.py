@@ -11,11 +11,12 @@ from itertools import islice
 
 import pandas as pd
 
-from unshortcut.console import note
-from unshortcut.data import formulas, limits
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, counted
+from unshortcut.data import limits
+from unshortcut.data.cells import could_run, is_guarded
 from unshortcut.data.formats import grid
 from unshortcut.data.formats.text import TextFile
-from unshortcut.errors import InputError, counted
 
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _QUOTE_REMEDY = 'Close it, and write a quote inside a field as "".'
@@ -74,9 +75,9 @@ class _Rows:
                     f"{self.file.path}, line {line}: a quote opens a field that swallows the next "
                     f"{counted(lost, 'row')}. {_QUOTE_REMEDY}"
                 )
-            if "\0'" in joined and any(map(formulas.is_guarded, cells)) and self._is_guarded_throughout:
+            if "\0'" in joined and any(map(is_guarded, cells)) and self._is_guarded_throughout:
                 note(f"{self.file.path}: the ' that keeps a spreadsheet from running text as a formula was taken off.")
-                yield line, [cell[1:] if formulas.is_guarded(cell) else cell for cell in cells]
+                yield line, [cell[1:] if is_guarded(cell) else cell for cell in cells]
             else:
                 yield line, cells
 
@@ -108,7 +109,7 @@ class _Rows:
     @cached_property
     def _is_guarded_throughout(self) -> bool:
         """In a file with any bare formula, a leading ' is no guard but part of the text."""
-        return not any(formulas.could_run(cell) for _, cells in self for cell in cells)
+        return not any(could_run(cell) for _, cells in self for cell in cells)
 
 
 def _evidence(rows: _Rows) -> tuple[int, float, int]:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from unshortcut.console import muted_notes, note
+from unshortcut.core.console import muted_notes, note
+from unshortcut.core.errors import InputError, listed
 from unshortcut.data import names, pictures
 from unshortcut.data.formats import grid
 from unshortcut.data.formats.text import TextFile, is_hidden, note_guessed_encoding
-from unshortcut.errors import InputError, listed
 
 # The names that the `imagefolder` of `datasets` looks for.
 _METADATA_FILES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")

@@ -1,25 +1,31 @@
-"""Rows of cells, from a delimited file or a sheet: finding the header, and checking each row against it."""
+"""Rows of cells, from a delimited file or a spreadsheet: finding the header, and checking the rows."""
 
+import io
+import re
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice
+from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from unshortcut import ambient
-from unshortcut.console import note
+from unshortcut.core import context
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
 from unshortcut.data import limits, names
-from unshortcut.errors import InputError, listed
 
 CHUNK_ROWS = 8192
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
 _MOST_WIDE_TITLE_ROWS = 3
 _WORDS_OF_A_TEXT = 4
-
 Row = tuple[int, Sequence[Any]]
+_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\s[^>]*\bt=")e"')
 
 
 def frames(source: str, numbered_rows: Iterator[Row]) -> Iterator[pd.DataFrame]:
@@ -48,7 +54,7 @@ def as_records(rows: Sequence[Any]) -> list[Any]:
     """Rows that are lists or tuples get their names from a header, if there is one, and else from their places."""
     if not (rows and all(isinstance(row, list | tuple) and len(row) == len(rows[0]) for row in rows)):
         return list(rows)
-    told = ambient.header.get()
+    told = context.header.get()
     has_header = _names_columns(rows[0], rows[1:SAMPLE_ROWS]) if told == "auto" else told == "yes"
     header = rows[0] if has_header else getattr(rows[0], "_fields", numbered_names(len(rows[0])))
     return [dict(zip(header, row, strict=True)) for row in rows[has_header:]]
@@ -95,7 +101,7 @@ def column_names(source: str, header: Sequence[Any]) -> list[str]:
 
 
 def _header_and_body(source: str, sample: list[Row]) -> tuple[Sequence[Any], list[Row]]:
-    rows, told = [cells for _, cells in sample], ambient.header.get()
+    rows, told = [cells for _, cells in sample], context.header.get()
     start = header_position(rows)
     if told == "no" or (told == "auto" and _is_data(rows[start], rows[start + 1 :])):
         header = numbered_names(Counter(map(len, rows)).most_common(1)[0][0])
@@ -140,3 +146,62 @@ def _fitted(source: str, line: int, cells: Sequence[Any], header: Sequence[Any])
 
 def _width(cells: Sequence[Any]) -> int:
     return next((at for at in range(len(cells), 0, -1) if not is_blank(cells[at - 1 : at])), 0)
+
+
+def is_spreadsheet(path: Path, magic: bytes) -> bool:
+    if magic != b"PK\x03\x04":
+        return magic == b"\xd0\xcf\x11\xe0"
+    if not zipfile.is_zipfile(path):
+        return path.suffix.lower() != ".zip"
+    with zipfile.ZipFile(path) as archive:
+        return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
+
+
+def read(path: Path) -> Iterator[pd.DataFrame]:
+    try:
+        with CalamineWorkbook.from_filelike(_with_errors_as_text(path)) as book:
+            shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            if hidden := [name for name in book.sheet_names if name not in shown]:
+                note(f"{path}: the hidden sheets {listed(hidden)} were not read.")
+            sheets = {name: book.get_sheet_by_name(name).to_python() for name in shown}
+            first_row = {name: (book.get_sheet_by_name(name).start or (0, 0))[0] + 1 for name in sheets}
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a spreadsheet that can be read ({error}). Save it as xlsx or CSV.") from error
+
+    filled = [name for name, rows in sheets.items() if not all(map(is_blank, rows))]
+    if not filled:
+        return
+    name = _data_sheet(path, {name: sheets[name] for name in filled})
+    # A spreadsheet stores the 7 that was typed as 7.0.
+    rows = (
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row] for row in sheets[name]
+    )
+    yield from frames(str(path), enumerate(rows, first_row[name]))
+
+
+def _data_sheet(path: Path, sheets: dict[str, list]) -> str:
+    if len(sheets) == 1:
+        return next(iter(sheets))
+    headers = {name: rows[header_position(rows[:SAMPLE_ROWS])] for name, rows in sheets.items()}
+    tables = [name for name, header in headers.items() if sum(bool(names.as_text(cell)) for cell in header) > 1]
+    if len(tables) != 1:
+        tables = [name for name, header in headers.items() if known_names(header)]
+    if len(tables) != 1:
+        raise InputError(f"{path} has the sheets {listed(sheets)}. Save the one with the data as a file of its own.")
+    note(f"{path} has the sheets {listed(sheets)}; only {tables[0]!r} was read.")
+    return tables[0]
+
+
+def _with_errors_as_text(path: Path) -> IO[bytes]:
+    """calamine reads an error cell, such as #N/A, as empty. Marked as a formula's text, it reads as it is shown."""
+    if not zipfile.is_zipfile(path):
+        return io.BytesIO(path.read_bytes())
+    most, copy = limits.decompressed_bytes(path.stat().st_size), io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as changed:
+        if sum(member.file_size for member in archive.infolist()) > most:
+            raise InputError(f"{path} unpacks to over the limit of {most:,} bytes. Save it as CSV.")
+        for name in archive.namelist():
+            content = archive.read(name)
+            changed.writestr(name, _ERROR_CELL.sub(rb'\1str"', content) if "worksheets/" in name else content)
+    copy.seek(0)
+    return copy

@@ -1,16 +1,19 @@
-"""JSON Lines, and JSON that holds a list of rows."""
+"""Files of records: JSON Lines, JSON that holds a list of rows, and fastText's lines."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import pandas as pd
 
+from unshortcut.core.errors import InputError
 from unshortcut.data import limits, names
 from unshortcut.data.formats import grid
 from unshortcut.data.formats.text import TextFile
-from unshortcut.errors import InputError
+
+_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
 
 def read(file: TextFile) -> Iterator[pd.DataFrame]:
@@ -94,3 +97,15 @@ def _is_too_deep(value: Any) -> bool:
         if not level:
             return False
     return True
+
+
+def recognises(file: TextFile) -> bool:
+    first_line = next(filter(str.strip, file.lines()), "")
+    return ".csv" not in file.path.suffixes and bool(_LABEL.search(first_line))
+
+
+def read_fasttext(file: TextFile) -> Iterator[pd.DataFrame]:
+    lines = ((number, line) for number, line in enumerate(file.lines(), 1) if line.strip())
+    while chunk := dict(islice(lines, grid.CHUNK_ROWS)):
+        rows = [(_LABEL.sub("", line).strip(), _LABEL.findall(line) or None) for line in chunk.values()]
+        yield pd.DataFrame(rows, index=list(chunk), columns=["text", "label"], dtype=object)

@@ -14,10 +14,11 @@ from typing import IO, Any
 
 import chardet
 
-from unshortcut import ambient, ledger
-from unshortcut.console import note
+from unshortcut.core import context
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.files import record_read
 from unshortcut.data import limits
-from unshortcut.errors import InputError, listed
 
 _BLOCK = 2**20
 
@@ -27,9 +28,9 @@ class TextFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        ledger.record_read([path])
+        record_read([path])
         self._check_unpacked_size()
-        named = ambient.encoding.get()
+        named = context.encoding.get()
         self.encoding = named or self._detected_encoding()
         self.is_guessed = not (named or self.encoding.lower().startswith("utf"))
         if self.is_guessed:

@@ -2,17 +2,17 @@
 
 import pandas as pd
 
-from unshortcut.console import note
-from unshortcut.data.captioned import IMAGE_ID, image_ids, picture_column
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.core.options import PredictOptions
+from unshortcut.data.captions import IMAGE_ID, image_ids, picture_column
 from unshortcut.data.tables import Table
 from unshortcut.data.writing import with_columns
-from unshortcut.errors import InputError
-from unshortcut.generation.captions.detector import Detector
+from unshortcut.generation.captions.critics import Detector
 from unshortcut.generation.captions.model import FAITHFUL, Captioner
 from unshortcut.generation.captions.rows import caption
-from unshortcut.generation.predictor import WritingPredictor
-from unshortcut.models.patches import Backbone
-from unshortcut.options import PredictOptions
+from unshortcut.generation.decoding import WritingPredictor
+from unshortcut.models.features import Backbone
 from unshortcut.runs.folder import RunFolder
 
 

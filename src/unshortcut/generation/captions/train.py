@@ -6,38 +6,32 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from unshortcut import files, processes
-from unshortcut.console import note
-from unshortcut.data.captioned import Captioned, load_captioned
-from unshortcut.data.objects import Objects
+from unshortcut.core import files, processes
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.core.job import job
+from unshortcut.core.options import ScheduleOptions
+from unshortcut.core.results.base import Estimate, from_plain, to_plain
+from unshortcut.core.settings import GeneratorSettings, ModelChoice, Schedule
+from unshortcut.data.captions import Captioned, Objects, load_captioned
 from unshortcut.data.picture_files import white_for
 from unshortcut.data.tables import Source
-from unshortcut.errors import InputError
 from unshortcut.generation import TEMPLATES, training
-from unshortcut.generation.captions.comparison import compare
-from unshortcut.generation.captions.detector import Detector
-from unshortcut.generation.captions.matcher import ImageCritic, Matcher
+from unshortcut.generation.captions.critics import Detector, ImageCritic, Matcher
 from unshortcut.generation.captions.model import TREATMENTS, Captioner
-from unshortcut.generation.captions.rows import CaptionRows, caption
-from unshortcut.generation.captions.score import manifest_for
-from unshortcut.generation.captions.swaps import Swapper
+from unshortcut.generation.captions.rows import CaptionRows, Swapper, caption
+from unshortcut.generation.captions.score import compare, manifest_for
 from unshortcut.generation.decoding import Decoding
 from unshortcut.generation.options import CaptionerOptions
 from unshortcut.generation.results import CaptionResults
 from unshortcut.generation.verdict import of_captions
-from unshortcut.job import job
-from unshortcut.labelled.splits import hold_out
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
-from unshortcut.models.patches import Backbone
-from unshortcut.options import ScheduleOptions
+from unshortcut.models.features import Backbone
 from unshortcut.report.publishing import publish
-from unshortcut.results.estimates import Estimate
-from unshortcut.results.plain import from_plain, to_plain
 from unshortcut.runs import cache
-from unshortcut.runs.folder import RunFolder
-from unshortcut.runs.saved import saved_result
-from unshortcut.settings import GeneratorSettings, ModelChoice, Schedule
-from unshortcut.targets import OneOf
+from unshortcut.runs.folder import RunFolder, saved_result
+from unshortcut.tasks.splits import hold_out
+from unshortcut.tasks.targets import OneOf
 from unshortcut.training.fit import FitEnvironment, fit_or_recall
 from unshortcut.training.objective import Objective
 from unshortcut.training.validation import ByAccuracy

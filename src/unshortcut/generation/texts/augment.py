@@ -8,38 +8,37 @@ import numpy as np
 import pandas as pd
 import torch
 
-from unshortcut import processes
-from unshortcut.console import note, progress
-from unshortcut.data.digests import digest_of_cells
+from unshortcut.core import processes
+from unshortcut.core.console import note, progress
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.job import job
+from unshortcut.core.spec import Shortcut
+from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.labels import UNLABELLED
 from unshortcut.data.names import find_column, words_of
 from unshortcut.data.nested import prepared
 from unshortcut.data.tables import Table, read_table
 from unshortcut.data.writing import check_destination, write_table
-from unshortcut.errors import InputError, listed
 from unshortcut.generation.decoding import Decoding, write
-from unshortcut.generation.editing.editor import Editor
-from unshortcut.generation.editing.filler import Filler
+from unshortcut.generation.editing import Editor, Filler
 from unshortcut.generation.options import AugmentOptions
 from unshortcut.generation.results import Augmentation
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import check_classifies_pairs, load_reader, read_pairs
 from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.generation.verdict import of_augmentation
-from unshortcut.job import job
-from unshortcut.labelled import augmented
-from unshortcut.labelled.columns import match_columns
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.splits import sample_rows
-from unshortcut.modalities import Text
 from unshortcut.models.devices import choose_device
 from unshortcut.models.text import TextClassifier
 from unshortcut.report.publishing import publish
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
 from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.spec import Shortcut
-from unshortcut.targets import OneOf
+from unshortcut.tasks import augmented
+from unshortcut.tasks.columns import match_columns
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.splits import sample_rows
+from unshortcut.tasks.targets import OneOf
 from unshortcut.training.validation import weights_of
 
 _TEXTS_KEPT_AT_ONCE = 512

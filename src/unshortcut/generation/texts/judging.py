@@ -1,32 +1,73 @@
-"""Asking a generator for every treatment of some test inputs, and an independent judge what it wrote."""
+"""Asking a generator for every treatment of some test inputs, and scoring what it writes with an independent judge."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import torch
 
-from unshortcut.console import muted_notes
+from unshortcut.core.console import muted_notes
+from unshortcut.core.results.base import Estimate
+from unshortcut.core.settings import GeneratorSettings
+from unshortcut.core.spec import Shortcut
+from unshortcut.data.names import words_of
 from unshortcut.generation.decoding import Decoding, write
-from unshortcut.generation.results import Judgement, Sample
-from unshortcut.generation.rows import row_losses
-from unshortcut.generation.texts import scores
+from unshortcut.generation.results import Agreement, Diversity, Habit, Judgement, Sample
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import load_reader
-from unshortcut.labelled.examples import Examples
+from unshortcut.generation.training import row_losses
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.models.text import TextClassifier
-from unshortcut.results.estimates import Estimate
-from unshortcut.runs import cache, fingerprints
-from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import GeneratorSettings
-from unshortcut.shortcuts import probing
+from unshortcut.runs import cache
+from unshortcut.runs.folder import RunFolder, of_model
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.spec import Shortcut
+from unshortcut.shortcuts.fitting import combine, prepare, probe
+from unshortcut.tasks.examples import Examples
 
 _MOST_REAL_ROWS = 1000
 _MOST_ROWS_TO_SUGGEST_FROM = 20_000
 _SAMPLES = 12
+
+
+def agreement(written: pd.DataFrame) -> Agreement:
+    """From the columns `row`, `asked_for`, `judged` and `suggested`. An input's texts are resampled together."""
+    bootstrap = Bootstrap(written["row"].to_numpy())
+    agrees, suggested = ((written[name] == written["asked_for"]).to_numpy() for name in ("judged", "suggested"))
+
+    def among(rows: np.ndarray) -> Estimate | None:
+        return estimate(bootstrap.mean(agrees, rows), int(rows.sum())) if rows.any() else None
+
+    overall = estimate(bootstrap.mean(agrees), len(written))
+    return Agreement(overall=overall, suggested=among(suggested), not_suggested=among(~suggested))
+
+
+def habit(written: pd.DataFrame, treatment: str, real: Iterable[str]) -> Habit | None:
+    """A word that is common under every treatment gives none of them away, so it is no habit."""
+    asked = written["asked_for"] == treatment
+    ours, others, theirs = map(_word_shares, (written["text"][asked], written["text"][~asked], real))
+    if not (ours and theirs):
+        return None
+    word = max(sorted(ours), key=lambda word: ours[word] - max(theirs.get(word, 0), others.get(word, 0)))
+    return Habit(word=word, share=ours[word], real_share=theirs.get(word, 0), other_share=others.get(word, 0))
+
+
+def diversity(inputs: Iterable[str], texts: Iterable[str]) -> Diversity:
+    rows = [words_of(text) for text in texts]
+    words, pairs = [word for row in rows for word in row], [pair for row in rows for pair in pairwise(row)]
+    return Diversity(
+        words=len(words) / len(rows),
+        distinct_1=len(set(words)) / max(len(words), 1),
+        distinct_2=len(set(pairs)) / max(len(pairs), 1),
+        copies=sum(words_of(given) == row for given, row in zip(inputs, rows, strict=True)) / len(rows),
+    )
+
+
+def _word_shares(texts: Iterable[str]) -> dict[str, float]:
+    rows = [set(words_of(text)) for text in texts]
+    return {word: count / len(rows) for word, count in Counter(word for row in rows for word in row).items()}
 
 
 @dataclass(frozen=True)
@@ -48,7 +89,7 @@ class Trial:
 
     @property
     def digest(self) -> str:
-        judge = fingerprints.of_model(self.judge) or self.judge
+        judge = of_model(self.judge) or self.judge
         return cache.digest(self.real.digest, self.asked.digest, judge, self.decoding.beams)
 
     def run(
@@ -68,14 +109,12 @@ class Trial:
             perplexity=self._perplexity(generator, device),
             judge_accuracy=_accuracy(judge, self.asked, device),
             critic_accuracy=_accuracy(load_reader(folder.critic, names), self.asked, device),
-            agreement=scores.agreement(written),
-            by_treatment={name: scores.agreement(rows) for name, rows in by_treatment.items()},
-            habits={
-                name: scores.habit(written, name, targets[self.real.target.labels == k]) for k, name in enumerate(names)
-            },
+            agreement=agreement(written),
+            by_treatment={name: agreement(rows) for name, rows in by_treatment.items()},
+            habits={name: habit(written, name, targets[self.real.target.labels == k]) for k, name in enumerate(names)},
             diversity={
-                "written": scores.diversity(written["input"], written["text"]),
-                "real": scores.diversity(inputs[: len(written)], targets[: len(written)]),
+                "written": diversity(written["input"], written["text"]),
+                "real": diversity(inputs[: len(written)], targets[: len(written)]),
             },
             same_for_all=float((written.groupby("row")["text"].nunique() == 1).mean()),
             samples=[_sample(rows) for _, rows in written.groupby("row", sort=False)][:_SAMPLES],
@@ -105,8 +144,8 @@ class Trial:
         """The treatment that each input makes likeliest, by the audit's model of that column alone."""
         known = _shuffled(known).take(np.arange(len(known))[:_MOST_ROWS_TO_SUGGEST_FROM])
         with muted_notes():
-            (model,) = probing.prepare([Shortcut("only", self.settings.input)], known, ShortcutConfig.of(known))
-            ensemble, _, _ = probing.combine([probing.probe(model, known, "temperature", 1)], known, "temperature")
+            (model,) = prepare([Shortcut("only", self.settings.input)], known, ShortcutConfig.of(known))
+            ensemble, _, _ = combine([probe(model, known, "temperature", 1)], known, "temperature")
         return np.asarray(ensemble.predict(self.asked)).argmax(axis=1)
 
     def _perplexity(self, generator: TextGenerator, device: torch.device) -> Estimate:

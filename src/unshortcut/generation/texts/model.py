@@ -8,12 +8,12 @@ import torch
 from torch.nn.functional import normalize
 from transformers import AutoModelForSeq2SeqLM
 
-from unshortcut.errors import InputError
+from unshortcut.core.errors import InputError
+from unshortcut.core.settings import ModelChoice
 from unshortcut.generation.generator import Generator, treatment_token
-from unshortcut.generation.rows import Triples
+from unshortcut.generation.training import Triples
 from unshortcut.models import hub
 from unshortcut.models.text import Tokens, load_tokenizer, tokenize
-from unshortcut.settings import ModelChoice
 
 _DEFAULT_LENGTH = 256
 _PROMPT_AND_END = 3

@@ -3,17 +3,16 @@
 import numpy as np
 import pandas as pd
 
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.options import PredictOptions
 from unshortcut.data.tables import Table
 from unshortcut.data.writing import with_columns
-from unshortcut.errors import InputError, listed
-from unshortcut.generation.decoding import write
-from unshortcut.generation.predictor import WritingPredictor
+from unshortcut.generation.decoding import WritingPredictor, write
 from unshortcut.generation.texts.model import TextGenerator
-from unshortcut.labelled.columns import match_columns
-from unshortcut.modalities import Text
-from unshortcut.options import PredictOptions
 from unshortcut.runs.folder import RunFolder
-from unshortcut.targets import OneOf
+from unshortcut.tasks.columns import match_columns
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.targets import OneOf
 
 
 class TextPredictor(WritingPredictor):

@@ -11,19 +11,19 @@ from scipy.special import softmax
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
-from unshortcut.errors import InputError
+from unshortcut.core.errors import InputError
+from unshortcut.core.settings import ModelChoice, Schedule
 from unshortcut.generation.generator import Memory
-from unshortcut.labelled.examples import Examples
 from unshortcut.models import hub
 from unshortcut.models.encoded import predict_logits
 from unshortcut.models.text import TextClassifier
 from unshortcut.runs import arrays
 from unshortcut.runs.folder import RunFolder
-from unshortcut.settings import ModelChoice, Schedule
-from unshortcut.targets import OneOf
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.targets import OneOf
 from unshortcut.training.fit import FitEnvironment, fit_or_recall
-from unshortcut.training.hardware import suited
 from unshortcut.training.objective import Plain
+from unshortcut.training.optimisers import suited
 from unshortcut.training.validation import ByAccuracy, read_weights, weights_of
 
 _OWN_WEIGHTS = "encoder_classifier.safetensors"

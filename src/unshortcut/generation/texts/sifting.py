@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from unshortcut.console import hidden_progress, muted_notes, progress
+from unshortcut.core.console import hidden_progress, muted_notes, progress
+from unshortcut.core.spec import Shortcut
 from unshortcut.data.names import words_of
 from unshortcut.generation.results import Augmentation
-from unshortcut.labelled.examples import Examples
-from unshortcut.shortcuts import probing
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.on_demand import in_full
-from unshortcut.spec import Shortcut
-from unshortcut.targets import OneOf
+from unshortcut.shortcuts.fitting import prepare, probe
+from unshortcut.shortcuts.probabilities import in_full
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.targets import OneOf
 
 REASONS = ("empty", "copy", "rejected", "duplicate")
 _FILTERED = "predictable"
@@ -131,8 +131,8 @@ def _probe(data: Examples, specs: list[Shortcut]) -> dict[str, _Probe]:
     """Every class counts the same in the accuracy, so that it can be compared between files with other shares."""
     labels, found = data.target.labels, {}
     with muted_notes(), hidden_progress():
-        for model in probing.prepare(specs, data, ShortcutConfig.of(data)):
-            probed = probing.probe(model, data, "temperature", len(specs))
+        for model in prepare(specs, data, ShortcutConfig.of(data)):
+            probed = probe(model, data, "temperature", len(specs))
             ratios = in_full(probed.raw) / data.target.shares.clip(min=1e-9)
             accuracy = pd.Series(ratios.argmax(axis=1) == labels).groupby(labels).mean().mean()
             found[model.name] = _Probe(float(accuracy), probed.result.found, ratios[np.arange(len(data)), labels])

@@ -2,34 +2,32 @@
 
 from dataclasses import replace
 
-from unshortcut import files, processes
-from unshortcut.console import note
-from unshortcut.errors import InputError
+from unshortcut.core import files, processes
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError
+from unshortcut.core.job import job
+from unshortcut.core.options import DataOptions, LabelOptions, ScheduleOptions
+from unshortcut.core.results.base import to_plain
+from unshortcut.core.settings import GeneratorSettings, ModelChoice, Schedule
 from unshortcut.generation import TEMPLATES, training
-from unshortcut.generation.critic import TextCritic
 from unshortcut.generation.decoding import Decoding
+from unshortcut.generation.objectives import TextCritic
 from unshortcut.generation.options import GeneratorOptions
 from unshortcut.generation.results import GeneratorResults
 from unshortcut.generation.texts.judging import Trial
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import load_reader, teach
 from unshortcut.generation.verdict import of_generator
-from unshortcut.job import job
-from unshortcut.labelled.examples import Examples
-from unshortcut.labelled.holding_out import split_rows
-from unshortcut.labelled.loading import load_held_out, load_pairs, load_validation
-from unshortcut.labelled.splits import link_rows
 from unshortcut.models.devices import choose_device
 from unshortcut.models.text import TextClassifier
-from unshortcut.options import DataOptions, LabelOptions, ScheduleOptions
 from unshortcut.report.publishing import publish
-from unshortcut.results.plain import to_plain
 from unshortcut.runs import cache
-from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.runs.saved import saved_result
-from unshortcut.settings import GeneratorSettings, ModelChoice, Schedule
+from unshortcut.runs.folder import Manifest, RunFolder, saved_result
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.loading import load_held_out, load_pairs, load_validation
+from unshortcut.tasks.splits import link_rows, split_rows
 from unshortcut.training.fit import FitEnvironment
-from unshortcut.training.hardware import suited
+from unshortcut.training.optimisers import suited
 
 
 @job(GeneratorOptions)

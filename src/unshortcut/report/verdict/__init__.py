@@ -1,9 +1,9 @@
 """The results in plain words, for someone who has read nothing else."""
 
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import Verdict
 from unshortcut.report.caveats import caveats
 from unshortcut.report.verdict import audit, debiasing, outside
-from unshortcut.results import Results
-from unshortcut.results.shown import Verdict
 
 
 def verdict_on(results: Results) -> Verdict:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from unshortcut.errors import counted
-from unshortcut.report.findings import own_cues
-from unshortcut.report.quoting import code, codes, joined
-from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
-from unshortcut.results import Results
-from unshortcut.results.shortcuts import ShortcutResult
-from unshortcut.results.shown import Caveat, Verdict
+from unshortcut.core.errors import counted
+from unshortcut.core.results import Results
+from unshortcut.core.results.audit import ShortcutResult
+from unshortcut.core.results.base import Caveat, Verdict
+from unshortcut.report.terminal import own_cues
+from unshortcut.report.verdict.parts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
+from unshortcut.report.wording import code, codes, joined
 
 _CLASSES_NAMED = 20
 _PROVE_IT = (

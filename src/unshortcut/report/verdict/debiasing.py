@@ -4,18 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import Caveat, Score, Verdict
+from unshortcut.core.results.models import TestResult
+from unshortcut.core.results.stress import EditResult
 from unshortcut.report.caveats import measure_of_gain, usual_measure
-from unshortcut.report.numbers import percent, span_in_points
-from unshortcut.report.quoting import code, codes, joined
 from unshortcut.report.verdict import stress
-from unshortcut.report.verdict.groups import uneven_errors
-from unshortcut.report.verdict.shortcuts import describe
-from unshortcut.report.verdict.tasks import by_task, label_that_lost_most
-from unshortcut.results import Results
-from unshortcut.results.edits import EditResult
-from unshortcut.results.estimates import Score
-from unshortcut.results.models import TestResult
-from unshortcut.results.shown import Caveat, Verdict
+from unshortcut.report.verdict.parts import by_task, describe, label_that_lost_most, uneven_errors
+from unshortcut.report.wording import code, codes, joined, percent, span_in_points
 
 _IF_IT_IS_ONE = "If the shortcut should not decide the label, use the debiased model:"
 _ALL_THE_SAME = "These results are no reason to prefer the debiased model. To try it all the same:"

@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 
-from unshortcut.report.numbers import percent, span_in_points
-from unshortcut.report.quoting import code, codes
-from unshortcut.report.terms import guessing
-from unshortcut.report.verdict.groups import uneven_errors
-from unshortcut.report.verdict.shortcuts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
-from unshortcut.report.verdict.tasks import by_task
-from unshortcut.results import Results
-from unshortcut.results.models import Leaning
-from unshortcut.results.shown import Caveat, Verdict
+from unshortcut.core.results import Results
+from unshortcut.core.results.base import Caveat, Verdict
+from unshortcut.core.results.models import Leaning
+from unshortcut.report.verdict.parts import ONLY_YOU, TRAIN_WITHOUT_IT, by_task, describe, uneven_errors
+from unshortcut.report.wording import code, codes, guessing, percent, span_in_points
 
 _JUST_HARDER = "Rows that go against a shortcut can also just be harder: `unshortcut stress` tells by editing them."
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from unshortcut.errors import counted
-from unshortcut.report.numbers import percent, signed
-from unshortcut.report.quoting import code, codes, joined
-from unshortcut.results import StressResults
-from unshortcut.results.edits import FEWEST_ROWS_TO_TEST, EditResult, Effect
-from unshortcut.results.shown import Caveat, Verdict
-from unshortcut.spec import Shortcut
+from unshortcut.core.errors import counted
+from unshortcut.core.results import StressResults
+from unshortcut.core.results.base import Caveat, Verdict
+from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, EditResult, Effect
+from unshortcut.core.spec import Shortcut
+from unshortcut.report.wording import code, codes, joined, percent, signed
 
 _TERMS_NAMED = 3
 

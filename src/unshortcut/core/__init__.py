@@ -1,0 +1,1 @@
+"""What every other part needs: options, errors, the console, files, and the records of results."""

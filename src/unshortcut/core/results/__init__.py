@@ -1,0 +1,132 @@
+"""What a job found, as frozen records. `results.json` is these records, field for field."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from unshortcut.core.errors import InputError
+from unshortcut.core.flags import several
+from unshortcut.core.results.audit import Cue, PictureGroup, Repeats, Role, ShortcutResult
+from unshortcut.core.results.base import FORMAT, Shown, values_of
+from unshortcut.core.results.models import RandomPairs, TestResult, TrainingResult
+from unshortcut.core.results.stress import EditResult
+from unshortcut.core.spec import Shortcut
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Task = Literal["one_of", "choice", "many_of"]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Results(Shown):
+    """What `audit`, `train` and `evaluate` return."""
+
+    format: int = FORMAT
+    kind: Literal["audit", "train", "evaluate"]
+    task: Task = "one_of"
+    data: str
+    rows: int
+    rows_skipped: int
+    inputs: list[str]
+    label: str
+    classes: dict[str, int]
+    shortcuts: list[ShortcutResult]
+    combined: ShortcutResult | None = None
+    repeats: Repeats | None = None
+    command: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, TrainingResult] = field(default_factory=dict)
+    truncated: dict[str, int] = field(default_factory=dict)
+    hidden_differences: dict[str, int] = field(default_factory=dict)
+    compared_with: str | None = None
+    tests: dict[str, TestResult] = field(default_factory=dict)
+    tests_hash: str | None = None
+    random_pairs: RandomPairs | None = None
+    edits: list[EditResult] = field(default_factory=list)
+    picture_groups: list[PictureGroup] | None = None
+    looked_for: list[str] = field(default_factory=list)
+    not_looked_for: list[str] = field(default_factory=list)
+    stress_command: str | None = None
+
+    def with_role(self, role: Role) -> list[ShortcutResult]:
+        """The suspects, the leaks, or what is probably the task."""
+        return [each for each in self.shortcuts if each.role == role]
+
+    def share_of(self, label: str) -> float:
+        """The share of all rows that have this label."""
+        return self.classes[label] / self.rows
+
+    def usual_share(self, cue: Cue) -> float:
+        """What the cue's `share` would be if it said nothing."""
+        return self.share_of(cue.label) if cue.by_chance is None else cue.by_chance
+
+    def failures(self) -> list[str]:
+        """Why `evaluate --check` would fail. Of a run's two models, it judges the debiased one."""
+        if not self.tests or self.repeats is None:
+            raise InputError("Only a model that was evaluated with its training data can be checked.")
+        models = {name: test.models.get("debiased") or test.models["baseline"] for name, test in self.tests.items()}
+        leanings = {name: model.leaning for name, model in models.items() if model.leaning}
+        if self.shortcuts and not leanings:
+            return ["no test set has the rows to show whether the model leans on the shortcut"]
+        return [f"the model leans on the shortcut in {name}" for name, leaning in leanings.items() if leaning.found]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The main table: a row for each test set and model or, for an audit, for each shortcut."""
+        import pandas as pd
+
+        if not self.tests:
+            rows = [{"shortcut": each.name, "found": each.found, **values_of(each)} for each in self.shortcuts]
+            return pd.DataFrame(rows).set_index("shortcut")
+        rows = [
+            {"test": test_name, "model": name, **values_of(model)}
+            for test_name, test in self.tests.items()
+            for name, model in test.models.items()
+        ]
+        return pd.DataFrame(rows).set_index(["test", "model"]).dropna(axis="columns", how="all")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class StressResults(Shown):
+    """What `stress` returns. `calls` are the distinct inputs that each model was given."""
+
+    format: int = FORMAT
+    kind: Literal["stress"] = "stress"
+    task: Task = "one_of"
+    model: str
+    data: str
+    rows: int
+    inputs: list[str]
+    label: str | None
+    classes: list[str]
+    calls: int
+    max_flips: float
+    candidates: int = 0
+    edits: list[EditResult]
+    command: str | None = None
+
+    def failures(self, allow: str | Iterable[str] = ()) -> list[str]:
+        """Why `--check` would fail, in a line for each edit. A kind alone, such as "swap", allows all of that kind."""
+        allowed = [Shortcut.parse(spec) for spec in several(allow)]
+        counted = [edit for edit in self.edits if edit.checked and not any(each.covers(edit.name) for each in allowed)]
+        is_empty = all(edit.effect.found is None for edit in self.edits)
+        return [
+            f"{edit.name} was {'found' if edit.effect.found else 'not tested'}"
+            for edit in counted
+            if edit.effect.found or (edit.effect.found is None and (edit.origin == "named" or is_empty))
+        ]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each edit and model."""
+        import pandas as pd
+
+        rows = [
+            {"edit": edit.name, "model": name, "expects": edit.expects, "rows": edit.rows, "found": effect.found}
+            | values_of(effect)
+            for edit in self.edits
+            for name, effect in edit.models.items()
+        ]
+        frame = pd.DataFrame(rows).set_index(["edit", "model"])
+        return frame[[column for column in frame.columns if column == "found" or frame[column].notna().any()]]

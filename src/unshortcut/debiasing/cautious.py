@@ -1,0 +1,121 @@
+"""For a shortcut model that may be seeing the task: try the cures on a linear model first, and take one that is safe.
+
+The hard rows are those that the shortcut gets wrong. Removing a real shortcut wins many of them and costs few others.
+Removing a part of the task, or learning from wrong labels, costs as much as it wins. docs/unknown.md has the rule.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+
+from unshortcut.core import processes
+from unshortcut.core.console import note, progress
+from unshortcut.core.spec import Shortcut
+from unshortcut.debiasing.base import Debiasing, DebiasingProblem
+from unshortcut.debiasing.poe import ProductOfExperts
+from unshortcut.debiasing.reweighting import ExampleReweight
+from unshortcut.debiasing.setup import Trained, TrainingSetup
+from unshortcut.shortcuts.base import ShortcutConfig
+from unshortcut.shortcuts.kinds.unknown import NearestMean
+from unshortcut.tasks.splits import assign_folds, link_rows, sample_rows
+from unshortcut.tasks.targets import OneOf
+
+_FOLDS, _MOST_ROWS, _ITERATIONS = 5, 20_000, 100
+_PENALTY = 0.01
+_LEAST_GAIN_FOR_A_LOSS = 2
+# If more rows are hard, the linear model has not learned the task, and cannot vouch for the weights.
+_MOST_HARD_ROWS = 0.1
+_HARMLESS_COST = 0.01
+_STANDARD_ERRORS = 2
+_CURES: dict[str, Callable[[DebiasingProblem], Debiasing]] = {
+    "none": lambda problem: ProductOfExperts(replace(problem, strength=0)),
+    "poe": ProductOfExperts,
+    "example-reweight": ExampleReweight,
+}
+
+
+class Cautious(Debiasing):
+    is_one_loss = False
+    targets_it_suits = (OneOf,)
+
+    @classmethod
+    def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
+        data, settings, device = setup.train, setup.settings, str(setup.environment.device)
+        config = ShortcutConfig(schema=data.schema, classes=data.classes, model=settings.model, device_name=device)
+        (reader := NearestMean(Shortcut("unknown"), config)).prepare(data)
+        cure, why = processes.gather(choose(problem, reader.features(data, fitting=True), link_rows(data)[0]))[0]
+        note(why)
+        if cure == "none" and settings.baseline and not setup.lessons and problem.prior == "train":
+            trained = setup.baseline()
+        else:
+            trained = setup.fit(_CURES[cure](problem))
+        return replace(trained, result=replace(trained.result, cure=cure))
+
+
+@dataclass(frozen=True)
+class _Change:
+    """For each row, 1 if a cure fixed it and −1 if it broke it."""
+
+    by_row: np.ndarray
+
+    @property
+    def mean(self) -> float:
+        return float(self.by_row.sum() / max(len(self.by_row), 1))
+
+    @property
+    def at_worst(self) -> float:
+        return self.mean - _STANDARD_ERRORS * np.sqrt(np.count_nonzero(self.by_row)) / max(len(self.by_row), 1)
+
+
+def choose(problem: DebiasingProblem, features: Any, groups: np.ndarray) -> tuple[str, str]:
+    """The cure, and the reason. `features` are unit vectors."""
+    rows = sample_rows(problem.labels, _MOST_ROWS)
+    problem, features = replace(problem.take(rows), ease_in=0), features[rows]
+    features = features[:, np.flatnonzero(abs(features).sum(axis=0))]
+    folds = assign_folds(groups[rows], problem.labels, _FOLDS)
+    plain, removed, reweighted = (_is_right_out_of_fold(cure(problem), features, folds) for cure in _CURES.values())
+
+    is_hard = (problem.probabilities / problem.class_shares).argmax(axis=1) != problem.labels
+    hard, easy = _Change((removed - plain)[is_hard]), _Change((removed - plain)[~is_hard])
+    trial = (
+        f"In a trial with a linear model, removing the shortcut changed accuracy by {100 * hard.mean:+.1f} points on "
+        f"the {is_hard.sum():,} rows that it gets wrong, and by {100 * easy.mean:+.1f} on the others."
+    )
+    if hard.at_worst > 0 and hard.mean >= -_LEAST_GAIN_FOR_A_LOSS * easy.mean:
+        return "poe", f"{trial} So it is removed, as by --method poe."
+    if is_hard.mean() <= _MOST_HARD_ROWS and _Change(reweighted - plain).at_worst > -_HARMLESS_COST:
+        cure = "those rows only weigh more, as by --method example-reweight, which cost under a point"
+        return "example-reweight", f"{trial} It may be part of the task, so {cure}."
+    return "none", f"{trial} It may be part of the task, and no cure was safe, so nothing is removed."
+
+
+def _is_right_out_of_fold(cure: Debiasing, features: Any, folds: np.ndarray) -> np.ndarray:
+    is_right = np.zeros(len(folds), dtype=int)
+    with progress("Trying a cure on a linear model", len(np.unique(folds))) as advance:
+        for fold in np.unique(folds):
+            held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            weights = _fitted(cure, features[kept], kept)
+            is_right[held] = (features[held] @ weights[1:] + weights[0]).argmax(axis=1) == cure.problem.labels[held]
+            advance(1)
+    return is_right
+
+
+def _fitted(cure: Debiasing, features: Any, kept: np.ndarray) -> np.ndarray:
+    """The intercept, and under it the weights, that minimise the cure's own loss."""
+    rows, shape = torch.from_numpy(kept), (1 + features.shape[1], cure.shortcut.shape[1])
+
+    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        intercept, weights = np.split(flat.reshape(shape).astype(np.float32), [1])
+        logits = torch.tensor(features @ weights + intercept, requires_grad=True)
+        loss = cure.loss(logits, cure.labels[rows], rows).sum()
+        slopes = torch.autograd.grad(loss, logits)[0].numpy()
+        gradient = np.vstack([slopes.sum(axis=0), features.T @ slopes + _PENALTY * weights])
+        return loss.item() + _PENALTY * np.square(weights).sum() / 2, gradient.ravel().astype(float)
+
+    start = np.zeros(shape).ravel()
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
+    return best.x.reshape(shape)

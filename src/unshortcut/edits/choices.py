@@ -1,0 +1,95 @@
+"""Any edit of texts, for rows with choices. Most change one choice at a time, to see whether that makes it win."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import regex
+from numpy.random import Generator
+
+from unshortcut.core.errors import InputError
+from unshortcut.core.spec import Shortcut
+from unshortcut.data import names
+from unshortcut.data.choices import CHOICES, Choices
+from unshortcut.edits.base import Edit, Row, Variant
+
+_PLACE = r"(?:\(?[a-h1-8]\)?(?![\w'’-]|\.\d))"
+_OPTION = r"(?:option|answer|choice|alternative|response)s?"
+# "Both A and B", "(a), (c)", "B only", "Same as option 1", "The first two".
+_NAMES_PLACES = regex.compile(
+    rf"""\W*+(?:(?:both|either|neither|only|{_OPTION})\ )*+ {_PLACE} (?:,\ |\ ?[&+]\ ?|,?\ (?:and|n?or|but\ not)\ )
+        (?:{_OPTION}\ )? {_PLACE}
+    | \W*+(?:(?:only|same\ as|all\ but|all\ except|{_OPTION})\ )++ {_PLACE} \W*+$
+    | \W*+ {_PLACE} \ only \W*+$
+    | \W*+(?:(?:both|only|either|neither|of|the)\ )*+ (?:first|last)\ (?:two|three)(?:\ {_OPTION})? \W*+$""",
+    regex.I | regex.X,
+)
+# "All of the above", "None of these", "Neither".
+_SUMS_UP = regex.compile(
+    rf"""\W*+(?:all|none|both|neither|either|any|(?:more\ than\ )?(?:one|two))(?:\ of)?(?:\ the)?
+    (?: (?:\ {_OPTION})?\ (?:above|below|preceding|foregoing)\b
+      | (?:\ (?:these|those|them|other|others|listed|given|{_OPTION}|is|are|correct|true|false|wrong))*+ \W*+$ )
+    (?<!^\W*(?:one|two)\W*)""",
+    regex.I | regex.X,
+)
+
+
+class OfChoices(Edit):
+    """The edit sees each choice as an input of its own."""
+
+    def __init__(self, kind: type[Edit], spec: Shortcut, pool: pd.DataFrame) -> None:
+        self.spec, self.name, self.pool = spec, str(spec), pool
+        self.does, self.expects, self.is_harmless = kind.does, kind.expects, kind.is_harmless
+        apart = pd.DataFrame(list(map(_apart, pool.to_dict("records"))), dtype=object)
+        named = spec.options.get("column") or (spec.args[0] if kind.expects == "change" and spec.args else None)
+        is_about_choices = named is None or names.column_key(named) == CHOICES
+        if kind.expects == "change" and is_about_choices:
+            raise InputError(f"`{spec}` must name a part of the question, as in `{spec.kind}:{pool.columns[0]}`.")
+        others = {name: value for name, value in spec.options.items() if name != "column"}
+        if not is_about_choices or (kind.is_alike_in_all_inputs and not named):
+            self._edits, self._is_of_one = [kind(spec, apart)], False
+        else:
+            specs = (
+                Shortcut(spec.kind, *spec.args, **others, column=each)
+                for each in apart.columns[len(pool.columns) - 1 :]
+            )
+            self._edits, self._is_of_one = [kind(each, apart) for each in specs], True
+
+    def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
+        for at in rng.permutation(len(row[CHOICES].offered)) if self._is_of_one else [0]:
+            if self._is_of_one and _refers_to_others(row[CHOICES][at]):
+                continue
+            for variant in self._edits[at].variants(_apart(row), rng):
+                control = None if variant.control is None else _together(variant.control, row)
+                yield variant._replace(changed=_together(variant.changed, row), control=control)
+
+
+class Shuffle(Edit):
+    """A last choice such as "All of the above" stays last. A row that names places otherwise is left alone."""
+
+    options = ()
+    is_harmless = True
+
+    def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
+        texts = row[CHOICES].offered
+        moving = len(texts)
+        while moving and _SUMS_UP.match(texts[moving - 1]):
+            moving -= 1
+        if moving < 2 or any(map(_refers_to_others, texts[:moving])):
+            return
+        turn = int(rng.integers(1, moving))
+        yield Variant({CHOICES: Choices.of(texts[turn:moving] + texts[:turn] + texts[moving:], len(row[CHOICES]))})
+
+
+def _refers_to_others(choice: str) -> bool:
+    return bool(_NAMES_PLACES.match(choice) or _SUMS_UP.match(choice))
+
+
+def _apart(row: Row) -> Row:
+    asking = {name: cell for name, cell in row.items() if name != CHOICES}
+    return asking | {f"{CHOICES} {at}": text or "" for at, text in enumerate(row[CHOICES])}
+
+
+def _together(changed: Row, row: Row) -> Row:
+    texts = (changed.get(f"{CHOICES} {at}", text) for at, text in enumerate(row[CHOICES].offered))
+    asking = {name: cell for name, cell in changed.items() if name in row and cell != row[name]}
+    return asking | {CHOICES: Choices.of(texts, len(row[CHOICES]))}

@@ -1,0 +1,90 @@
+"""An edit as training uses it: which rows it is made on, how often, and what their label becomes."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from numpy.random import Generator
+
+from unshortcut import edits
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.spec import Shortcut
+from unshortcut.data.labels import ClassNames
+from unshortcut.edits.base import Edit, Row
+from unshortcut.edits.choices import Shuffle
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.targets import OneOf
+
+_OPTIONS = ("label", "from", "share", "weight")
+# Rows with a new label also move the class shares, so there are fewer of them.
+_USUAL_SHARE = {"same": 1.0, "change": 0.1}
+_USUAL_WEIGHT = {"same": 5.0, "change": 1.0}
+
+
+class Copy(NamedTuple):
+    """A `control` keeps the old label, and differs from `row` only in what should change the answer."""
+
+    row: Row
+    control: Row | None
+
+
+@dataclass(frozen=True)
+class TrainingEdit:
+    """`source` is the only class whose rows are edited, and `label` the class that they get. Either may be open."""
+
+    name: str
+    edit: Edit
+    share: float
+    weight: float
+    source: int | None
+    label: int | None
+
+    @classmethod
+    def of(cls, spec: str | Shortcut | Callable[[Any], Any], data: Examples) -> "TrainingEdit":
+        pool, modality = data.frame[list(data.schema.inputs)], data.schema.modality
+        edit = edits.build(spec if callable(spec) else without_lesson(spec), pool, modality)
+        name, options = (edit.name, {}) if callable(spec) else (str(parsed := edits.parse(spec)), parsed.options)
+        if "label" in options and edit.expects == "same":
+            raise InputError(f"`{name}` expects the answer to stay the same, so it takes no +label.")
+        if data.schema.target is not OneOf and (edit.expects == "change" or "from" in options):
+            raise InputError(f"Training on `{name}` needs one class for each row. `stress` can still make this edit.")
+        if isinstance(edit, Shuffle):
+            raise InputError(f"The model scores each choice alone, so `{name}` has nothing to teach it.")
+        if "copy-to" in options and "from" not in options:
+            raise InputError(f"`{name}` needs +from=CLASS: the label of a pair whose two texts are the same.")
+        source, label = (_class(name, options.get(option), data) for option in ("from", "label"))
+        share = _number(name, "share", options.get("share", _USUAL_SHARE[edit.expects]), most=1)
+        weight = _number(name, "weight", options.get("weight", _USUAL_WEIGHT[edit.expects]))
+        return cls(name, edit, share, weight, source, label)
+
+    def edited(self, row: Row, label: int, rng: Generator) -> Copy | None:
+        """None if it does not apply to the row."""
+        is_from_another_class = self.source is not None and self.source != label
+        variant = None if is_from_another_class else next(self.edit.differing(row, rng), None)
+        if variant is None:
+            return None
+        control = variant.control if self.edit.expects == "change" else None
+        return Copy(row | variant.changed, control and row | control)
+
+
+def without_lesson(spec: str | Shortcut) -> Shortcut:
+    """The edit alone, as a stress test makes it."""
+    parsed = edits.parse(spec)
+    alone = Shortcut(parsed.kind, *parsed.args)
+    alone.options = {name: value for name, value in parsed.options.items() if name not in _OPTIONS}
+    return alone
+
+
+def _class(spec: str, name: str | None, data: Examples) -> int | None:
+    if name is not None and (found := ClassNames(data.classes).find(name)) is None:
+        raise InputError(f"`{spec}`: {name!r} is not one of the classes, {listed(data.classes)}.")
+    return None if name is None else found
+
+
+def _number(spec: str, option: str, value: str | float, most: float = math.inf) -> float:
+    with suppress(ValueError):
+        if 0 < float(value) <= most and math.isfinite(float(value)):
+            return float(value)
+    raise InputError(f"`{spec}`: +{option} must be a number above 0{f' and at most {most}' * (most < math.inf)}.")

@@ -1,0 +1,74 @@
+"""Asking the models, about each distinct input once and within a budget."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.core.console import hidden_progress
+from unshortcut.edits.base import Row, row_key
+from unshortcut.models.scorers.base import Model
+
+
+class Budget:
+    """Counts the distinct inputs that are to be asked about."""
+
+    def __init__(self, calls: int) -> None:
+        self.calls = calls
+        self._keys: set[tuple[str, ...]] = set()
+
+    @property
+    def left(self) -> int:
+        return self.calls - len(self._keys)
+
+    def spend(self, rows: Iterable[Row]) -> None:
+        self._keys.update(map(row_key, rows))
+
+    def share(self, calls: int) -> Callable[[Sequence[Row]], bool]:
+        """A function that pays for rows, and says so, until that many more calls are spent."""
+        least_left = max(self.left - calls, 0)
+
+        def affords(rows: Sequence[Row]) -> bool:
+            new = {key for key in map(row_key, rows) if key not in self._keys}
+            if is_affordable := self.left - len(new) >= least_left:
+                self.spend(rows)
+            return is_affordable
+
+        return affords
+
+
+class Asker:
+    def __init__(self, models: Mapping[str, Model], rows_in_a_call: int, advance: Callable[[int], None]) -> None:
+        self.models, self._step, self._advance = models, rows_in_a_call, advance
+        self._places: dict[tuple[str, ...], int] = {}
+        self._answers: dict[str, list[pd.DataFrame]] = {name: [] for name in models}
+
+    @property
+    def calls(self) -> int:
+        return len(self._places)
+
+    def ask(self, *lists: Sequence[Row]) -> dict[str, list[np.ndarray]]:
+        """For each model and each list of rows, the probabilities of the classes that the model has by then."""
+        rows = [row for each in lists for row in each]
+        keys = list(map(row_key, rows))
+        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in self._places}
+        # Texts of one length need no padding.
+        waiting = sorted(new, key=lambda key: sum(map(len, key)))
+        for some in (waiting[start : start + self._step] for start in range(0, len(waiting), self._step)):
+            inputs = pd.DataFrame([new[key] for key in some], dtype=object)
+            with hidden_progress():
+                for name, model in self.models.items():
+                    self._answers[name].append(model.probabilities(inputs))
+            self._places |= {key: self.calls + at for at, key in enumerate(some)}
+            self._advance(len(some))
+
+        places, ends = [self._places[key] for key in keys], np.cumsum([0, *map(len, lists)])
+        answers = {name: self._all_of(name)[places] for name in self.models}
+        return {name: [each[start:end] for start, end in pairwise(ends)] for name, each in answers.items()}
+
+    def _all_of(self, name: str) -> np.ndarray:
+        """A model that gives labels may have gained classes since its first answers."""
+        whole = pd.concat(self._answers[name]).reindex(columns=self.models[name].classes).fillna(0)
+        self._answers[name] = [whole]
+        return whole.to_numpy()

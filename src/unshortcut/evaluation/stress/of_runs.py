@@ -1,0 +1,41 @@
+"""The edits that put a run's own shortcuts and edits to the test."""
+
+from unshortcut.core.console import muted_notes, note, progress
+from unshortcut.core.errors import listed
+from unshortcut.core.options import MAX_FLIPS, DataOptions
+from unshortcut.core.results.stress import EditResult
+from unshortcut.core.spec import Shortcut, files_in
+from unshortcut.edits.matching import edits_for
+from unshortcut.edits.training import without_lesson
+from unshortcut.evaluation.stress.asking import Asker, Budget
+from unshortcut.evaluation.stress.measuring import measure, right_answers
+from unshortcut.evaluation.stress.sample import Sample
+from unshortcut.evaluation.stress.trials import choose_edits, plan
+from unshortcut.runs.folder import RunFolder
+from unshortcut.tasks.examples import Examples
+
+# Of a stress test's usual calls.
+_SHARE_OF_CALLS = 0.1
+
+
+def matching_edits(run: RunFolder) -> list[Shortcut]:
+    manifest, settings = run.trained()
+    edits = list(map(without_lesson, settings.edits))
+    edits += [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
+    if lost := [edit for edit in edits if not all(path.is_file() for path in files_in(edit.args))]:
+        note(f"{listed(lost)} is left out: the run's word list is no longer there.")
+    return [edit for edit in edits if edit not in lost]
+
+
+def stress_run(run: RunFolder, test: Examples, options: DataOptions, device: str) -> list[EditResult]:
+    """A small stress test of both models, for the report of `train`."""
+    from unshortcut.models.scorers.network import models_of_run
+
+    if not (specs := matching_edits(run)):
+        return []
+    sample, modality = Sample.of(test, options), test.schema.modality
+    budget = Budget(int(_SHARE_OF_CALLS * modality.usual_calls))
+    trials = plan(choose_edits(specs, sample), sample, budget, budget.calls, seed=0)
+    with muted_notes(), progress("Asking about edited rows", budget.calls - budget.left) as advance:
+        asker = Asker(models_of_run(run, device), modality.rows_in_a_call, advance)
+        return measure(trials, sample, asker, right_answers(trials, sample, asker), MAX_FLIPS)

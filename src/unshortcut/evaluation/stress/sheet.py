@@ -1,0 +1,234 @@
+"""The file of edited rows for a model that runs elsewhere: writing it, and reading it back with the answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from unshortcut.core.console import note, progress
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.files import atomic
+from unshortcut.core.flags import check_choice, several
+from unshortcut.core.options import DataOptions
+from unshortcut.data import names
+from unshortcut.data.cells import as_lists, guarded
+from unshortcut.data.chats import Chat
+from unshortcut.data.choices import CHOICES, Choices
+from unshortcut.data.pictures import Picture
+from unshortcut.data.tables import Source, Table, read_table
+from unshortcut.data.writing import format_of, write_table
+from unshortcut.edits.base import Edited, Row, row_key
+from unshortcut.evaluation.stress.sample import Sample
+from unshortcut.evaluation.stress.trials import Trial
+from unshortcut.models.scorers import answers
+from unshortcut.models.scorers.answers import Answers
+from unshortcut.models.scorers.base import Task
+from unshortcut.models.scorers.reader import Answering
+from unshortcut.tasks.columns import choose_columns
+from unshortcut.tasks.gathering import matched
+
+# An edited row and its control share `edit_pair`. These columns say all, so the lines may come back in any order.
+_OWN = ("edit_role", "edit_source", "edit_name", "edit_expects", "edit_pair", "edit_value", "edit_replaced")
+_ROLE, _SOURCE, _NAME, _EXPECTS, _PAIR, _VALUE, _REPLACED = _OWN
+# Under its own name, a label such as `score` would be taken for the answers, or be overwritten by them.
+_LABEL = "edit_label"
+_LINES_AT_ONCE = 256
+_AS_WRITTEN = "Give the file as `unshortcut edit` wrote it, with the answers added."
+
+
+def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
+    """Returns the number of lines."""
+    if clashes := {*_OWN, _LABEL} & set(sample.schema.inputs):
+        raise InputError(
+            f"The file of edits has its own {listed(clashes)}. Give the data's another name with --rename."
+        )
+    lines = list(_lines(trials, sample))
+    if format_of(path) in ("csv", "tsv"):
+        _check_needs_no_guard(lines, sample, path)
+
+    def frames(rest: Iterator[dict[str, Any]]) -> Iterator[pd.DataFrame]:
+        while some := list(islice(rest, _LINES_AT_ONCE)):
+            yield pd.DataFrame(
+                [{key: _storable(cell, path) for key, cell in each.items()} for each in some], dtype=object
+            )
+            advance(len(some))
+
+    with progress("Writing", len(lines)) as advance:
+        return write_table(path, frames(iter(lines)))
+
+
+def _check_needs_no_guard(lines: Sequence[dict[str, Any]], sample: Sample, path: Path) -> None:
+    """Bare, such a text could run in a spreadsheet. Guarded, it is not what the model should be asked."""
+    cells = (line[column] for line in lines for column in sample.schema.inputs)
+    for text in (cell for cell in cells if isinstance(cell, str) and not isinstance(cell, Chat)):
+        if guarded(text) != text:
+            raise InputError(
+                f"{path.name} cannot hold the text {text[:40]!r} as it is: a spreadsheet would run it as a formula. "
+                "Give --out a name that ends in .jsonl or .parquet."
+            )
+
+
+def _lines(trials: Sequence[Trial], sample: Sample) -> Iterator[dict[str, Any]]:
+    label = sample.schema.label
+
+    def line(row: Row, role: str, source: int, *about: object) -> dict[str, Any]:
+        labelled = {_LABEL: sample.table.frame[label].iat[source]} if label else {}
+        own = (role, int(sample.positions[source]), *(about or [None] * 5))
+        return row | dict(zip(_OWN, own, strict=True)) | labelled
+
+    sources = {at for trial in trials for at in trial.edited.sources.tolist()}
+    yield from (line(sample.rows[at], "original", at) for at in sorted(sources))
+    for trial in trials:
+        edited = trial.edited
+        for role, rows in (("edited", edited.rows), ("control", edited.controls)):
+            for pair, row in enumerate(rows):
+                about = trial.name, trial.expects, pair, edited.values[pair], edited.replaced[pair]
+                yield line(row, role, edited.sources[pair], *about)
+
+
+def _storable(cell: Any, path: Path) -> Any:
+    """Parquet holds a picture itself. Any other table names its file, in a folder beside it."""
+    if isinstance(cell, Choices):
+        return cell.offered
+    if not isinstance(cell, Picture):
+        return cell.messages if isinstance(cell, Chat) else cell
+    content = cell.changed(lambda image: image, "").content()
+    if path.suffix.lower() == ".parquet":
+        return content
+    name = Path(f"{path.name.split('.')[0]}-pictures", f"{cell.pixel_digest[-16:]}.png")
+    with atomic(path.parent / name) as scratch:
+        scratch.write_bytes(content)
+    return name.as_posix()
+
+
+class Scored(Answering):
+    """The answers in the file, for the inputs in the file."""
+
+    def __init__(self, lines: Sample, found: Answers, task: Task) -> None:
+        super().__init__(lines.table.name, task)
+        choices = lines.pool[CHOICES].tolist() if task.schema.layout.choices else []
+        self._answers = self.read_all(found, lines.table, choices)
+        self._places = {row_key(row): at for at, row in enumerate(lines.rows)}
+
+    def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        return self._answers.iloc[[self._places[row_key(row)] for row in inputs.to_dict("records")]]
+
+
+def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial], Scored]:
+    table = read_table(source).renamed(options.rename or {}).with_pictures_in(options.images)
+    table.check_has(_OWN[:-2], f"{_AS_WRITTEN} Or give a model and its data, as in `stress MODEL DATA`.")
+    table = table.renamed({name: name for name in _OWN})
+    is_predicted = _label_is_predicted(table)
+    if label := names.find_column(_LABEL, table.columns):
+        labels = [label]
+    else:
+        labels = [] if is_predicted else [column for column in table.columns if _is_label(column, options)]
+    found = _answers(table, labels, label_is_predicted=is_predicted)
+    others = [column for column in table.columns if column not in (*_OWN, *found.columns)]
+    inputs = several(options.inputs) or _written_inputs(table, [each for each in others if each not in labels])
+    named = replace(options, inputs=inputs, label=label or options.label, chosen=None, rejected=None, choices=None)
+    if CHOICES in inputs and as_lists(table.frame[CHOICES].tolist()):
+        named = replace(named, inputs=[each for each in inputs if each != CHOICES], choices=CHOICES, label=None)
+    schema = choose_columns(replace(table, frame=table.frame[others]), named, needs_label=False)
+    table, _ = matched(table, schema)
+    lines = Sample.read(table, schema, np.arange(len(table.frame)), options)
+
+    own = pd.DataFrame({name: _texts(table, name) if name in table.columns else "" for name in _OWN})
+    own[[_ROLE, _EXPECTS]] = own[[_ROLE, _EXPECTS]].map(str.lower)
+    own[[_SOURCE, _PAIR]] = own[[_SOURCE, _PAIR]].apply(_numbers)
+    is_whole = own[_ROLE].isin(["edited", "control"]) & (own[_NAME] != "") & own[_PAIR].notna()
+    _refuse(table, own, own[_SOURCE].isna() | ~(is_whole | (own[_ROLE] == "original")), "has damaged edit_ columns")
+    _refuse(table, own, own.duplicated([_ROLE, _SOURCE, _NAME, _PAIR]), "repeats an earlier one")
+    originals, new = own[own[_ROLE] == "original"], own[own[_ROLE] != "original"]
+    _refuse(table, new, ~new[_SOURCE].isin(originals[_SOURCE]), "has lost its original")
+    if new.empty:
+        raise InputError(f"{table.name} has no edited rows. {_AS_WRITTEN}")
+
+    rows, positions = [lines.rows[at] for at in originals.index], originals[_SOURCE].to_numpy(dtype=int)
+    sample = Sample(replace(table, frame=table.frame.iloc[originals.index]), schema, rows, positions, options)
+    trials = [_trial(name, each, lines, sample) for name, each in new.groupby(_NAME, sort=False)]
+    return sample, trials, Scored(lines, found, sample.task)
+
+
+def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial:
+    edited, controls = (own[own[_ROLE] == role].sort_values(_PAIR) for role in ("edited", "control"))
+    if len(controls):
+        _refuse(lines.table, own, ~own.duplicated(_PAIR, keep=False), "has lost its edited row or its control")
+    expects: Literal["same", "change"] = own[_EXPECTS].iloc[0]
+    check_choice(f"{_EXPECTS} in {lines.table.name}", expects, ("same", "change"))
+    rows, harmless = ([lines.rows[at] for at in each.index] for each in (edited, controls))
+    sources = pd.Index(sample.positions).get_indexer(edited[_SOURCE])
+    if np.mean([row_key(row) == row_key(sample.rows[at]) for row, at in zip(rows, sources, strict=True)]) > 0.5:
+        raise InputError(
+            f"In {sample.table.name}, `{name}` did not change {listed(sample.schema.inputs)}. "
+            "Name all the inputs with --input."
+        )
+    values, replaced = edited[_VALUE].tolist(), edited[_REPLACED].tolist()
+    return Trial(name, expects, "named", True, Edited(rows, sources, values, replaced, harmless))
+
+
+def _answers(table: Table, labels: list[str], *, label_is_predicted: bool) -> Answers:
+    classes = sorted(set(_texts(table, labels[0])) - {""}) if labels else []
+
+    def among(columns: list[str]) -> Answers | None:
+        part = replace(table, frame=table.frame[columns])
+        of_choices = answers.of_choices_in(part) if CHOICES in table.columns else None
+        has_pair = label_is_predicted and answers.has_label_and_score(part)
+        return of_choices or answers.in_table(part, classes, label_is_predicted=has_pair)
+
+    # An input may be called `prediction` too, so the columns that were added at the end come first.
+    unlabelled = [column for column in table.columns if column not in labels]
+    found = among(unlabelled[unlabelled.index(_ROLE) :]) or among(unlabelled)
+    if found is None:
+        raise InputError(
+            f"{table.name} has no answers yet. Add a `prediction` column, a probability_CLASS column for each class, "
+            f"or one `score`. Its columns are {listed(table.columns, 30)}."
+        )
+    is_lone_score = found.picks is None and [names.column_key(column) for column in found.columns] == ["score"]
+    if is_lone_score and len(classes) > 1 and (_numbers(table.frame[found.columns[0]].astype(str)) >= 0.5).all():
+        raise InputError(
+            f"No `score` in {table.name} is under 0.5, so it may be the confidence in each row's own label. "
+            "Add that label as `prediction`. If the score is one class's probability, call it probability_CLASS."
+        )
+    note(f"{table.name}: the answers are read from {listed(found.columns)}.")
+    return found
+
+
+def _label_is_predicted(table: Table) -> bool:
+    """`edit` writes the true label before its own columns, and the same one on all lines of a row."""
+    if not answers.has_label_and_score(table):
+        return False
+    label = table.column("label")
+    is_in_order = next(column for column in table.columns if column in _OWN) == _ROLE
+    was_added = is_in_order and table.columns.index(label) > table.columns.index(_ROLE)
+    return was_added or bool(
+        pd.Series(_texts(table, label)).groupby(np.array(_texts(table, _SOURCE))).nunique().max() > 1
+    )
+
+
+def _written_inputs(table: Table, unlabelled: list[str]) -> list[str]:
+    """`edit` wrote only the inputs before its own columns. Any after them were added since."""
+    before = [column for column in unlabelled if table.columns.index(column) < table.columns.index(_ROLE)]
+    is_in_order = next(column for column in table.columns if column in _OWN) == _ROLE
+    return before if is_in_order else unlabelled if len(unlabelled) <= 2 else []
+
+
+def _is_label(column: str, options: DataOptions) -> bool:
+    return names.column_key(column) in (list(map(names.column_key, several(options.label))) or names.ANY_LABEL)
+
+
+def _texts(table: Table, column: str) -> list[str]:
+    return [names.as_text(cell).strip() for cell in table.frame[column].tolist()]
+
+
+def _numbers(texts: pd.Series) -> pd.Series:
+    return pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+
+
+def _refuse(table: Table, own: pd.DataFrame, is_wrong: pd.Series, what: str) -> None:
+    if is_wrong.any():
+        raise InputError(f"{table.locate(own.index[is_wrong.argmax()])} {what}. {_AS_WRITTEN}")

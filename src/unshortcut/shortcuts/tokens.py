@@ -1,0 +1,126 @@
+"""Texts as arrays of word numbers, split once and shared by every shortcut that reads words."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from weakref import finalize
+
+import numpy as np
+import pandas as pd
+import regex
+from scipy import sparse
+
+from unshortcut.data import names
+from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.tasks.examples import Examples
+
+# Scripts without spaces count each character as a word. So does punctuation, which is often a cue.
+_LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
+_WORD = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|\S", regex.V1)
+# By the identity of the frame, which the same rows keep under another target.
+_split_inputs: dict[int, dict[str, "Words"]] = {}
+
+
+def split(text: str) -> list[str]:
+    return _WORD.findall(names.fold(text).replace("’", "'"))
+
+
+@dataclass(frozen=True)
+class Words:
+    """All rows' words end to end, as positions in `vocabulary`."""
+
+    numbers: np.ndarray
+    lengths: np.ndarray
+    vocabulary: list[str]
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return self.lengths.cumsum() - self.lengths
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each word."""
+        return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+
+    def of_row(self, row: int) -> np.ndarray:
+        return self.numbers[self.starts[row] : self.starts[row] + self.lengths[row]]
+
+    def without_punctuation(self) -> "Words":
+        kept = np.array([any(map(str.isalnum, word)) for word in self.vocabulary], dtype=bool)[self.numbers]
+        return Words(self.numbers[kept], np.bincount(self.rows[kept], minlength=len(self.lengths)), self.vocabulary)
+
+    def unigrams(self) -> Indicators:
+        return Indicators.at(self.rows, self.numbers, len(self.lengths), self.vocabulary)
+
+    def bigrams(self, least: int) -> Indicators:
+        """Pairs of neighbouring words that occur at least `least` times."""
+        rows, size = self.rows, len(self.vocabulary)
+        within_a_row = rows[1:] == rows[:-1]
+        codes, pairs = pd.factorize((self.numbers[:-1].astype(np.int64) * size + self.numbers[1:])[within_a_row])
+        common = np.bincount(codes, minlength=len(pairs)) >= least
+        names = [f"{self.vocabulary[pair // size]} {self.vocabulary[pair % size]}" for pair in pairs[common].tolist()]
+        kept = common[codes]
+        return Indicators.at(rows[1:][within_a_row][kept], (common.cumsum() - 1)[codes[kept]], len(self.lengths), names)
+
+    def has_phrase(self, phrase: list[str]) -> np.ndarray:
+        """For each row, whether it has these words one after the other."""
+        has = np.zeros(len(self.lengths), dtype=bool)
+        has[self.find(phrase)[1]] = True
+        return has
+
+    def find(self, phrase: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The places at which the phrase starts, and their rows."""
+        numbers = [self._number_of.get(word, len(self.vocabulary)) for word in phrase]
+        bounds, in_order = self._places_by_word
+        places = in_order[bounds[numbers[0]] : bounds[numbers[0] + 1]].astype(np.int64)
+        rows = np.searchsorted(self.starts, places, side="right") - 1
+        for offset, number in enumerate(numbers[1:], start=1):
+            matches = self.at(places + offset, rows) == number
+            places, rows = places[matches], rows[matches]
+        return places, rows
+
+    def at(self, places: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The word at each place, or −1 if that is outside its row."""
+        offsets = places - self.starts[rows]
+        return np.where((offsets >= 0) & (offsets < self.lengths[rows]), self.numbers.take(places, mode="clip"), -1)
+
+    def numbers_of(self, words: Iterable[str]) -> list[int]:
+        """Of those that are in the vocabulary, once each."""
+        return [self._number_of[word] for word in dict.fromkeys(words) if word in self._number_of]
+
+    @cached_property
+    def _places_by_word(self) -> tuple[np.ndarray, np.ndarray]:
+        """An index, by counting sort. It ends with an empty entry, for a word that is not in the vocabulary."""
+        size = len(self.numbers)
+        marks = np.ones(size, dtype=bool), self.numbers, np.arange(size + 1, dtype=np.int32)
+        index = sparse.csr_array(marks, shape=(size, len(self.vocabulary) + 1)).tocsc()
+        return index.indptr, index.indices
+
+    @cached_property
+    def _number_of(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.vocabulary)}
+
+
+def split_columns(columns: Iterable[Iterable[str]]) -> list[Words]:
+    """The columns share one vocabulary."""
+    number_of: dict[str, int] = defaultdict(count().__next__)
+    parts = []
+    for texts in columns:
+        numbers, lengths = array("i"), array("q")
+        for words in map(split, texts):
+            numbers.extend(map(number_of.__getitem__, words))
+            lengths.append(len(words))
+        parts.append((np.array(numbers, dtype=np.int32), np.array(lengths, dtype=np.int64)))
+    vocabulary = list(number_of)
+    return [Words(numbers, lengths, vocabulary) for numbers, lengths in parts]
+
+
+def column_words(data: Examples, column: str) -> Words:
+    """The words of an input column."""
+    if (key := id(data.frame)) not in _split_inputs:
+        _split_inputs[key] = dict(zip(data.schema.inputs, split_columns(data.inputs), strict=True))
+        finalize(data.frame, _split_inputs.pop, key)
+    return _split_inputs[key][column]
