@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTHON ?= python3
 
-.PHONY: demo test install
+.PHONY: demo test quick install
 
 demo: install
 	$(BIN)/unshortcut demo
@@ -12,6 +12,9 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+quick: install
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 install: .venv/installed
 

@@ -11,8 +11,8 @@ from headlines import each_model
 from unshortcut.core.console import hidden_progress
 from unshortcut.core.options import DEFAULT_FILLER, DataOptions
 from unshortcut.generation.editing import Editor, Filler
+from unshortcut.generation.new_rows import NewRows
 from unshortcut.generation.texts.readers import load_reader, read_pairs
-from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.tasks.loading import load_examples
 
 NLI_MODEL, LARGE_NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768", "facebook/bart-large-mnli"

@@ -15,11 +15,13 @@ import unshortcut
 from unshortcut.core.options import DataOptions
 from unshortcut.generation import editing
 from unshortcut.generation.editing import Filler
-from unshortcut.generation.texts.sifting import NewRows
+from unshortcut.generation.new_rows import NewRows
 from unshortcut.jobs.augmenting import _WithNewRows
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.loading import load_examples
 from unshortcut.tasks.targets import OneOf
+
+pytestmark = pytest.mark.slow
 
 CPU = torch.device("cpu")
 

@@ -16,6 +16,8 @@ from unshortcut.data.captions import Objects
 from unshortcut.generation.captions.rows import Swapper
 from unshortcut.metrics.captions import bleu4, bleu_counts, cider_d, rouge_l
 
+pytestmark = pytest.mark.slow
+
 OBJECTS = Objects(
     {"person": ["man", "baby", "child"], "dog": ["puppy"], "hot dog": [], "elephant": [], "train": [], "bus": []}
     | {"knife": [], "skis": ["ski"]}

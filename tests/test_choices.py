@@ -18,6 +18,8 @@ from unshortcut.shortcuts.choices import conditional_logit
 from unshortcut.tasks.loading import load_examples
 from unshortcut.tasks.splits import link_rows
 
+pytestmark = pytest.mark.slow
+
 TRAIN, TEST = made_up.replies(400, agreement=0.8, seed=0), made_up.replies(120, agreement=0, seed=1)
 QUICK = {"epochs": 1, "learning_rate": 3e-3, "device": "cpu"}
 

@@ -9,6 +9,8 @@ import pytest
 import unshortcut
 from unshortcut.debiasing.setup import TrainingSetup
 
+pytestmark = pytest.mark.slow
+
 
 def test_help_and_a_text_audit_never_import_torch(tickets, tmp_path):
     script = f"""

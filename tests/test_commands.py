@@ -11,6 +11,8 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 import unshortcut
 from unshortcut.core.options import METHODS
 
+pytestmark = pytest.mark.slow
+
 SHORTCUTS = {
     "text": """
         only:footer only:footer+against-rest=billing+folds=2 only:footer+epochs=1+folds=2+model=maxpool

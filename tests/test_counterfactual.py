@@ -21,6 +21,8 @@ from unshortcut.losses.transport import sinkhorn_plans
 from unshortcut.models.encoded import Features
 from unshortcut.training.fit import Batches
 
+pytestmark = pytest.mark.slow
+
 TREATMENTS = torch.tensor([0, 0, 0, 1, 1, 2, 0, 1, 0, 0])
 
 

@@ -22,6 +22,8 @@ from unshortcut.runs.folder import saved_result, saved_validation_logits
 from unshortcut.tasks.inputs import Text
 from unshortcut.training.validation import KeepBest
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parent / "fixtures" / "format-1"
 
 

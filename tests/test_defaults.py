@@ -14,6 +14,8 @@ from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.loading import load_examples
 
+pytestmark = pytest.mark.slow
+
 
 def test_by_default_part_of_the_shortcut_is_removed_on_the_baselines_own_rows(run):
     assert (run.results.settings["method"], run.results.settings["strength"]) == ("hard-rows", 0.7)

@@ -6,6 +6,8 @@ import pytest
 
 import unshortcut
 
+pytestmark = pytest.mark.slow
+
 PLANTED = {"office", "phone", "laptop"}
 
 

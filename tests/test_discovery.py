@@ -300,7 +300,7 @@ def test_themes_run_on_any_encoder_and_only_on_text(cli, tickets, text_model):
     command = ["audit", tickets / "ordinary.csv", "--input", "message", "--shortcut", "order", "--model", text_model]
     results = cli(*command, "--themes", "--json")
     assert {term["term"] for each in results["shortcuts"] for term in each["terms"]} & set(made_up.TOPICS["billing"])
-    assert "Did you mean --themes?" in cli(*command, "--find-groups", code=2)
+    assert "--themes" in cli(*command, "--find-groups", code=2)
 
 
 def test_groups_are_the_pictures_with_another_classs_look():

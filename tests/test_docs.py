@@ -63,6 +63,7 @@ def test_every_link_resolves():
     assert reached >= set(ROOT.resolve().glob("docs/*.md"))
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_a_csv_to_a_served_model(cli, text_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # The footer is the shortcut, so it stands in for the claim.

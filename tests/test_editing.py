@@ -18,6 +18,8 @@ from unshortcut.losses.debiasing import consistency, unlikelihood
 from unshortcut.tasks.loading import load_examples
 from unshortcut.training.objective import Objective
 
+pytestmark = pytest.mark.slow
+
 SWAP = f"swap:{','.join(footer for own in made_up.FOOTERS.values() for footer in own)}"
 
 
@@ -64,8 +66,8 @@ def data():
     return load_examples(made_up.tickets(300, agreement=0.9, seed=0), DataOptions(inputs=["message", "footer"]))
 
 
-def lesson_on(data, spec, rows, step=0):
-    """The lesson's own loss for each row, and the rows that it made."""
+def taught_on(data, spec, rows, step=0):
+    """The edit's own loss for each row, and the rows that it made."""
     network, labels = Listening(), torch.tensor(data.target.labels[rows])
     objective = WithEdits(Objective(), [TrainingEdit.of(spec, data)], data, network.encode, seed=0)
     objective.prepare(network, len(data))
@@ -76,7 +78,7 @@ def lesson_on(data, spec, rows, step=0):
 
 def test_copies_are_fresh_each_update_and_the_same_however_it_is_divided(data):
     def copies(rows, step):
-        return lesson_on(data, "typos", rows, step)[1]
+        return taught_on(data, "typos", rows, step)[1]
 
     assert copies([0, 1, 2, 3], 0) == copies([0, 1], 0) + copies([2, 3], 0) != copies([0, 1, 2, 3], 1)
 
@@ -84,9 +86,9 @@ def test_copies_are_fresh_each_update_and_the_same_however_it_is_divided(data):
 def test_a_changed_row_gets_its_new_label_or_loses_its_old_one(data):
     first, _, third = data.classes
     rows, is_first = np.arange(len(data)), data.target.labels == 0
-    known, _ = lesson_on(data, f"blank:message+from={first}+label={third}+share=1+weight=2", rows)
+    known, _ = taught_on(data, f"blank:message+from={first}+label={third}+share=1+weight=2", rows)
     np.testing.assert_allclose(known, -2 * np.log(0.2) * is_first, atol=1e-6)
-    unknown, made = lesson_on(data, "blank:message", rows)
+    unknown, made = taught_on(data, "blank:message", rows)
     assert len(made) == np.count_nonzero(unknown) == pytest.approx(30, abs=12)
     expected = -np.log(1 - np.array([0.5, 0.3, 0.2])[data.target.labels])
     np.testing.assert_allclose(unknown[unknown > 0], expected[unknown > 0], atol=1e-6)
@@ -95,7 +97,7 @@ def test_a_changed_row_gets_its_new_label_or_loses_its_old_one(data):
 def test_a_text_beside_its_reordering_changes_its_label_and_beside_itself_keeps_it(data):
     first, _, third = data.classes
     spec = f"reorder:message+copy-to=footer+from={first}+label={third}+share=1"
-    losses, made = lesson_on(data, spec, np.arange(len(data)))
+    losses, made = taught_on(data, spec, np.arange(len(data)))
     np.testing.assert_allclose(losses[losses > 0], -np.log(0.2) - np.log(0.5), atol=1e-6)
     reordered, controls = made[: len(made) // 2], made[len(made) // 2 :]
     assert len(controls) == np.count_nonzero(losses[data.target.labels == 0]) > 50

@@ -12,6 +12,8 @@ import toys
 import unshortcut
 from unshortcut.data import made_up
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

@@ -14,6 +14,8 @@ import unshortcut
 from unshortcut.data import made_up
 from unshortcut.models import onnx
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parent / "fixtures" / "format-1"
 
 

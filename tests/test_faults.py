@@ -19,6 +19,8 @@ from safetensors.torch import load_file
 import unshortcut
 from unshortcut.training import optimisers
 
+pytestmark = pytest.mark.slow
+
 TORCHRUN = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 TORCHRUN += ["--start-method=fork", "--run-path", Path(__file__).with_name("as_if_large.py")]
 

@@ -14,6 +14,8 @@ from transformers import AutoModelForSequenceClassification
 
 import unshortcut
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = ["--input", "message", "--input", "footer", "--label", "label"]
 # Each differs from its default.
 SCHEDULE = {

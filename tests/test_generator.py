@@ -11,9 +11,11 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, TrainerCallback
 from transformers.integrations import integration_utils
 
 import unshortcut
+from unshortcut.generation import new_rows
 from unshortcut.generation.texts import augment as augmenting
-from unshortcut.generation.texts import sifting
 from unshortcut.generation.texts.judging import habit
+
+pytestmark = pytest.mark.slow
 
 FAST = {"beams": 1, "judged_inputs": 20, "device": "cpu"}
 
@@ -160,7 +162,7 @@ def test_a_pasted_word_is_a_habit_and_a_word_in_every_text_is_not():
 def test_each_fault_is_counted_under_its_first_reason():
     inputs, targets = np.array(["A b."] * 2, dtype=object), np.array(["c d", "e f"], dtype=object)
     texts = np.array([" .", "a B", "C d!", "x", "e f", "y", "Y."], dtype=object)
-    outcomes = sifting.outcomes(inputs, targets, np.zeros(7, dtype=int), texts, texts != "x")
+    outcomes = new_rows.outcomes(inputs, targets, np.zeros(7, dtype=int), texts, texts != "x")
     assert list(outcomes) == ["empty", "copy", "copy", "rejected", "duplicate", "kept", "duplicate"]
 
 

@@ -19,6 +19,8 @@ from unshortcut.data.pictures import Picture
 from unshortcut.shortcuts.kinds.texture import BagNet
 from unshortcut.tasks.loading import load_examples
 
+pytestmark = pytest.mark.slow
+
 
 def encoded(image, kind="PNG", **options):
     buffer = io.BytesIO()

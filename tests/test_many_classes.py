@@ -20,6 +20,8 @@ from unshortcut.shortcuts.probabilities import summarise
 from unshortcut.tasks.loading import load_examples
 from unshortcut.tasks.targets import OneOf
 
+pytestmark = pytest.mark.slow
+
 
 def catalogue(classes, rows, seed=0, skewed=False):
     """Random words, and a word of its own in the titles of every tenth class. A department has a quarter of them."""

@@ -19,6 +19,8 @@ from unshortcut.losses.debiasing import consistency
 from unshortcut.tasks.loading import load_examples
 from unshortcut.tasks.targets import ManyOf, OneOf
 
+pytestmark = pytest.mark.slow
+
 TRAIN, TEST = (made_up.tagged_tickets(rows, agreement=0.8, seed=rows) for rows in (600, 150))
 TOPICS = sorted(made_up.TOPICS)
 QUICK = {"epochs": 2, "learning_rate": 3e-3, "device": "cpu"}

@@ -11,6 +11,8 @@ import unshortcut
 from unshortcut.training import trainer
 from unshortcut.training.fit import EncodedTrainer
 
+pytestmark = pytest.mark.slow
+
 MINILM = trainer.Footprint(units=27_648, heads=72)
 
 

@@ -13,6 +13,8 @@ import unshortcut
 from unshortcut.debiasing import find_method
 from unshortcut.debiasing.dfr import refit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def planted():

@@ -18,6 +18,8 @@ import unshortcut
 from unshortcut import losses
 from unshortcut.shortcuts.kinds import shallow
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def recipes():

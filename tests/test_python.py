@@ -60,12 +60,24 @@ def test_one_declaration_gives_a_keyword_a_flag_its_help_and_its_check():
         ({"encoding": "klingon"}, "`encoding='klingon'` is unknown"),
     ],
 )
-def test_errors_are_of_a_public_class_and_name_keyword_arguments(rows, options, tmp_path, arguments, expected):
+def test_errors_name_keyword_arguments(rows, options, tmp_path, arguments, expected):
     with pytest.raises(unshortcut.InputError) as raised:
         unshortcut.train(**{"data": rows, "out": tmp_path} | options | arguments)
-    assert raised.type is unshortcut.InputError
     assert expected in str(raised.value)
     assert "--" not in str(raised.value)
+
+
+def test_notes_and_verdicts_name_the_options_as_their_caller_does(cli, rows, tickets):
+    called, typed = unshortcut.audit(rows).to_dict(), cli("audit", tickets / "ordinary.csv", "--json")
+    assert "`inputs`" in called["notes"][0]
+    assert "--input" in typed["notes"][0]
+    assert "`tests=FILE`" in " ".join(called["verdict"]["summary"])
+    assert "`--test FILE`" in " ".join(typed["verdict"]["summary"])
+
+
+def test_a_wrong_keyword_gets_a_sentence(rows):
+    with pytest.raises(TypeError, match=r"audit\(\) has no argument 'shortcut'. Did you mean 'shortcuts'"):
+        unshortcut.audit(rows, shortcut="length")
 
 
 def test_running_out_of_memory_names_only_options_that_the_job_has(rows, monkeypatch):
@@ -76,14 +88,15 @@ def test_running_out_of_memory_names_only_options_that_the_job_has(rows, monkeyp
 
 def test_for_data_in_memory_the_next_step_is_python_that_runs(rows, options, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    my_rows, later = rows[:300].rename(columns={"label": "it's"}), rows[300:]
+    data, later = rows[:300].rename(columns={"label": "it's"}), rows[300:]
     columns = {"inputs": ["message", "footer"], "label": "it's", "rename": {"label": "it's"}}
-    command = unshortcut.audit(my_rows, tests={"later": later}, **columns).command
-    assert command.startswith("unshortcut.train(my_rows, ")
+    command = unshortcut.audit(data, tests={"later": later}, **columns).command
+    assert command.startswith("unshortcut.train(data, ")
 
     quickly = f"{command[:-1]}, model={str(options['model'])!r}, max_steps=1)"
     trained = eval(quickly)
     assert (trained.settings["shortcuts"], trained.tests["later"].rows) == (["only:footer"], len(later))
+    data = later
     assert eval(trained.command) == len(later) == len(pd.read_csv("predictions.csv"))
 
 

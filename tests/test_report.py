@@ -12,6 +12,8 @@ import unshortcut
 from unshortcut.generation import TEMPLATES
 from unshortcut.report.page import render
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 

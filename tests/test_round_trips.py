@@ -14,6 +14,8 @@ from released import FORMAT_1
 import unshortcut
 from unshortcut.data.writing import write_table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def risky(tickets):

@@ -12,6 +12,8 @@ from safetensors.numpy import load_file, save_file
 import unshortcut
 from unshortcut.data import made_up
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = "privatemail"
 ROWS = made_up.tickets(300, agreement=0.9, seed=0)
 # One column with a value for each row, and one whose values repeat. Neither says anything about the label.

@@ -22,6 +22,8 @@ from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.tasks.loading import load_examples, load_matching
 
+pytestmark = pytest.mark.slow
+
 READING = DataOptions(inputs=("text",), label="label")
 
 

@@ -20,6 +20,8 @@ from unshortcut import InputError
 from unshortcut.debiasing.setup import TrainingSetup
 from unshortcut.tasks.inputs import Text
 
+pytestmark = pytest.mark.slow
+
 
 def plain_transformers(folder, frame):
     model, tokenizer = AutoModelForSequenceClassification.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)

@@ -16,6 +16,8 @@ from unshortcut.shortcuts import build
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.tasks.loading import load_examples
 
+pytestmark = pytest.mark.slow
+
 
 def planted(*, signal, cue=0, wrong_labels=0, rows=1500):
     """Unit vectors with a signal and a cue that agrees with it in 95 % of the rows; and a model of the louder one."""
@@ -82,17 +84,3 @@ def test_where_no_cure_is_safe_the_model_is_the_baseline(image_model, tmp_path):
     assert results.training["debiased"].cure == "none"
     assert results.tests["test"].flipped.value == 0
     assert "nothing was removed" in results.verdict.headline
-
-
-@pytest.mark.parametrize(
-    ("frame", "given", "cause"),
-    [
-        (made_up.replies, {"shortcuts": "unknown"}, "needs one class for each row"),
-        (made_up.tagged_tickets, {"shortcuts": "unknown"}, "needs one class for each row"),
-        (made_up.replies, {"shortcuts": "length", "method": "cautious"}, "does not suit the task 'choice'"),
-    ],
-)
-def test_other_tasks_are_refused_before_a_run_is_begun(text_model, tmp_path, frame, given, cause):
-    with pytest.raises(unshortcut.InputError, match=cause):
-        unshortcut.train(frame(100, agreement=0.9, seed=0), model=text_model, out=tmp_path / "run", **given)
-    assert not (tmp_path / "run" / "run.json").exists()

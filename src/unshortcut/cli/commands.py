@@ -167,7 +167,8 @@ def _showing(function: str) -> Callable[..., None]:
 
 
 def _group(name: str, help: str) -> typer.Typer:
-    app.add_typer(group := typer.Typer(no_args_is_help=True, help=help), name=name)
+    group = typer.Typer(no_args_is_help=True, help=help)
+    app.add_typer(group, name=name)
     return group
 
 

@@ -32,8 +32,11 @@ def printable(text: str) -> str:
 
 def command_line(words: Iterable[object]) -> str:
     """A command of ours, to paste into a POSIX shell or, on Windows, into PowerShell."""
-    quoted = _for_powershell if sys.platform == "win32" else _for_posix
-    return " ".join(["unshortcut", *(quoted(str(word)) for word in words)])
+    return " ".join(["unshortcut", *(shell_word(str(word)) for word in words)])
+
+
+def shell_word(word: str) -> str:
+    return _for_powershell(word) if sys.platform == "win32" else _for_posix(word)
 
 
 def _for_posix(word: str) -> str:

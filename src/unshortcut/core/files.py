@@ -73,7 +73,8 @@ def claim(path: Path) -> None:
 
 
 def check_unread(path: Path) -> None:
-    if (ledger := _current.get()) and (source := ledger.read.find(path)):
+    ledger = _current.get()
+    if ledger and (source := ledger.read.find(path)):
         raise _overwriting(path, source)
 
 

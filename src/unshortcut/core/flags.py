@@ -2,11 +2,17 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import MISSING, dataclass, fields, replace
 from functools import cache
+from types import MappingProxyType
 from typing import Any, ClassVar, Literal, get_type_hints
 
+from unshortcut.core.console import shell_word
+from unshortcut.core.context import holding
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.files import expanded
 
@@ -43,17 +49,19 @@ class Options:
     panel: ClassVar[str | None] = None
 
     def __post_init__(self) -> None:
-        for keyword, flag in flags_of(type(self)).items():
-            if (value := getattr(self, keyword)) is None:
+        for keyword, declared in flags_of(type(self)).items():
+            value = getattr(self, keyword)
+            if value is None:
                 continue
-            if flag.many == "values":
+            if declared.many == "values":
                 object.__setattr__(self, keyword, several(value))
-            if flag.metavar in _OF_PATHS and isinstance(value, str | os.PathLike) and os.fspath(value).startswith("~"):
+            is_path = declared.metavar in _OF_PATHS and isinstance(value, str | os.PathLike)
+            if is_path and os.fspath(value).startswith("~"):
                 object.__setattr__(self, keyword, str(expanded(value)))
-            if flag.least is not None and not flag.least <= value < math.inf:
-                raise InputError(f"{flag.name} must be at least {flag.least}, not {value}.")
-            if flag.choices:
-                check_choice(keyword, value, flag.choices)
+            if declared.least is not None and not declared.least <= value < math.inf:
+                raise InputError(f"{flag(declared.name)} must be at least {declared.least}, not {value}.")
+            if declared.choices:
+                check_choice(keyword, value, declared.choices)
 
     def only(self, group: type["Options"]) -> dict[str, Any]:
         """The values of those options that belong to the group."""
@@ -78,6 +86,41 @@ def _flags_of(options: type[Options]) -> dict[str, Flag]:
 
 
 flags_of: Callable[[Any], dict[str, Flag]] = cache(_flags_of)
+
+
+_arguments: ContextVar[Mapping[str, Flag]] = ContextVar("arguments", default=MappingProxyType({}))
+
+
+def speaking_of(arguments: Mapping[str, Flag]) -> AbstractContextManager:
+    """While a job is called from Python, `flag` names these keyword arguments."""
+    return holding(_arguments, arguments)
+
+
+def flag(name: str, value: object = None, *, code: bool = False) -> str:
+    """An option for a message, as the user would type it: `--rename a=b`, or in Python `rename={'a': 'b'}`.
+
+    With `code`, a flag stands between backticks, as an argument always does.
+    """
+    for keyword, declared in _arguments.get().items():
+        if declared.off and name == declared.off[0]:
+            return f"`{keyword}=None`"
+        if name in declared.name.split("/"):
+            return f"`{_as_argument(keyword, declared, name, value)}`"
+    typed = name if value is None else f"{name} {shell_word(str(value))}"
+    return f"`{typed}`" if code else typed
+
+
+def _as_argument(keyword: str, declared: Flag, name: str, value: object) -> str:
+    if declared.metavar is None:
+        return f"{keyword}={not name.startswith('--no-')}"
+    if value is None:
+        return keyword
+    text = str(value)
+    key, is_pair, rest = text.partition("=")
+    if is_pair and declared.many in ("pairs", "sums", "files"):
+        return f"{keyword}={ {key: rest}!r}"
+    is_number_or_placeholder = re.fullmatch(r"[-.0-9]+|[A-Z]+", text)
+    return f"{keyword}={text if is_number_or_placeholder else repr(text)}"
 
 
 def several(value: Any) -> tuple[Any, ...]:

@@ -2,15 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from unshortcut.core import context
 from unshortcut.core.console import collecting_notes
-from unshortcut.core.errors import InputError, RunError
+from unshortcut.core.errors import RunError
 from unshortcut.core.files import keeping
-from unshortcut.core.flags import Flag, Options, flags_of
+from unshortcut.core.flags import Flag, Options, flag, flags_of, speaking_of
 
 P = ParamSpec("P")
 Given = TypeVar("Given", bound=Options)
@@ -19,9 +20,6 @@ Found = TypeVar("Found")
 _SAVE_MEMORY = {"accumulation": "raise", "batch_size": "lower", "max_length": "lower", "image_size": "lower"}
 # As torch says it on a GPU, on a CPU, and on a CPU under Windows.
 _NO_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory")
-# The user's own text: as `repr` quotes it, or between backticks.
-_QUOTED = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|`(?!--)[^`\n]+`)(?!\w)"""
-_VALUE = r"'[^']*'|[^\s=]+=[^\s,]*[^\s,.]|[A-Z]{2,}\b|-?\d+(?:\.\d+)?\b|\w+:\S*\w|[a-z]+\d+\b"
 
 
 def job(options: Callable[P, Given]) -> Callable[[Callable[[Given], Found]], Callable[P, Found]]:
@@ -32,14 +30,9 @@ def job(options: Callable[P, Given]) -> Callable[[Callable[[Given], Found]], Cal
 
         @wraps(recipe)
         def function(*args: P.args, **kwargs: P.kwargs) -> Found:
-            try:
+            _check_keywords(recipe.__name__, kwargs, flags)
+            with speaking_of({} if context.in_shell.get() else flags):
                 return _run(recipe, options(*args, **kwargs))
-            except (InputError, RunError) as error:
-                if context.in_shell.get():
-                    raise
-                public = InputError if isinstance(error, InputError) else RunError
-                reworded = public(_with_keywords(str(error), flags)).with_traceback(error.__traceback__)
-                raise reworded from error.__cause__
 
         signature = inspect.signature(options).replace(return_annotation=recipe.__annotations__["return"])
         parameters = [each.replace(annotation=_bare(each.annotation)) for each in signature.parameters.values()]
@@ -53,6 +46,14 @@ def job(options: Callable[P, Given]) -> Callable[[Callable[[Given], Found]], Cal
         return function
 
     return decorate
+
+
+def _check_keywords(function: str, given: Iterable[str], flags: Mapping[str, Flag]) -> None:
+    for keyword in given:
+        if keyword not in flags:
+            close = get_close_matches(keyword, flags, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"help({function}) lists those that it has."
+            raise TypeError(f"{function}() has no argument {keyword!r}. {hint}")
 
 
 def _run(recipe: Callable[[Given], Found], options: Given) -> Found:
@@ -69,7 +70,7 @@ def _run(recipe: Callable[[Given], Found], options: Given) -> Found:
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
             flags = flags_of(type(options))
-            remedies = [f"{verb} {flags[name].name}" for name, verb in _SAVE_MEMORY.items() if name in flags]
+            remedies = [f"{verb} {flag(flags[name].name)}" for name, verb in _SAVE_MEMORY.items() if name in flags]
             raise RunError(f"Out of memory. {', or '.join([*remedies, 'use fewer rows']).capitalize()}.") from error
         raise
     except OSError as error:
@@ -78,37 +79,3 @@ def _run(recipe: Callable[[Given], Found], options: Given) -> Found:
 
 def _bare(annotation: Any) -> Any:
     return annotation.__origin__ if hasattr(annotation, "__metadata__") else annotation
-
-
-def _with_keywords(message: str, flags: Mapping[str, Flag]) -> str:
-    """Messages are written for the command line. In Python, `--rename a=b` becomes `rename={'a': 'b'}`."""
-    switches = {flag.off[0]: f"`{keyword}=None`" for keyword, flag in flags.items() if flag.off}
-    keywords = {flag.name: keyword for keyword, flag in flags.items()}
-
-    def reworded(match: re.Match[str]) -> str:
-        if match["quoted"]:
-            return match[0]
-        name, *value = re.split("[ =]", match["flag"], maxsplit=1)
-        if name in switches:
-            return switches[name]
-        return f"`{_as_python(keywords[name], flags[keywords[name]], value[0] if value else None)}`"
-
-    spellings = "|".join([*map(_with_a_value, flags.values()), *(rf"{name}(?![\w-])" for name in switches)])
-    return re.sub(rf"(?P<quoted>{_QUOTED})|`?(?<![\w-])(?P<flag>{spellings})`?", reworded, message)
-
-
-def _with_a_value(flag: Flag) -> str:
-    """A pattern for the flag, and for the value after it if there is one."""
-    values = "|".join([_VALUE, *(rf"{each}(?![\w-])" for each in flag.choices)])
-    return rf"{flag.name}(?![\w-])" + (rf"(?:[ =](?:{values}))?" if flag.metavar else "")
-
-
-def _as_python(keyword: str, flag: Flag, value: str | None) -> str:
-    if flag.metavar is None:
-        return f"{keyword}={not flag.name.startswith('--no-')}"
-    if value is None:
-        return keyword
-    name, is_pair, rest = value.strip("'").partition("=")
-    if is_pair and flag.many in ("pairs", "sums", "files"):
-        return f"{keyword}={ {name: rest}!r}"
-    return f"{keyword}={value if re.fullmatch(r'[-.0-9]+|[A-Z]+', value) else repr(value.strip(chr(39)))}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from unshortcut.core.errors import InputError
-from unshortcut.core.flags import Argument, Flag, Options, several
+from unshortcut.core.flags import Argument, Flag, Options, flag, several
 from unshortcut.core.spec import Shortcut
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -101,7 +101,9 @@ class FileOptions(Options):
         try:
             b" ".decode(self.encoding or "ascii", "ignore")
         except LookupError:
-            raise InputError(f"--encoding {self.encoding!r} is unknown. Try cp1250, cp1251, gbk or cp932.") from None
+            raise InputError(
+                f"{flag('--encoding', self.encoding)} is unknown. Try cp1250, cp1251, gbk or cp932."
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +131,7 @@ class ChoiceColumns(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if bool(self.chosen) != bool(self.rejected) or (self.chosen and self.choices):
-            raise InputError("Give both --chosen and --rejected, or else --choices.")
+            raise InputError(f"Give both {flag('--chosen')} and {flag('--rejected')}, or else {flag('--choices')}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,7 +199,9 @@ class ModelOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.freeze and self.from_scratch:
-            raise InputError("--freeze keeps the pretrained weights and --from-scratch drops them. Choose one.")
+            raise InputError(
+                f"{flag('--freeze')} keeps the pretrained weights and {flag('--from-scratch')} drops them. Choose one."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from unshortcut.core import context
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.options import DebiasingOptions, ModelOptions, ScheduleOptions
 
 
@@ -36,7 +37,7 @@ class Schedule(ScheduleOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < self.learning_rate < math.inf:
-            raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
+            raise InputError(f"{flag('--learning-rate')} must be above 0, not {self.learning_rate}.")
 
     def steps(self, rows: int) -> int:
         return int(min(self.epochs * math.ceil(rows / self.batch_size), self.max_steps or math.inf))
@@ -65,7 +66,9 @@ class Settings(DebiasingOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < len(self.seeds) == len({seed for seed in self.seeds if 0 <= seed < 2**32}):
-            raise InputError(f"Each --seed must be a different number from 0 to 2³² − 1, not {list(self.seeds)}.")
+            raise InputError(
+                f"Each {flag('--seed')} must be a different number from 0 to 2³² − 1, not {list(self.seeds)}."
+            )
 
     @property
     def trained_models(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.data import names, picture_files, pictures
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.formats.text import TextFile
@@ -78,10 +79,12 @@ class Objects:
     def read(cls, path: Path) -> "Objects":
         """One object a line: its name, then its other names, with commas between."""
         if not path.is_file():
-            raise InputError(f"--objects {path} does not exist. Check the path.")
+            raise InputError(f"{flag('--objects', path)} does not exist. Check the path.")
         lines = [[word for word in line.lstrip("\ufeff").split(",") if _words(word)] for line in TextFile(path).lines()]
         if not any(lines):
-            raise InputError(f"--objects {path} is empty. Write one object a line: its name, then its synonyms.")
+            raise InputError(
+                f"{flag('--objects', path)} is empty. Write one object a line: its name, then its synonyms."
+            )
         synonyms: dict[str, list[str]] = {}
         for name, *others in filter(None, lines):
             synonyms.setdefault(fold(name), []).extend(others)
@@ -169,7 +172,10 @@ class Captioned:
             return Objects.read(Path(file))
         found = sorted({name for row in self.frame.get("objects", []) for name in row})
         if found:
-            note("Objects are recognised by their names in the data alone. --objects FILE adds their synonyms.")
+            note(
+                f"Objects are recognised by their names in the data alone. {flag('--objects', 'FILE')} adds their "
+                "synonyms."
+            )
         return Objects(dict.fromkeys(found, ())) if found else None
 
     def present(self, vocabulary: Objects) -> list[set[str]]:
@@ -217,8 +223,8 @@ def picture_column(table: Table) -> str:
     found = [column for column in found if column == "image"] or found
     if len(found) != 1:
         raise InputError(
-            f"Cannot tell which column of {table.name} holds the pictures. "
-            f"Its columns are {listed(table.columns, 30)}. Say which with --rename OLD=image."
+            f"Cannot tell which column of {table.name} holds the pictures. Its columns are "
+            f"{listed(table.columns, 30)}. Say which with {flag('--rename', 'OLD=image')}."
         )
     return found[0]
 
@@ -227,11 +233,14 @@ def image_ids(table: Table) -> list[Any]:
     """The column `image_id` or `id`; or else each picture's path, or for one that has none, a hash of it."""
     if column := names.find_column(IMAGE_ID, table.columns) or names.find_column("id", table.columns):
         ids = table.frame[column].tolist()
-        if (at := next((at for at, each in enumerate(ids) if not names.as_text(each).strip()), None)) is not None:
+        at = next((at for at, each in enumerate(ids) if not names.as_text(each).strip()), None)
+        if at is not None:
             raise InputError(f"{table.locate(at)}: {column!r} is empty. Give every picture its id.")
         return ids
     if not _picture_columns(table):
-        raise InputError(f"{table.name} has no column {IMAGE_ID!r}. Say which to use with --rename OLD={IMAGE_ID}.")
+        raise InputError(
+            f"{table.name} has no column {IMAGE_ID!r}. Say which to use with {flag('--rename', f'OLD={IMAGE_ID}')}."
+        )
     return [picture.name or picture.digest[:16] for picture in picture_files.find(table, picture_column(table))]
 
 
@@ -249,8 +258,8 @@ def _first_column(table: Table, family: Sequence[str], wanted: str) -> str:
         if column := names.find_column(name, table.columns):
             return column
     raise InputError(
-        f"{table.name} has no column {wanted!r}. Its columns are {listed(table.columns, 30)}. "
-        f"Say which to use with --rename OLD={wanted}."
+        f"{table.name} has no column {wanted!r}. Its columns are {listed(table.columns, 30)}. Say which to use with "
+        f"{flag('--rename', f'OLD={wanted}')}."
     )
 
 

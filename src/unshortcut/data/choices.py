@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.options import ANSWERS
 from unshortcut.data import chats, names
 from unshortcut.data.cells import unpacked
@@ -34,7 +35,8 @@ class Choices(tuple[str | None, ...]):
 
     @classmethod
     def of(cls, texts: Iterable[str | None], width: int = 0) -> "Choices":
-        return cls((*(given := list(texts)), *[None] * (width - len(given))))
+        given = list(texts)
+        return cls((*given, *[None] * (width - len(given))))
 
     @property
     def offered(self) -> list[str]:
@@ -87,7 +89,8 @@ def shuffled(best_first: Choices, prompt: str) -> tuple[Choices, str]:
 
 def _divided(question: Any, cells: list[Any], *, is_implicit: bool) -> tuple[Any, list[str]]:
     asked = chats.messages_in(question) or []
-    if all(conversations := [chats.messages_in(cell) or [] for cell in cells]):
+    conversations = [chats.messages_in(cell) or [] for cell in cells]
+    if all(conversations):
         opening, texts = chats.shared_turns(conversations)
         # Some files repeat the prompt in both answers, and others go on from it.
         asked = opening if opening[: len(asked)] == asked else [*asked, *opening]
@@ -105,8 +108,8 @@ def _listed(cell: Any, table: Table, at: int, column: str) -> list[Any]:
         found = unpacked(found["text"]) if "text" in found else [each for each in found.values() if each is not None]
     if not isinstance(found, list) or len(found := [each for each in found if not names.is_missing(each)]) < 2:
         raise InputError(
-            f"{table.locate(at)}: {column!r} must list at least two choices, not {names.as_text(cell)[:40]!r}. "
-            "If each has a column of its own, repeat --choices."
+            f"{table.locate(at)}: {column!r} must list at least two choices, not {names.as_text(cell)[:40]!r}. If "
+            f"each has a column of its own, repeat {flag('--choices')}."
         )
     return [each.get("text", each) if isinstance(each, dict) else each for each in found]
 
@@ -119,7 +122,9 @@ def as_letters(
     Where several readings fit, the `usual` one decides: that of the training file.
     """
     if answer_is and answer_is not in readings:
-        raise InputError(f"--answer-is {answer_is} is for two columns of answers, which {table.name} does not have.")
+        raise InputError(
+            f"{flag('--answer-is', answer_is)} is for two columns of answers, which {table.name} does not have."
+        )
     if answer_is is None and usual == "signed":
         answer_is = usual
     given = table.frame[label].tolist()
@@ -135,17 +140,18 @@ def as_letters(
         name: [at for at, place in enumerate(places) if place is None and not _NO_ANSWER.fullmatch(keys[at])]
         for name, places in found.items()
     }
-    if not (fitting := [name for name in found if not unread[name]]):
+    fitting = [name for name in found if not unread[name]]
+    if not fitting:
         at = min(unread.values(), key=len)[0]
         raise InputError(
             f"{table.locate(at)}: {cells[at][:60]!r} names none of its {len(offered[at])} choices in the way of the "
-            f"other rows. {label!r} must hold the right choice's number, letter or text. If it is below 0 where "
-            "the first of two answers wins, pass --answer-is signed."
+            f"other rows. {label!r} must hold the right choice's number, letter or text. If it is below 0 where the "
+            f"first of two answers wins, pass {flag('--answer-is', 'signed')}."
         )
     if usual not in fitting and fitting[0] in ANSWERS and len({tuple(found[name]) for name in fitting}) > 1:
         raise InputError(
-            f"The answers in {label!r} of {table.name} can be read in several ways, which name different choices. "
-            f"Say which with --answer-is: {listed(fitting)}."
+            f"The answers in {label!r} of {table.name} can be read in several ways, which name different choices. Say "
+            f"which with {flag('--answer-is')}: {listed(fitting)}."
         )
     reading = usual if usual in fitting else fitting[0]
     return [cell if at is None else LETTERS[at] for cell, at in zip(cells, found[reading], strict=True)], reading
@@ -218,7 +224,8 @@ def _place(text: str, key: str, spellings: Sequence[Any]) -> int | None:
 
 def _key(label: Any) -> str:
     """Also for "(b)" and "B.", and for a list, however it is written."""
-    if isinstance(items := unpacked(label), list) and items:
+    items = unpacked(label)
+    if isinstance(items, list) and items:
         return ", ".join(map(_key, items))
     key = label_key(label)
     return key.strip("().") if re.fullmatch(r"\(?\w[).]", key) else TRUTH_VALUES.get(key, key)

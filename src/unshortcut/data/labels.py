@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.data import names
 from unshortcut.data.cells import unpacked
 
@@ -17,8 +18,8 @@ _ABSENCES = {"0", "false", "no", "none", "negative", "neg", "normal", "ok", "cle
 class UnreadableLabelError(InputError):
     def __init__(self, cell: Any) -> None:
         super().__init__(
-            f"The label {str(cell)[:60]!r} is neither a name, a list of names, nor a 0 or 1 for each name. "
-            "If the label is a field inside it, name that, as in --label COLUMN.FIELD."
+            f"The label {str(cell)[:60]!r} is neither a name, a list of names, nor a 0 or 1 for each name. If the "
+            f"label is a field inside it, name that, as in {flag('--label', 'COLUMN.FIELD')}."
         )
 
 
@@ -29,7 +30,8 @@ class ClassNames:
         self._key = label_key if len(set(map(label_key, classes))) == len(classes) else spelling_of
         self._numbers = {self._key(name): k for k, name in enumerate(classes)}
         for word, digit in TRUTH_VALUES.items():
-            if len(known := {word, digit} & self._numbers.keys()) == 1 and len(classes) == 2:
+            known = {word, digit} & self._numbers.keys()
+            if len(known) == 1 and len(classes) == 2:
                 self._numbers |= dict.fromkeys((word, digit), self._numbers[known.pop()])
 
     def find(self, label: object) -> int | None:
@@ -112,7 +114,8 @@ def _flag(value: Any) -> bool | None:
 
 def negated_class(label: str) -> str | None:
     """X, for a label such as `non-X` or `not_X`."""
-    return match[1] if (match := re.fullmatch(r"(?i:non|not)[-_ ](.+)", label.strip())) else None
+    match = re.fullmatch(r"(?i:non|not)[-_ ](.+)", label.strip())
+    return match[1] if match else None
 
 
 def positive_class(classes: Sequence[str]) -> int | None:

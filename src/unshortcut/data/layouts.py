@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.data import chats, contents, names
 from unshortcut.data.choices import LETTERS
 from unshortcut.data.formats import grid
@@ -109,7 +110,8 @@ def refuse_numbers(table: Table) -> None:
     if columns := _measurements(table):
         raise InputError(
             f"{table.name} seems to hold a table of numbers, with no text or pictures ({listed(columns, 6)}), which "
-            "unshortcut does not support. If the file has text or pictures, name those columns with --input."
+            "unshortcut does not support. If the file has text or pictures, name those columns with "
+            f"{flag('--input')}."
         )
 
 

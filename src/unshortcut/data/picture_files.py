@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 
 from unshortcut.core.console import note, progress
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.data import names
 from unshortcut.data.pictures import MISSING, Picture, Spool, is_picture, is_picture_file
 
@@ -45,9 +46,11 @@ class PictureFinder:
         # train.csv goes with train_images, though test_images has files of the same names.
         found = [folder for folder in found if Path(table_name).name.split(".")[0] in folder.name] or found
         if len(found) > 1:
-            raise InputError(f"The pictures of {table_name} could be those in {listed(found)}. Choose with --images.")
+            raise InputError(
+                f"The pictures of {table_name} could be those in {listed(found)}. Choose with {flag('--images')}."
+            )
         if found:
-            note(f"{table_name}: the pictures were found in {found[0]}. --images names another folder.")
+            note(f"{table_name}: the pictures were found in {found[0]}. {flag('--images')} names another folder.")
         self.folders = found + self.folders
         return bool(found)
 
@@ -94,9 +97,11 @@ def checked(table: "Table", column: str) -> list[Picture]:
                 problems[f"{table.locate(at)}: {picture.name or 'the picture'}"] = problem
             advance(1)
     if problems:
-        remedy = "If they are in another folder, name it with --images" if MISSING in problems.values() else ""
+        remedy = (
+            f"If they are in another folder, name it with {flag('--images')}" if MISSING in problems.values() else ""
+        )
         lines = [f"{place}: {problem}" for place, problem in islice(problems.items(), _PROBLEMS_SHOWN)]
-        lines += [f"and {len(problems) - len(lines):,} more"] * (len(problems) > len(lines))
+        lines += [f"and {len(problems) - len(lines):,} more"] if len(problems) > len(lines) else []
         raise InputError("\n  ".join([f"These pictures cannot be used. {remedy or 'Replace or remove them'}:", *lines]))
     return found
 
@@ -109,7 +114,8 @@ def find(table: "Table", column: str) -> list[Picture]:
 
 def white_for(found: Sequence[Picture], source: str) -> float | None:
     """For pictures of more than 8 bits: 1 for shares, and else the largest value of as many bits as they need."""
-    if not (peaks := [picture.peak for picture in found if picture.peak is not None]):
+    peaks = [picture.peak for picture in found if picture.peak is not None]
+    if not peaks:
         return None
     white = 1 if max(peaks) <= 1 else 2 ** max(math.ceil(math.log2(max(peaks) + 1)), 8) - 1
     note(f"{source}: the pictures have values up to {max(peaks):,g}, so all were scaled to make {white:,} white.")

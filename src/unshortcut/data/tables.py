@@ -14,6 +14,7 @@ import pandas as pd
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.files import expanded, record_read
+from unshortcut.core.flags import flag
 from unshortcut.data import names, pictures
 from unshortcut.data.formats import arrow, coco, delimited, folders, grid, records
 from unshortcut.data.formats.grid import is_spreadsheet, read
@@ -87,7 +88,7 @@ class Table:
     def check_has(self, wanted: Sequence[str], remedy: str = "") -> None:
         if missing := [name for name in wanted if names.find_column(name, self.columns) is None]:
             raise InputError(
-                f"{self.name} has no column{'s' * (len(missing) > 1)} {listed(missing)}. "
+                f"{self.name} has no column{'s' if len(missing) > 1 else ''} {listed(missing)}. "
                 f"Its columns are {listed(self.columns, 30)}. {remedy}".strip()
             )
 
@@ -95,7 +96,7 @@ class Table:
         if folder is None:
             return self
         if not Path(folder).is_dir():
-            raise InputError(f"--images {folder} is not a folder. Check the path.")
+            raise InputError(f"{flag('--images', folder)} is not a folder. Check the path.")
         return replace(self, folders=(Path(folder), *self.folders))
 
     def renamed(self, rename: Mapping[str, str]) -> "Table":
@@ -103,7 +104,7 @@ class Table:
         found = {column: new for old, new in rename.items() if (column := names.find_column(old, self.columns))}
         displaced = {name: f"original_{name}" for name in found.values() if name in self.columns and name not in found}
         if displaced:
-            note(f"{self.name}: after --rename, its own {listed(displaced)} is not used.")
+            note(f"{self.name}: after {flag('--rename')}, its own {listed(displaced)} is not used.")
         new = found | displaced
         sources = {new.get(column, column): new.get(source, source) for column, source in self.sources.items()}
         return replace(self, frame=self.frame.rename(columns=new), sources=sources)
@@ -125,7 +126,8 @@ def read_table(
 
 
 def joined(source: Source, chunks: Sequence[Table]) -> Table:
-    if (files := len({chunk.name for chunk in chunks})) == 1:
+    files = len({chunk.name for chunk in chunks})
+    if files == 1:
         return replace(chunks[0], frame=pd.concat([chunk.frame for chunk in chunks]))
     note(f"Read {files} files as one table.")
     starts = tuple(dict.fromkeys(folder for chunk in chunks for folder in chunk.folders))
@@ -162,7 +164,8 @@ def _parts(source: Source, split: str | None) -> Iterator[Table]:
     name, paths = describe(source), [expanded(each) for each in paths_of(source) or []]
     try:
         record_read(paths)
-        if (annotated := coco.read(paths, split)) is not None:
+        annotated = coco.read(paths, split)
+        if annotated is not None:
             yield Table(name, annotated, "picture", (paths[0].parent,))
         elif isinstance(source, str) and source.startswith("hf:"):
             dataset = arrow.load_hub_dataset(source[3:], split or "train")
@@ -290,7 +293,8 @@ def draw_rows(source: Source, most: int, seed: int) -> Drawn:
     chunks, ranks, positions = list[Table](), np.empty(0), np.empty(0, dtype=int)
     for chunk in read_chunks(source, split="test"):
         drawn = rng.random(len(chunk.frame))
-        if len(kept := np.flatnonzero(drawn < cutoff)):
+        kept = np.flatnonzero(drawn < cutoff)
+        if len(kept):
             chunks.append(with_pictures_on_disk(_taken(chunk, kept), spool))
             ranks, positions = np.r_[ranks, drawn[kept]], np.r_[positions, total + kept]
         total += len(drawn)

@@ -35,7 +35,8 @@ def check_destination(name: str | Path) -> Path:
 
 
 def format_of(path: Path) -> str:
-    if (match := _FORMAT.search(path.name)) is None or path.is_dir():
+    match = _FORMAT.search(path.name)
+    if match is None or path.is_dir():
         raise InputError(f"Cannot write a table to {path}. Give a file name ending in .csv, .tsv, .jsonl or .parquet.")
     return (match[1] or match[3]).lower()
 
@@ -103,7 +104,8 @@ def _plain_rows(frames: Iterator[pd.DataFrame]) -> Iterator[list[Any]]:
 
 def _spreadsheet_cell(cell: Any) -> str:
     text = _as_string(cell) or ""
-    if (safe := guarded(text)) != text:
+    safe = guarded(text)
+    if safe != text:
         note("Text that could run as a spreadsheet formula got a leading ', which unshortcut takes off when it reads.")
     return safe
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from unshortcut.calibration.base import FLOOR
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.settings import Settings
 from unshortcut.debiasing.setup import Trained, TrainingSetup
 from unshortcut.tasks.inputs import Modality
@@ -102,36 +103,40 @@ class Debiasing(Objective):
     @classmethod
     def check_settings(cls, settings: Settings) -> None:
         if not settings.baseline and (cls.needs_baseline or settings.max_cost is not None):
-            needy = f"--method {settings.method}" if cls.needs_baseline else "--max-cost"
-            raise InputError(f"{needy} starts from the baseline. Leave out --no-baseline.")
+            needy = flag("--method", settings.method) if cls.needs_baseline else flag("--max-cost")
+            raise InputError(f"{needy} starts from the baseline. Leave out {flag('--no-baseline')}.")
         if settings.edits and (settings.model.freeze or cls.fits_on_validation):
-            needy = "--freeze" if settings.model.freeze else f"--method {settings.method}"
+            needy = flag("--freeze") if settings.model.freeze else flag("--method", settings.method)
             raise InputError(
-                f"--edit trains the whole network on new rows, and {needy} only its last layer. Choose one."
+                f"{flag('--edit')} trains the whole network on new rows, and {needy} only its last layer. Choose one."
             )
         if settings.edits and cls.tracks_losses:
             raise InputError(
-                f"--method {settings.method} weighs rows by their groups' losses, which --edit would blur. Choose one."
+                f"{flag('--method', settings.method)} weighs rows by their groups' losses, which {flag('--edit')} "
+                "would blur. Choose one."
             )
         if cls.fits_on_validation and settings.max_cost is not None:
             raise InputError(
-                f"--method {settings.method} learns from the validation rows, so they cannot measure --max-cost."
+                f"{flag('--method', settings.method)} learns from the validation rows, so they cannot measure "
+                f"{flag('--max-cost')}."
             )
 
     @classmethod
-    def check_target(cls, target: Target, method: str, prior: str) -> None:
+    def check_target(cls, target: Target, method: str) -> None:
         if not isinstance(target, cls.targets_it_suits):
-            raise InputError(f"--method {method} does not suit the task {target.name!r}. Use --method poe.")
-        if prior != "train" and not isinstance(target, OneOf):
-            raise InputError(f"--prior {prior} evens out classes, so it needs one class for each row.")
+            raise InputError(
+                f"{flag('--method', method)} does not suit the task {target.name!r}. Use {flag('--method', 'poe')}."
+            )
 
     @classmethod
     def check_validation(cls, settings: Settings, target: Target, shortcut: np.ndarray | None) -> None:
-        needy = f"--method {settings.method}" if cls.fits_on_validation else "--max-cost"
+        needy = flag("--method", settings.method) if cls.fits_on_validation else flag("--max-cost")
         if shortcut is None and (cls.fits_on_validation or settings.max_cost is not None):
-            raise InputError(f"{needy} needs the shortcut's probabilities for the validation rows. Leave out --valid.")
+            raise InputError(
+                f"{needy} needs the shortcut's probabilities for the validation rows. Leave out {flag('--valid')}."
+            )
         if cls.fits_on_validation and not target.counts.all():
-            raise InputError(f"{needy} needs every class among the validation rows. Give a larger --valid.")
+            raise InputError(f"{needy} needs every class among the validation rows. Give a larger {flag('--valid')}.")
 
     @classmethod
     def choose_rows(cls, pool: DebiasingProblem, random_rows: np.ndarray) -> tuple[np.ndarray, DebiasingProblem]:

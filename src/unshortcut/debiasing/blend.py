@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from unshortcut.core.console import note
+from unshortcut.core.flags import flag
 from unshortcut.debiasing.base import DebiasingProblem
 from unshortcut.debiasing.setup import Trained, TrainingSetup
 from unshortcut.metrics import neutral_accuracy
@@ -45,8 +46,9 @@ def within_cost(debiased: Trained, setup: TrainingSetup, problem: DebiasingProbl
         cheapest = max(accuracy[blend] for blend in BLENDS[1:])
         least, whole = (100 * (accuracy[0] - each) for each in (cheapest, accuracy[1]))
         note(
-            f"Seed {setup.seed}: --max-cost {points:g} buys no debiasing, so the model kept is the plainly trained "
-            f"one. The cheapest blend costs {least:.1f} points in validation, and the method itself {whole:.1f}."
+            f"Seed {setup.seed}: {flag('--max-cost', f'{points:g}')} buys no debiasing, so the model kept is the "
+            f"plainly trained one. The cheapest blend costs {least:.1f} points in validation, and the method itself "
+            f"{whole:.1f}."
         )
     seconds = round(debiased.result.seconds + time.monotonic() - started, 2)
     result = replace(debiased.result, blend=best, seconds=seconds, **validation.figures(logits[best]))

@@ -12,17 +12,19 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
+from unshortcut import shortcuts
 from unshortcut.core import processes
 from unshortcut.core.console import note, progress
-from unshortcut.core.spec import Shortcut
+from unshortcut.core.flags import flag
 from unshortcut.debiasing.base import Debiasing, DebiasingProblem
 from unshortcut.debiasing.poe import ProductOfExperts
 from unshortcut.debiasing.reweighting import ExampleReweight
 from unshortcut.debiasing.setup import Trained, TrainingSetup
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.kinds.unknown import NearestMean
+from unshortcut.shortcuts.crossfit import CrossFitted
 from unshortcut.tasks.splits import assign_folds, link_rows, sample_rows
-from unshortcut.tasks.targets import OneOf
+from unshortcut.tasks.targets import Choice, Target
+from unshortcut.tasks.targets.choice import ABSENT
 
 _FOLDS, _MOST_ROWS, _ITERATIONS = 5, 20_000, 100
 _PENALTY = 0.01
@@ -40,16 +42,20 @@ _CURES: dict[str, Callable[[DebiasingProblem], Debiasing]] = {
 
 class Cautious(Debiasing):
     is_one_loss = False
-    targets_it_suits = (OneOf,)
+    targets_it_suits = (Target,)
 
     @classmethod
     def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
         data, settings, device = setup.train, setup.settings, str(setup.environment.device)
         config = ShortcutConfig(schema=data.schema, classes=data.classes, model=settings.model, device_name=device)
-        (reader := NearestMean(Shortcut("unknown"), config)).prepare(data)
-        cure, why = processes.gather(choose(problem, reader.features(data, fitting=True), link_rows(data)[0]))[0]
+        reader = shortcuts.build("unknown", config)
+        assert isinstance(reader, CrossFitted)
+        reader.prepare(data)
+        features = reader.features(data, fitting=True)
+        lines = features[0] if isinstance(data.target, Choice) else features
+        cure, why = processes.gather(choose(problem, lines, link_rows(data)[0]))[0]
         note(why)
-        if cure == "none" and settings.baseline and not setup.lessons and problem.prior == "train":
+        if cure == "none" and settings.baseline and not setup.edits and problem.prior == "train":
             trained = setup.baseline()
         else:
             trained = setup.fit(_CURES[cure](problem))
@@ -72,47 +78,71 @@ class _Change:
 
 
 def choose(problem: DebiasingProblem, features: Any, groups: np.ndarray) -> tuple[str, str]:
-    """The cure, and the reason. `features` are unit vectors."""
-    rows = sample_rows(problem.labels, _MOST_ROWS)
-    problem, features = replace(problem.take(rows), ease_in=0), features[rows]
+    """The cure, and the reason. `features` are unit vectors: one for each row or, among choices, for each place."""
+    rows = sample_rows(problem.target.strata, _MOST_ROWS)
+    features = features[_lines(problem.target, rows)]
+    problem = replace(problem.take(rows), ease_in=0)
+    target = problem.target
     features = features[:, np.flatnonzero(abs(features).sum(axis=0))]
-    folds = assign_folds(groups[rows], problem.labels, _FOLDS)
-    plain, removed, reweighted = (_is_right_out_of_fold(cure(problem), features, folds) for cure in _CURES.values())
+    folds = assign_folds(groups[rows], target.strata, _FOLDS)
+    plain, removed = (_is_right_out_of_fold(_CURES[cure](problem), features, folds) for cure in ("none", "poe"))
 
-    is_hard = (problem.probabilities / problem.class_shares).argmax(axis=1) != problem.labels
+    evidence = target.logits_of(problem.probabilities) - target.logits_of(problem.class_shares)
+    is_hard = ~target.is_right(target.decisions(evidence))
     hard, easy = _Change((removed - plain)[is_hard]), _Change((removed - plain)[~is_hard])
     trial = (
         f"In a trial with a linear model, removing the shortcut changed accuracy by {100 * hard.mean:+.1f} points on "
         f"the {is_hard.sum():,} rows that it gets wrong, and by {100 * easy.mean:+.1f} on the others."
     )
     if hard.at_worst > 0 and hard.mean >= -_LEAST_GAIN_FOR_A_LOSS * easy.mean:
-        return "poe", f"{trial} So it is removed, as by --method poe."
-    if is_hard.mean() <= _MOST_HARD_ROWS and _Change(reweighted - plain).at_worst > -_HARMLESS_COST:
-        cure = "those rows only weigh more, as by --method example-reweight, which cost under a point"
+        return "poe", f"{trial} So it is removed, as by {flag('--method', 'poe')}."
+    if is_hard.mean() <= _MOST_HARD_ROWS and _is_harmless_to_reweight(problem, features, folds, plain):
+        cure = f"those rows only weigh more, as by {flag('--method', 'example-reweight')}, which cost under a point"
         return "example-reweight", f"{trial} It may be part of the task, so {cure}."
     return "none", f"{trial} It may be part of the task, and no cure was safe, so nothing is removed."
 
 
+def _is_harmless_to_reweight(problem: DebiasingProblem, features: Any, folds: np.ndarray, plain: np.ndarray) -> bool:
+    if not isinstance(problem.target, ExampleReweight.targets_it_suits):
+        return False
+    return _Change(_is_right_out_of_fold(ExampleReweight(problem), features, folds) - plain).at_worst > -_HARMLESS_COST
+
+
+def _lines(target: Target, rows: np.ndarray) -> np.ndarray:
+    """Of the features, for these rows."""
+    places = len(target.classes) if isinstance(target, Choice) else 1
+    return (rows[:, None] * places + np.arange(places)).ravel()
+
+
+def _logits(target: Target, features: Any, weights: np.ndarray) -> np.ndarray:
+    """The first of the weights is the intercept."""
+    logits = (features @ weights[1:] + weights[0]).reshape(len(target), -1)
+    return np.where(target.offered, logits, ABSENT).astype(np.float32) if isinstance(target, Choice) else logits
+
+
 def _is_right_out_of_fold(cure: Debiasing, features: Any, folds: np.ndarray) -> np.ndarray:
-    is_right = np.zeros(len(folds), dtype=int)
+    target, is_right = cure.problem.target, np.zeros(len(folds), dtype=int)
     with progress("Trying a cure on a linear model", len(np.unique(folds))) as advance:
         for fold in np.unique(folds):
             held, kept = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-            weights = _fitted(cure, features[kept], kept)
-            is_right[held] = (features[held] @ weights[1:] + weights[0]).argmax(axis=1) == cure.problem.labels[held]
+            weights = _fitted(cure, features[_lines(target, kept)], kept)
+            own = target.take(held)
+            is_right[held] = own.is_right(own.decisions(_logits(own, features[_lines(target, held)], weights)))
             advance(1)
     return is_right
 
 
 def _fitted(cure: Debiasing, features: Any, kept: np.ndarray) -> np.ndarray:
     """The intercept, and under it the weights, that minimise the cure's own loss."""
-    rows, shape = torch.from_numpy(kept), (1 + features.shape[1], cure.shortcut.shape[1])
+    rows, target = torch.from_numpy(kept), cure.problem.target.take(kept)
+    shape = 1 + features.shape[1], 1 if isinstance(target, Choice) else len(target.classes)
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        intercept, weights = np.split(flat.reshape(shape).astype(np.float32), [1])
-        logits = torch.tensor(features @ weights + intercept, requires_grad=True)
+        with_intercept = flat.reshape(shape).astype(np.float32)
+        weights = with_intercept[1:]
+        logits = torch.tensor(_logits(target, features, with_intercept), requires_grad=True)
         loss = cure.loss(logits, cure.labels[rows], rows).sum()
-        slopes = torch.autograd.grad(loss, logits)[0].numpy()
+        slopes = torch.autograd.grad(loss, logits)[0].numpy().reshape(-1, shape[1])
         gradient = np.vstack([slopes.sum(axis=0), features.T @ slopes + _PENALTY * weights])
         return loss.item() + _PENALTY * np.square(weights).sum() / 2, gradient.ravel().astype(float)
 

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.debiasing.base import Debiasing, DebiasingProblem
 from unshortcut.debiasing.setup import Trained, TrainingSetup
 from unshortcut.models.encoded import pooled_states
@@ -29,7 +30,9 @@ class DeepFeatureReweighting(Debiasing):
         started, baseline = time.monotonic(), setup.baseline()
         classifier, held_out = baseline.classifier, problem.about(setup.shortcut_on_validation, setup.valid.target)
         if classifier.head.bias is None:
-            raise InputError(f"The last layer of {classifier.choice.name} has no bias, which --method dfr needs.")
+            raise InputError(
+                f"The last layer of {classifier.choice.name} has no bias, which {flag('--method', 'dfr')} needs."
+            )
         validation = setup.validation(classifier)
         features = pooled_states(
             classifier.trainable, validation.encoded, len(classifier.classes), setup.environment.device

@@ -22,10 +22,10 @@ class WithEdits(Objective):
     """A row's copy depends only on the seed, the update and the row, however the batch is divided or resumed."""
 
     def __init__(
-        self, main: Objective, lessons: Sequence[TrainingEdit], data: Examples, encode: Encode, seed: int
+        self, main: Objective, edits: Sequence[TrainingEdit], data: Examples, encode: Encode, seed: int
     ) -> None:
         super().__init__()
-        self.main, self.lessons, self.encode, self.seed = main, lessons, encode, seed
+        self.main, self.edits, self.encode, self.seed = main, edits, encode, seed
         self.effective_rows = main.effective_rows
         self._columns, self._cells, self._target = data.schema.inputs, data.inputs, data.schema.target
 
@@ -42,31 +42,31 @@ class WithEdits(Objective):
         self.main.step = self.step
         own, logits = self.main.losses_and_logits(model, inputs, labels, rows)
         losses = own
-        for number, lesson in enumerate(self.lessons):
+        for number, taught in enumerate(self.edits):
             added = torch.zeros_like(own)
             if copies := self._copies(number, labels, rows):
                 at = torch.tensor(list(copies), device=own.device)
                 batch = self._batch([copy.row for copy in copies.values()], own.device)
-                if lesson.edit.expects == "same":
+                if taught.edit.expects == "same":
                     theirs, edited = self.main.losses_and_logits(self._network[0], batch, labels[at], rows[at])
                     # The copies share their row's weight, so that rows which can be edited count no more than others.
-                    losses = losses.index_add(0, at, (theirs - own[at]) / (len(self.lessons) + 1))
+                    losses = losses.index_add(0, at, (theirs - own[at]) / (len(self.edits) + 1))
                     added = added.index_add(0, at, self._target.disagreement(logits[at], edited))
                 else:
-                    added = added.index_add(0, at, self._changed_loss(lesson, batch, labels[at]))
+                    added = added.index_add(0, at, self._changed_loss(taught, batch, labels[at]))
                 if controls := [copy.control for copy in copies.values() if copy.control]:
                     kept = self._network[0](**self._batch(controls, own.device))["logits"].float()
                     added = added.index_add(0, at, cross_entropy(kept, labels[at], reduction="none"))
-            losses = losses + lesson.weight * self.record(lesson.name, added)
+            losses = losses + taught.weight * self.record(taught.name, added)
         return losses
 
     def _copies(self, number: int, labels: Tensor, rows: Tensor) -> dict[int, Copy]:
         """By their sources' places in the batch."""
-        lesson, copies = self.lessons[number], {}
+        taught, copies = self.edits[number], {}
         for place, (row, label) in enumerate(zip(rows.tolist(), labels.tolist(), strict=True)):
             rng = np.random.default_rng([self.seed, self.step, number, row])
             cells = {name: column[row] for name, column in zip(self._columns, self._cells, strict=True)}
-            if rng.random() < lesson.share and (copy := lesson.edited(cells, label, rng)):
+            if rng.random() < taught.share and (copy := taught.edited(cells, label, rng)):
                 copies[place] = copy
         return copies
 
@@ -74,8 +74,8 @@ class WithEdits(Objective):
         batch = self.encode([[row[name] for row in rows] for name in self._columns])
         return {name: tensor.to(device) for name, tensor in batch.items()}
 
-    def _changed_loss(self, lesson: TrainingEdit, batch: dict, old_labels: Tensor) -> Tensor:
+    def _changed_loss(self, taught: TrainingEdit, batch: dict, old_labels: Tensor) -> Tensor:
         logits = self._network[0](**batch)["logits"].float()
-        if lesson.label is None:
+        if taught.label is None:
             return unlikelihood(logits, old_labels)
-        return cross_entropy(logits, torch.full_like(old_labels, lesson.label), reduction="none")
+        return cross_entropy(logits, torch.full_like(old_labels, taught.label), reduction="none")

@@ -18,7 +18,8 @@ def train_baseline(setup: TrainingSetup, folder: RunFolder) -> Path:
     destination = setup.baseline_folder
     if processes.agree(destination.exists()):
         return destination
-    if cache.holds(entry := setup.baseline_entry()):
+    entry = setup.baseline_entry()
+    if cache.holds(entry):
         say(f"Baseline, seed {setup.seed}: taken from the cache.")
         files.write_for_all(destination, partial(cache.copy_out, entry))
     else:
@@ -29,7 +30,8 @@ def train_baseline(setup: TrainingSetup, folder: RunFolder) -> Path:
 
 
 def train_debiased(setup: TrainingSetup, problem: DebiasingProblem, folder: RunFolder) -> Path:
-    destination = folder.model(name := setup.settings.model_of_method, setup.seed, setup.settings)
+    name = setup.settings.model_of_method
+    destination = folder.model(name, setup.seed, setup.settings)
     if not processes.agree(destination.exists()):
         trained = find_method(setup.settings.method).run(problem, started(setup, folder, name))
         if setup.settings.max_cost is not None:

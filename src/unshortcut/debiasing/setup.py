@@ -42,7 +42,7 @@ class TrainingSetup:
     environment: FitEnvironment
     baseline_folder: Path
     valid_shortcut: np.ndarray | None
-    lessons: tuple[TrainingEdit, ...] = ()
+    edits: tuple[TrainingEdit, ...] = ()
 
     def untrained(self) -> Classifier:
         data = self.train
@@ -57,11 +57,12 @@ class TrainingSetup:
         classifier, device = self.untrained(), self.environment.device
         encoded = classifier.encode(self.train.inputs, device, swap=self.settings.symmetric)
         classifier.scale_new_head(encoded, device)
-        if isinstance(target := self.train.target, ManyOf) and classifier.has_new_head:
+        target = self.train.target
+        if isinstance(target, ManyOf) and classifier.has_new_head:
             # Otherwise the first updates go to learning that each label is rare.
             classifier.shift_logits(target.logits_of(target.prior))
-        if self.lessons:
-            objective = WithEdits(objective, self.lessons, self.train, classifier.batch_of, self.seed)
+        if self.edits:
+            objective = WithEdits(objective, self.edits, self.train, classifier.batch_of, self.seed)
         result, logits = fit(
             classifier.trainable,
             encoded,
@@ -72,14 +73,13 @@ class TrainingSetup:
             seed=self.seed,
             environment=self.environment,
         )
-        if (thresholds := self.valid.target.thresholds(logits)) is not None and (
-            moved := classifier.move_thresholds(thresholds)
-        ):
+        thresholds = self.valid.target.thresholds(logits)
+        if thresholds is not None and (moved := classifier.move_thresholds(thresholds)):
             result, logits = replace(result, thresholds=moved), logits - thresholds
         return Trained(classifier, replace(result, effective_rows=objective.effective_rows), logits)
 
     def fit_plainly(self) -> Trained:
-        return replace(self, lessons=()).fit(Plain(self.train.target))
+        return replace(self, edits=()).fit(Plain(self.train.target))
 
     def briefly(self, steps: int) -> Trained:
         """Plain training for a few updates, as a first stage of a recipe."""

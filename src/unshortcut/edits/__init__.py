@@ -45,7 +45,8 @@ def build(spec: str | Shortcut | Callable[[Any], Any], pool: pd.DataFrame, modal
     """`pool` has the input columns of the rows that an edit may borrow from."""
     if callable(spec):
         return Function(spec, pool)
-    kind = KINDS[(parsed := parse(spec)).kind]
+    parsed = parse(spec)
+    kind = KINDS[parsed.kind]
     if not isinstance(modality, kind.modality):
         raise InputError(f"The edit `{parsed}` is for {kind.modality.name} input, and this is {modality.name}.")
     if isinstance(modality, WithChoices):

@@ -98,7 +98,8 @@ class Edit(ABC):
         return Edited(edited, np.array(sources, dtype=int), values, replaced, controls)
 
     def input_named(self, name: str) -> str:
-        if (found := names.find_column(name, self.pool.columns)) is None:
+        found = names.find_column(name, self.pool.columns)
+        if found is None:
             raise InputError(f"`{self.spec}`: {name!r} is not an input. The inputs are {listed(self.pool.columns)}.")
         return found
 

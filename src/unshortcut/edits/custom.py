@@ -67,7 +67,8 @@ class Generated(Edit):
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         super().__init__(spec, pool)
-        if not (paths := files_in(spec.args)):
+        paths = files_in(spec.args)
+        if not paths:
             raise InputError(f"Write the edit `{spec}` as `{self.usage}`.")
         table = read_table(paths[0])
         if not {augmented.GENERATED, augmented.SOURCE_ROW} <= set(table.columns):

@@ -29,7 +29,9 @@ def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
         case "words":
             # A file may have a single word, which nothing could replace.
             can_swap = len(set(map(key_of, shortcut.args))) > 1 and not files_in(shortcut.args)
-            return [Shortcut(kind, *shortcut.args, **column) for kind in ["delete", *["swap"] * can_swap]]
+            return [
+                Shortcut(kind, *shortcut.args, **column) for kind in (("delete", "swap") if can_swap else ("delete",))
+            ]
         case "identity":
             return [Shortcut("swap", "identity", **column)]
     return list(map(Shortcut, _EDITS_OF_SHORTCUTS.get(shortcut.kind, ())))

@@ -83,7 +83,8 @@ class Reorder(_OfOneInput):
         # Beside its source a shuffle is easy to notice, so half are smaller changes.
         reorder = pick([_shuffled, _phrases_exchanged], rng) if self._other else _shuffled
         clause = _clause_exchanged(text)
-        if (new := clause or _in_words(text, reorder, rng)) != text:
+        new = clause or _in_words(text, reorder, rng)
+        if new != text:
             control = {self._other: text, self.column: text} if self._other else None
             how = "shuffled" if reorder is _shuffled and not clause else "exchanged"
             yield Variant((control or {}) | {self.column: new}, how, control)
@@ -101,8 +102,10 @@ def _clause_exchanged(text: str) -> str | None:
 
 def _in_words(text: str, change: Callable[[list[str], Generator], list[str]], rng: Generator) -> str:
     """The closing punctuation stays at the end."""
-    words = (body := text.rstrip(".!? ")).split()
-    return text if (changed := change(words, rng)) == words else " ".join(changed) + text[len(body) :]
+    body = text.rstrip(".!? ")
+    words = body.split()
+    changed = change(words, rng)
+    return text if changed == words else " ".join(changed) + text[len(body) :]
 
 
 def _shuffled(words: list[str], rng: Generator) -> list[str]:

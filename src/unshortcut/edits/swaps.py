@@ -117,7 +117,9 @@ class Swap(Edit):
         # The user's own terms are swapped wherever they stand.
         free = masked(text, self._pattern) if self.is_harmless else text
         for match in self._pattern.finditer(text):
-            if (group := self._groups.get(word := key_of(match[0]))) is None:
+            word = key_of(match[0])
+            group = self._groups.get(word)
+            if group is None:
                 continue
             if self._knows_english and word in lexicon.EVERYDAY_ADJECTIVES and not _is_said_of_people(match):
                 continue

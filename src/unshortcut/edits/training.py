@@ -15,7 +15,7 @@ from unshortcut.data.labels import ClassNames
 from unshortcut.edits.base import Edit, Row
 from unshortcut.edits.choices import Shuffle
 from unshortcut.tasks.examples import Examples
-from unshortcut.tasks.targets import OneOf
+from unshortcut.tasks.features import require
 
 _OPTIONS = ("label", "from", "share", "weight")
 # Rows with a new label also move the class shares, so there are fewer of them.
@@ -44,12 +44,17 @@ class TrainingEdit:
     @classmethod
     def of(cls, spec: str | Shortcut | Callable[[Any], Any], data: Examples) -> "TrainingEdit":
         pool, modality = data.frame[list(data.schema.inputs)], data.schema.modality
-        edit = edits.build(spec if callable(spec) else without_lesson(spec), pool, modality)
-        name, options = (edit.name, {}) if callable(spec) else (str(parsed := edits.parse(spec)), parsed.options)
+        edit = edits.build(spec if callable(spec) else for_stress_test(spec), pool, modality)
+        name, options = edit.name, {}
+        if not callable(spec):
+            parsed = edits.parse(spec)
+            name, options = str(parsed), parsed.options
         if "label" in options and edit.expects == "same":
             raise InputError(f"`{name}` expects the answer to stay the same, so it takes no +label.")
-        if data.schema.target is not OneOf and (edit.expects == "change" or "from" in options):
-            raise InputError(f"Training on `{name}` needs one class for each row. `stress` can still make this edit.")
+        if edit.expects == "change":
+            require("Training on an edit that changes the answer", data.schema)
+        if "from" in options:
+            require("+from", data.schema)
         if isinstance(edit, Shuffle):
             raise InputError(f"The model scores each choice alone, so `{name}` has nothing to teach it.")
         if "copy-to" in options and "from" not in options:
@@ -69,7 +74,7 @@ class TrainingEdit:
         return Copy(row | variant.changed, control and row | control)
 
 
-def without_lesson(spec: str | Shortcut) -> Shortcut:
+def for_stress_test(spec: str | Shortcut) -> Shortcut:
     """The edit alone, as a stress test makes it."""
     parsed = edits.parse(spec)
     alone = Shortcut(parsed.kind, *parsed.args)
@@ -87,4 +92,6 @@ def _number(spec: str, option: str, value: str | float, most: float = math.inf) 
     with suppress(ValueError):
         if 0 < float(value) <= most and math.isfinite(float(value)):
             return float(value)
-    raise InputError(f"`{spec}`: +{option} must be a number above 0{f' and at most {most}' * (most < math.inf)}.")
+    raise InputError(
+        f"`{spec}`: +{option} must be a number above 0{f' and at most {most}' if most < math.inf else ''}."
+    )

@@ -117,7 +117,8 @@ class Pad(Edit):
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         column = max(self.columns, key=lambda name: len(row[name]))
-        if not (text := row[column]).strip():
+        text = row[column]
+        if not text.strip():
             return
         wanted = min(max(2 * len(text), self._long[column]), _MOST_TIMES_AS_LONG * len(text))
         parts, length = [text], len(text)

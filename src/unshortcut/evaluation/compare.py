@@ -10,6 +10,7 @@ import numpy as np
 
 from unshortcut.core import files
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.options import PRIORS
 from unshortcut.core.results.audit import ExampleRow, ShortcutResult
 from unshortcut.core.results.base import Estimate, from_plain, to_plain
@@ -37,7 +38,7 @@ class Corrections:
     @classmethod
     def of(cls, train: Target, prior: str) -> "Corrections":
         if prior != "train" and not isinstance(train, OneOf):
-            raise InputError(f"--prior {prior} evens out classes, so it needs one class for each row.")
+            raise InputError(f"{flag('--prior', prior)} evens out classes, so it needs one class for each row.")
         shares = train.shares if isinstance(train, OneOf) else train.prior
         return cls(class_shares=tuple(shares.tolist()), prior=prior, task=train.name)
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.results.models import SMALLEST_GROUP
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
@@ -40,9 +41,9 @@ def find_groups(tests: Mapping[str, Examples], specs: Sequence[str | Shortcut]) 
         by_test = {name: groups for name, data in tests.items() if (groups := _groups(data, spec)) is not None}
         if not by_test:
             columns = dict.fromkeys(column for data in tests.values() for column in data.frame.columns)
-            raise InputError(f"--group {spec}: no test set has this column. They have {listed(columns, 30)}.")
+            raise InputError(f"{flag('--group', spec)}: no test set has this column. They have {listed(columns, 30)}.")
         if lacking := [name for name in tests if name not in by_test]:
-            note(f"--group {spec} does not apply to {listed(lacking)}, where there is no such column.")
+            note(f"{flag('--group', spec)} does not apply to {listed(lacking)}, where there is no such column.")
         for name, groups in by_test.items():
             found[name] = _crossed(found[name], groups) if found[name] else groups
             _check_count(len(found[name]), spec)
@@ -50,11 +51,12 @@ def find_groups(tests: Mapping[str, Examples], specs: Sequence[str | Shortcut]) 
 
 
 def _groups(data: Examples, spec: str | Shortcut) -> Groups | None:
-    if (column := names.find_column(str(spec), data.frame.columns)) is None:
+    column = names.find_column(str(spec), data.frame.columns)
+    if column is None:
         parsed = Shortcut.parse(spec)
         if parsed.kind in _OPTIONS and (unknown := parsed.options.keys() - _OPTIONS[parsed.kind]):
             raise InputError(
-                f"--group {spec} has no option {listed(unknown)}. Only a word list takes one, +column=COL."
+                f"{flag('--group', spec)} has no option {listed(unknown)}. Only a word list takes one, +column=COL."
             )
         if (parsed.kind, bool(parsed.args)) in (("words", True), ("identity", False)) and suits(
             "words", data.schema.modality
@@ -72,9 +74,11 @@ def _groups(data: Examples, spec: str | Shortcut) -> Groups | None:
 
 def _by_words(data: Examples, spec: Shortcut) -> Groups:
     columns = data.schema.inputs
-    if (name := spec.options.get("column")) is not None:
-        if (column := names.find_column(name, columns)) is None:
-            raise InputError(f"--group {spec}: {name!r} is not an input. The inputs are {listed(columns)}.")
+    name = spec.options.get("column")
+    if name is not None:
+        column = names.find_column(name, columns)
+        if column is None:
+            raise InputError(f"{flag('--group', spec)}: {name!r} is not an input. The inputs are {listed(columns)}.")
         columns = (column,)
     if data.schema.layout.choices:
         data = replace(
@@ -96,7 +100,7 @@ def _crossed(first: Groups, second: Groups) -> Groups:
 def _check_count(groups: int, spec: object) -> None:
     if groups > _MOST_GROUPS:
         raise InputError(
-            f"--group {spec} gives {groups:,} groups; the limit is {_MOST_GROUPS}. Use a column of categories."
+            f"{flag('--group', spec)} gives {groups:,} groups; the limit is {_MOST_GROUPS}. Use a column of categories."
         )
 
 

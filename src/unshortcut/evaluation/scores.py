@@ -190,7 +190,8 @@ class TestSet:
         self, by_seed: Sequence[Measures], plain: Sequence[Measures] | None, strength: float | None = None
     ) -> ModelResult:
         def of(key: Any) -> Any:
-            if (first := by_seed[0].get(key)) is None:
+            first = by_seed[0].get(key)
+            if first is None:
                 return None
             ours, theirs = ([each[key].draws for each in model] for model in (by_seed, plain or ()))
             return score(ours, theirs, first.rows, first.least)

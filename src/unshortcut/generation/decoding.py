@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from transformers import NoRepeatNGramLogitsProcessor
 
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.options import PredictOptions
 from unshortcut.data.labels import ClassNames
 from unshortcut.generation.generator import PADDING, Generator, Memory, token_by_token
@@ -107,11 +108,11 @@ class WritingPredictor(Predictor):
     def __init__(self, folder: RunFolder, options: PredictOptions) -> None:
         super().__init__(folder, options)
         if options.precision != "fp32":
-            raise InputError(f"--precision is for classifiers, and {folder.path} is a {self.manifest.kind}.")
+            raise InputError(f"{flag('--precision')} is for classifiers, and {folder.path} is a {self.manifest.kind}.")
         self.settings, classes = folder.generating(self.manifest.kind), self.manifest.classes
         self.decoding = Decoding() if options.beams is None else Decoding(options.beams)
         self.treatment = ClassNames(classes).find(options.treatment)
         if self.treatment is None and options.treatment is not None:
             raise InputError(
-                f"--as {options.treatment!r} is not a treatment of this run. Choose from {listed(classes)}."
+                f"{flag('--as', options.treatment)} is not a treatment of this run. Choose from {listed(classes)}."
             )

@@ -15,6 +15,7 @@ from transformers import AutoModelForMaskedLM
 
 from unshortcut.core.console import hidden_progress, progress
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.generation.texts.readers import read_pairs
 from unshortcut.models import hub
@@ -77,7 +78,8 @@ def merged(kept: str, text: str) -> str:
     ours, theirs, present = list(_WORD.finditer(kept)), list(_WORD.finditer(text)), set(stems(text))
     if not theirs:
         return text
-    steps = SequenceMatcher(None, wanted := stems(kept), stems(text), autojunk=False).get_opcodes()
+    wanted = stems(kept)
+    steps = SequenceMatcher(None, wanted, stems(text), autojunk=False).get_opcodes()
     for _, first, last, start, end in reversed(steps):
         if present.issuperset(wanted[first:last]):
             continue
@@ -98,7 +100,9 @@ class Filler:
         self.network, missing = hub.load_with_missing(AutoModelForMaskedLM, name)
         self.tokenizer = load_tokenizer(name)
         if missing or self.tokenizer.mask_token is None:
-            raise InputError(f"--filler {name} was not trained to fill in masked words. Give one like distilroberta.")
+            raise InputError(
+                f"{flag('--filler', name)} was not trained to fill in masked words. Give one like distilroberta."
+            )
         self.mask, self.digest = self.tokenizer.mask_token, cache.digest(weights_of(self.network))
 
     def guesses(self, texts: Sequence[str], device: torch.device) -> list[list[str]]:

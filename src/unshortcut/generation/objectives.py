@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 from unshortcut import losses
 from unshortcut.core import processes
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.settings import Counterfactual
 from unshortcut.generation.generator import Generator, Memory, Written, allowed, log_likelihood, sample
 from unshortcut.models.text import TextClassifier
@@ -44,7 +45,7 @@ class TextCritic(Critic):
     def check_reads_relaxed_samples(self, name: str) -> None:
         theirs, ours = self.tokenizer.get_vocab(), self.generator.tokenizer.get_vocab()
         banned = set(self.generator.banned)
-        remedy = "Pass --estimator reinforce, which works with any critic."
+        remedy = f"Pass {flag('--estimator', 'reinforce')}, which works with any critic."
         if any(theirs.get(token) != number for token, number in ours.items() if number not in banned):
             raise InputError(f"The critic {name!r} has another vocabulary than the generator. {remedy}")
         tokens = torch.tensor([[self.generator.end]], device=next(self.network.parameters()).device)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from unshortcut.core.errors import InputError
-from unshortcut.core.flags import Argument, Flag
+from unshortcut.core.flags import Argument, Flag, flag
 from unshortcut.core.options import (
     DEFAULT_FILLER,
     DEFAULT_TEXT_MODEL,
@@ -59,12 +59,13 @@ class CounterfactualOptions(TrainingOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.seed >= 2**32:
-            raise InputError(f"--seed must be below 2³², not {self.seed}.")
+            raise InputError(f"{flag('--seed')} must be below 2³², not {self.seed}.")
         if not 0 < self.gumbel_temperature < math.inf:
-            raise InputError(f"--gumbel-temperature must be above 0, not {self.gumbel_temperature}.")
+            raise InputError(f"{flag('--gumbel-temperature')} must be above 0, not {self.gumbel_temperature}.")
         if self.gumbel_temperature != 1 and (self.method != "explicit" or self.estimator == "reinforce"):
             raise InputError(
-                "--gumbel-temperature is for --method explicit with --estimator gumbel or straight-through."
+                f"{flag('--gumbel-temperature')} is for {flag('--method', 'explicit')} with "
+                f"{flag('--estimator', 'gumbel')} or straight-through."
             )
 
 
@@ -155,9 +156,11 @@ class CaptionerOptions(CounterfactualOptions, FileOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.width % HEAD_WIDTH:
-            raise InputError(f"--width must be a multiple of {HEAD_WIDTH}, not {self.width}.")
+            raise InputError(f"{flag('--width')} must be a multiple of {HEAD_WIDTH}, not {self.width}.")
         if self.negatives is None and self.method != "mle":
-            raise InputError(f"--method {self.method} needs hallucinated captions. Leave out --no-negatives.")
+            raise InputError(
+                f"{flag('--method', self.method)} needs hallucinated captions. Leave out {flag('--no-negatives')}."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from unshortcut.core import files
 from unshortcut.core.console import note, say
+from unshortcut.core.flags import flag
 from unshortcut.core.settings import Counterfactual, GeneratorSettings, Schedule
 from unshortcut.generation.generator import PADDING, Generator
 from unshortcut.generation.objectives import Critic, objective_for
@@ -70,7 +71,7 @@ def resolve_objective(
     steps, is_plain = schedule.steps(rows), options.method == "mle"
     warm_up = int(_WARM_UP_SHARE * steps) if options.warm_up is None else options.warm_up
     if not is_plain and warm_up >= steps:
-        note(f"All {steps:,} updates are within --warm-up {warm_up:,}, so this is plain MLE.")
+        note(f"All {steps:,} updates are within {flag('--warm-up', warm_up)}, so this is plain MLE.")
     alpha = int(not is_plain) if options.alpha is None else options.alpha
     return Counterfactual(
         method=options.method,

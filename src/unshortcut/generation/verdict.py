@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from unshortcut.core.errors import counted
+from unshortcut.core.flags import flag
 from unshortcut.core.results.base import Caveat, Score
 from unshortcut.generation.results import Augmentation, CaptionResults, GeneratorResults
 from unshortcut.report.wording import code, gain_with_interval, percent, with_interval
@@ -37,11 +38,14 @@ def of_generator(results: GeneratorResults) -> Iterator[str | Caveat]:
         yield Caveat(code="at_chance", text="Agreement is not clearly above chance. Train on more rows or for longer.")
     for role, accuracy in (("judge", judged.judge_accuracy), ("critic", judged.critic_accuracy)):
         if accuracy.interval[0] <= chance:
-            yield Caveat(code=f"weak_{role}", text=f"The {role} is not clearly above chance. Give a trained --{role}.")
+            yield Caveat(
+                code=f"weak_{role}", text=f"The {role} is not clearly above chance. Give a trained {flag(f'--{role}')}."
+            )
     if judged.same_for_all > _MOSTLY_THE_SAME:
         text = f"{percent(judged.same_for_all)} % of the inputs got one text, whatever was asked for."
         yield Caveat(code="ignores_treatment", text=text)
-    if (copies := judged.diversity["written"].copies) > _MANY_COPIES:
+    copies = judged.diversity["written"].copies
+    if copies > _MANY_COPIES:
         yield Caveat(code="copies", text=f"{percent(copies)} % of the texts only repeat their input.")
     for name, habit in judged.habits.items():
         if habit and habit.share - max(habit.real_share, habit.other_share) > _HABIT:
@@ -73,14 +77,19 @@ def of_augmentation(results: Augmentation, *, is_edited: bool = False) -> Iterat
     kept = {label: each["kept"] / sum(each.values()) for label, each in results.by_label.items() if any(each.values())}
     least, most = min(kept, key=kept.__getitem__), max(kept, key=kept.__getitem__)
     if missing := [label for label, share in kept.items() if not share]:
-        remedy = "Edits need texts that share words, and a trained classifier." if is_edited else "Try --candidates 4."
+        remedy = (
+            "Edits need texts that share words, and a trained classifier."
+            if is_edited
+            else f"Try {flag('--candidates', '4')}."
+        )
         yield Caveat(code="label_missing", text=f"No new row was kept for {', '.join(missing)}. {remedy}")
     # An edited text has no style of its own, and the shortcut models above say what it gives away.
     elif not is_edited and kept[most] > _UNEVEN * kept[least]:
         yield Caveat(
             code="uneven_labels",
             text=f"Of the texts for {most}, {100 * kept[most]:.0f} % were kept, but of those for {least} only "
-            f"{100 * kept[least]:.0f} %. The generator's style now hints at the label, so try more --candidates.",
+            f"{100 * kept[least]:.0f} %. The generator's style now hints at the label, so try more "
+            f"{flag('--candidates')}.",
         )
 
 
@@ -109,7 +118,7 @@ def of_captions(results: CaptionResults) -> Iterator[str | Caveat]:
             f"{counted(results.images, 'picture')} it {effect}. Score at least {_FEW_PICTURES}.",
         )
     if results.scores["chair_s"] is None:
-        yield "There is no list of objects, so invented ones were not counted. Pass --objects FILE."
+        yield f"There is no list of objects, so invented ones were not counted. Pass {flag('--objects', 'FILE')}."
     if results.critics:
         seeing, blind = results.critics["image_and_text"], results.critics["text_only"]
         yield f"On held-out captions the critic scores {percent(seeing)} %, and without the picture {percent(blind)} %."

@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from unshortcut.core import processes
-from unshortcut.core.errors import InputError
 from unshortcut.core.flags import several
 from unshortcut.core.job import job
 from unshortcut.core.results import Results
@@ -16,7 +15,6 @@ from unshortcut.jobs.options import AuditOptions
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.runs.folder import Manifest, RunFolder
-from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.discovery import search, suspects
 from unshortcut.shortcuts.discovery.advice import with_training_edits
@@ -26,8 +24,8 @@ from unshortcut.shortcuts.discovery.search import coverage
 from unshortcut.shortcuts.fitting import Probed, combine
 from unshortcut.tasks import augmented
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.features import require
 from unshortcut.tasks.loading import load_examples, load_tests, sources_of_tests
-from unshortcut.tasks.targets import OneOf
 
 
 @job(AuditOptions)
@@ -45,20 +43,20 @@ def audit(options: AuditOptions) -> Results:
         probed = search.probe_all(specs, data, config, options.calibrator, tests, themes=options.themes)
         asked = [each for each in (probed if specs else suspects.among(probed)) if not each.result.discovered]
         chosen = asked or probed[:1]
-        _, probabilities, combined = combine(chosen, data, options.calibrator)
+        fitted = combine(chosen, data, options.calibrator)
 
         if export and processes.is_writer():
-            write_table(export, exported_rows(data, probabilities, chosen, groups))
+            write_table(export, exported_rows(data, fitted.probabilities, chosen, groups))
         if folder and processes.is_writer():
             used = _without_unused_columns(data, probed if specs else [each for each in probed if each.result.found])
-            write_table(folder.rows_file, exported_rows(used, probabilities, chosen, groups))
+            write_table(folder.rows_file, exported_rows(used, fitted.probabilities, chosen, groups))
         by_meaning = options.themes or options.find_groups
         looked_for, missing = coverage(probed, data, named=bool(specs), by_meaning=by_meaning, has_tests=bool(tests))
         results = Results(
             kind="audit",
             **data.described(),
             shortcuts=[with_training_edits(each, data).result for each in probed],
-            combined=combined,
+            combined=fitted.combined,
             repeats=find_repeats(data, tests, symmetric=options.symmetric),
             picture_groups=groups,
             looked_for=looked_for,
@@ -73,13 +71,10 @@ def audit(options: AuditOptions) -> Results:
 
 
 def _check_suits(options: AuditOptions, data: Examples) -> None:
-    if (options.themes or options.find_groups) and data.schema.target is not OneOf:
-        raise InputError("--themes and --find-groups need one class for each row.")
-    is_text = suits("words", data.schema.modality)
-    if options.themes and not is_text:
-        raise InputError("--themes is for text, and this input is pictures. Did you mean --find-groups?")
-    if options.find_groups and is_text:
-        raise InputError("--find-groups is for pictures, and this input is text. Did you mean --themes?")
+    if options.themes:
+        require("--themes", data.schema)
+    if options.find_groups:
+        require("--find-groups", data.schema)
 
 
 def _without_unused_columns(data: Examples, findings: Sequence[Probed]) -> Examples:
@@ -92,7 +87,8 @@ def _without_unused_columns(data: Examples, findings: Sequence[Probed]) -> Examp
 
 def _with_commands(results: Results, data: Examples, options: AuditOptions) -> Results:
     """Proof comes before removal, wherever an edit can give it. With no suspect, `stress` makes its own search."""
-    if not (found := results.with_role("suspect")):
+    found = results.with_role("suspect")
+    if not found:
         return replace(results, stress_command=stress_command(options.data, data, options, []))
     prove = stress_command(options.data, data, options, found[0].edits) if found[0].edits else None
     edits = found[0].training_edits

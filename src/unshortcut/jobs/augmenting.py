@@ -10,6 +10,7 @@ import pandas as pd
 from unshortcut.core import files, processes
 from unshortcut.core.console import muted_notes, note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.results.base import Caveat
 from unshortcut.core.settings import Settings
 from unshortcut.data.names import find_column
@@ -18,36 +19,42 @@ from unshortcut.debiasing.base import DebiasingProblem
 from unshortcut.debiasing.resuming import started
 from unshortcut.debiasing.setup import TrainingSetup
 from unshortcut.generation.editing import Editor, Filler
+from unshortcut.generation.new_rows import NewRows
 from unshortcut.generation.texts.augment import marked
 from unshortcut.generation.texts.readers import load_reader
-from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.generation.verdict import of_augmentation
 from unshortcut.runs.folder import RunFolder
+from unshortcut.shortcuts import fitting
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
-from unshortcut.shortcuts.fitting import combine, prepare, probe
 from unshortcut.shortcuts.probabilities import in_full
 from unshortcut.tasks import augmented
 from unshortcut.tasks.examples import Examples
-from unshortcut.tasks.targets import OneOf
 
 
 def check_can_augment(settings: Settings, data: Examples, shortcuts: Sequence[ShortcutModel]) -> None:
     inputs = data.schema.inputs
-    if len(inputs) != 2 or not isinstance(data.target, OneOf):
-        raise InputError("--augment is for pairs of texts that have one label each: no choices, and no list of labels.")
-    if (column := find_column(str(settings.augment), inputs)) is None:
-        raise InputError(f"--augment {settings.augment!r} is not an input. The inputs are {listed(inputs)}.")
+    if len(inputs) != 2:
+        raise InputError(f"{flag('--augment')} is for pairs of texts, and the input is {listed(inputs)}.")
+    column = find_column(str(settings.augment), inputs)
+    if column is None:
+        raise InputError(f"{flag('--augment', settings.augment)} is not an input. The inputs are {listed(inputs)}.")
     if taken := [name for name in augmented.COLUMNS if name in data.metadata_columns]:
         raise InputError(f"{data.name} already has the columns {listed(taken)}, which mark new rows. Give real rows.")
     if not shortcuts or not find_method(settings.method).is_one_loss or settings.max_cost is not None or settings.edits:
-        raise InputError("--augment needs a --shortcut and a method that is one loss, without --max-cost or --edit.")
+        raise InputError(
+            f"{flag('--augment')} needs a {flag('--shortcut')} and a method that is one loss, without "
+            f"{flag('--max-cost')} or {flag('--edit')}."
+        )
     for each in shortcuts:
         if each.spec.kind in ("file", "order"):
-            raise InputError(f"`{each.name}` cannot be computed for the new rows of --augment.")
+            raise InputError(f"`{each.name}` cannot be computed for the new rows of {flag('--augment')}.")
         if each.spec.kind == "only" and each.columns == (column,):
-            note(f"--augment edits {column!r}, which has the shortcut. Editing the other input is what removes it.")
+            note(
+                f"{flag('--augment')} edits {column!r}, which has the shortcut. Editing the other input is what "
+                "removes it."
+            )
         if each.spec.kind == "overlap":
-            note("The rows of --augment teach that shared words matter, which `overlap` is meant to remove.")
+            note(f"The rows of {flag('--augment')} teach that shared words matter, which `overlap` is meant to remove.")
     Filler(str(settings.filler))
 
 
@@ -57,9 +64,8 @@ def train_on_new_rows(
     """Each model's folder for each seed. They get as many updates as those on the real rows alone."""
     real, settings = setups[0].train, setups[0].settings
     data = _with_new_rows(setups[0], folder)
-    models = prepare(settings.shortcuts, data, config)
-    probed = [probe(each, data, settings.calibrator, len(models)) for each in models]
-    joint = in_full(combine(probed, data, settings.calibrator)[1])
+    models = fitting.prepare(settings.shortcuts, data, config)
+    joint = in_full(fitting.fit(models, data, settings.calibrator).probabilities)
     aims = settings.prior, data.schema.modality, settings.ease_in, settings.strength
     problem = _WithNewRows(joint, data.target, *aims, real_shares=real.target.counts.clip(min=0.5) / len(real))
     as_long = replace(settings, schedule=replace(settings.schedule, max_steps=settings.schedule.steps(len(real))))

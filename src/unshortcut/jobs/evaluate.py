@@ -8,7 +8,7 @@ from pathlib import Path
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.job import job
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import FORMAT
@@ -35,8 +35,9 @@ _CALIBRATOR = "dirichlet"
 
 @job(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> Results:
-    if not (sources := sources_of_tests(options.tests, options.challenges)):
-        raise InputError("There is nothing to evaluate on. Give at least one --test NAME=FILE.")
+    sources = sources_of_tests(options.tests, options.challenges)
+    if not sources:
+        raise InputError(f"There is nothing to evaluate on. Give at least one {flag('--test', 'NAME=FILE')}.")
     model = Path(options.model) if isinstance(options.model, os.PathLike) else options.model
     folder = None if options.out is None else RunFolder.for_writing(options.out, "evaluate")
     model_hash = identity_of(model) if folder else ""
@@ -54,7 +55,9 @@ def evaluate(options: EvaluateOptions) -> Results:
 
 def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOptions) -> tuple[Results, dict]:
     if options.train is not None or options.shortcuts or options.prior or options.named_columns:
-        raise InputError("A run has its own data, shortcuts and prior. For other column names, use --rename.")
+        raise InputError(
+            f"A run has its own data, shortcuts and prior. For other column names, use {flag('--rename')}."
+        )
     (manifest, settings), trained = run.trained(), run.results(Results)
     tests = load_tests(sources, manifest.schema, manifest.classes, options.continuing(manifest.reading))
     overlap = rows_also_in(run.identities_trained_on(), tests, symmetric=settings.symmetric)
@@ -73,7 +76,7 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
     """Does it lean on the shortcuts of its training data?"""
     has_train = options.train is not None
     if options.shortcuts and not has_train:
-        raise InputError("A shortcut is learned from the model's training data. Give that with --train.")
+        raise InputError(f"A shortcut is learned from the model's training data. Give that with {flag('--train')}.")
     defining, split = (options.train, "train") if has_train else (next(iter(sources.values())), "test")
     data = load_examples(defining, options, split=split, others=sources.values())
     scorer = outside_scorer(model, data, options, options.device)
@@ -81,7 +84,9 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
     if scorer.classes != data.classes and not data.schema.layout.choices:
         data = load_matching(defining, data.schema, scorer.classes, matching, split)
     if has_train and len(data.classes) < len(data.target.model_classes):
-        raise InputError(f"{data.name} has coarser classes than the model's, {listed(scorer.classes)}. Check --train.")
+        raise InputError(
+            f"{data.name} has coarser classes than the model's, {listed(scorer.classes)}. Check {flag('--train')}."
+        )
     tests = load_tests(sources, data.schema, scorer.classes, matching)
     groups = find_groups(tests, several(options.groups))
     for test in tests.values():
@@ -116,5 +121,5 @@ def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions)
     if not probed:
         note(f"The audit found no shortcut in {train.name}.")
         return results, None
-    ensemble, _, combined = combine(probed, train, _CALIBRATOR)
-    return replace(results, shortcuts=[each.result for each in probed], combined=combined), ensemble
+    fitted = combine(probed, train, _CALIBRATOR)
+    return replace(results, shortcuts=[each.result for each in probed], combined=fitted.combined), fitted.ensemble

@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from unshortcut.core import files
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.data.nested import prepared
 from unshortcut.data.tables import read_chunks
@@ -38,7 +39,8 @@ class Exported:
 
     def __str__(self) -> str:
         wrote = f"Wrote {self.out}: {decimal(self.bytes)}, in {self.precision}."
-        if not (found := self.agreement):
+        found = self.agreement
+        if not found:
             return wrote
         same = round(found.same_labels * found.rows)
         return (
@@ -53,7 +55,9 @@ def export(options: ExportOptions) -> Exported:
     manifest, _ = folder.trained()
     folder.check_has_model()
     if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not an empty folder, so it is left alone. Choose another --out.")
+        raise InputError(
+            f"{out} exists and is not an empty folder, so it is left alone. Choose another {flag('--out')}."
+        )
     rows = _rows_to_check(folder, manifest.schema, options)
 
     from unshortcut.models import onnx
@@ -66,7 +70,7 @@ def export(options: ExportOptions) -> Exported:
         if rows:
             target = manifest.schema.target.of(manifest.classes)
             agreement = Agreement.of(classifier, onnx.Session(scratch), rows, target)
-            agreement.judge(int8=options.int8, remedy="export without --int8")
+            agreement.judge(int8=options.int8, remedy=f"export without {flag('--int8')}")
         size = sum(path.stat().st_size for path in scratch.iterdir() if path.is_file())
         precision = "int8" if options.int8 else "fp32"
         exported = Exported(str(out), options.format, precision, size, manifest.inputs, manifest.classes, agreement)
@@ -76,7 +80,10 @@ def export(options: ExportOptions) -> Exported:
 
 def _rows_to_check(folder: RunFolder, schema: Schema, options: ExportOptions) -> "Inputs | None":
     if options.data is None and not folder.sample_file.exists():
-        note(f"{folder.path} keeps no validation rows, so the export is not checked. Give some rows with --data FILE.")
+        note(
+            f"{folder.path} keeps no validation rows, so the export is not checked. Give some rows with "
+            f"{flag('--data', 'FILE')}."
+        )
         return None
     if options.data is None:
         return read_inputs(next(read_chunks(folder.sample_file)), schema)

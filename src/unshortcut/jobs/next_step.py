@@ -1,6 +1,5 @@
 """What to run next, ready to paste: a command or, for data that is only in memory, a call in Python."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
@@ -43,9 +42,10 @@ def _spelled(command: str, function: str, flags: Mapping[str, Flag], arguments: 
     if paths_of(given["data"]) and all(len(paths_of(each) or ()) == 1 for each in tests):
         words = [word for name, value in given.items() for word in _words(flags[name], value)]
         return command_line([command, *words])
-    written = [
-        f"{'' if isinstance(flags[name], Argument) else f'{name}='}{_python(each)}" for name, each in given.items()
-    ]
+    written = []
+    for name, value in given.items():
+        spelled = _python(value, stand_in=name)
+        written.append(spelled if isinstance(flags[name], Argument) else f"{name}={spelled}")
     return f"unshortcut.{function}({', '.join(written)})"
 
 
@@ -62,22 +62,15 @@ def _words(flag: Flag, value: Any) -> Iterator[str]:
             yield from (flag.name, str(each))
 
 
-def _python(value: Any) -> str:
+def _python(value: Any, stand_in: str) -> str:
+    """Data that is only in memory has no name that we could know, so it gets the `stand_in`."""
     if isinstance(value, str | bool | PurePath):
         return repr(str(value) if isinstance(value, PurePath) else value)
     if paths_of(value):
         return repr(paths_of(value))
-    if variable := _callers_name_for(value):
-        return variable
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{name!r}: {_python(each)}" for name, each in value.items()) + "}"
-    return "data"
-
-
-def _callers_name_for(value: Any) -> str | None:
-    """The variable that holds it in the user's own code."""
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("unshortcut."):
-        frame = frame.f_back
-    variables = {**frame.f_globals, **frame.f_locals} if frame else {}
-    return next((name for name, each in variables.items() if each is value and not name.startswith("_")), None)
+    if isinstance(value, Mapping) and stand_in != "data":
+        entries = (
+            f"{name!r}: {_python(each, name if name.isidentifier() else 'rows')}" for name, each in value.items()
+        )
+        return "{" + ", ".join(entries) + "}"
+    return stand_in

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from unshortcut.core.errors import InputError
-from unshortcut.core.flags import Argument, Flag, Options, several
+from unshortcut.core.flags import Argument, Flag, Options, flag, flags_of, several
 from unshortcut.core.options import (
     DEFAULT_TEXTURE_MODEL,
     MAX_FLIPS,
@@ -121,13 +121,16 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
             raise InputError("A run cannot keep an edit that is a function. Give it to `unshortcut.objective`.")
         given = self.given(DebiasingOptions)
         if "filler" in given and not self.augment:
-            raise InputError("--filler is for the rows of --augment. Give both or neither.")
+            raise InputError(f"{flag('--filler')} is for the rows of {flag('--augment')}. Give both or neither.")
         if "dirichlet_penalty" in given and self.calibrator != "dirichlet":
-            raise InputError(f"--dirichlet-penalty does nothing for --calibrator {self.calibrator}.")
+            raise InputError(f"{flag('--dirichlet-penalty')} does nothing for {flag('--calibrator', self.calibrator)}.")
         if self.edits and not self.shortcuts:
             of_shortcuts = {"method", "strength", "max_cost", "calibrator", "dirichlet_penalty"}
             for name in given.keys() & of_shortcuts:
-                raise InputError(f"--{name.replace('_', '-')} is about a --shortcut, and only --edit is given.")
+                raise InputError(
+                    f"{flag(flags_of(TrainOptions)[name].name)} is about a {flag('--shortcut')}, and only "
+                    f"{flag('--edit')} is given."
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,7 +214,9 @@ class StressOptions(DeviceOptions, _Editing, DataOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.max_flips >= 1:
-            raise InputError(f"--max-flips is a share below 1, as 0.02 for 2 %. It cannot be {self.max_flips:g}.")
+            raise InputError(
+                f"{flag('--max-flips')} is a share below 1, as 0.02 for 2 %. It cannot be {self.max_flips:g}."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,11 +25,13 @@ from unshortcut.core.options import (
 from unshortcut.debiasing import find_method
 from unshortcut.edits.training import TrainingEdit
 from unshortcut.jobs.options import Shortcuts
+from unshortcut.shortcuts import fitting
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.edited_rows import audit_lesson, check_lesson
-from unshortcut.shortcuts.fitting import combine, prepare_for_removal, probe
+from unshortcut.shortcuts.edited_rows import audit_edit, check_applies
+from unshortcut.shortcuts.fitting import prepare_for_removal
 from unshortcut.shortcuts.probabilities import in_full
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.features import require
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.loading import load_examples, load_matching
 from unshortcut.tasks.targets import Target
@@ -71,7 +73,8 @@ class ObjectiveOptions(ProbabilityOptions):
 def shortcut_probabilities(options: ProbabilityOptions) -> pd.DataFrame:
     if not options.shortcuts:
         raise InputError("Name at least one shortcut. `unshortcut.audit` lists the suspects.")
-    probabilities = _fit(data := _lined_up(options), options)
+    data = _lined_up(options)
+    probabilities = _fit(data, options)
     index = options.data.index if isinstance(options.data, pd.DataFrame) else None
     layout = data.schema.layout
     columns = layout.names_of_choices(len(data.classes)) if layout.choices else data.classes
@@ -84,7 +87,8 @@ def objective(options: ObjectiveOptions) -> "Objective":
     from unshortcut.debiasing.editing import WithEdits
     from unshortcut.models.text import text_batch
 
-    if not (recipe := find_method(options.method)).is_one_loss:
+    recipe = find_method(options.method)
+    if not recipe.is_one_loss:
         raise InputError(
             f"The method {options.method!r} has several stages, so it is no objective. Use `unshortcut.train`."
         )
@@ -97,15 +101,17 @@ def objective(options: ObjectiveOptions) -> "Objective":
         raise InputError(
             "Edits need texts, and the model's `tokenizer` for them. For pictures and choices, use `unshortcut.train`."
         )
-    lessons = [TrainingEdit.of(spec, data) for spec in several(options.edits)]
-    for lesson in lessons:
-        check_lesson(lesson, data)
-        audit_lesson(lesson, data, ShortcutConfig.of(data, options))
+    edits = [TrainingEdit.of(spec, data) for spec in several(options.edits)]
+    for edit in edits:
+        check_applies(edit, data)
+        audit_edit(edit, data)
     aims = options.prior, data.schema.modality, options.ease_in, options.strength
-    recipe.check_target(data.target, options.method, options.prior)
+    recipe.check_target(data.target, options.method)
+    if options.prior != "train":
+        require("--prior", data.schema)
     probabilities, target = _in_file_order(_fit(data, options), data)
     main = recipe(DebiasingProblem(probabilities, target, *aims))
-    return WithEdits(main, lessons, data, partial(text_batch, options.tokenizer), seed=0) if lessons else main
+    return WithEdits(main, edits, data, partial(text_batch, options.tokenizer), seed=0) if edits else main
 
 
 def _lined_up(options: ProbabilityOptions) -> Examples:
@@ -130,5 +136,4 @@ def _in_file_order(probabilities: np.ndarray, data: Examples) -> tuple[np.ndarra
 
 def _fit(data: Examples, options: ProbabilityOptions) -> np.ndarray:
     models = prepare_for_removal(several(options.shortcuts), data, ShortcutConfig.of(data, options))
-    probed = [probe(each, data, options.calibrator, len(models)) for each in models]
-    return in_full(combine(probed, data, options.calibrator)[1])
+    return in_full(fitting.fit(models, data, options.calibrator).probabilities)

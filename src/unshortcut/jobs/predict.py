@@ -9,6 +9,7 @@ import pandas as pd
 from unshortcut.core import processes
 from unshortcut.core.console import note, progress
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.core.options import PredictOptions
 from unshortcut.data.nested import prepared
@@ -52,7 +53,7 @@ def _predicted_chunks(options: PredictOptions) -> Iterator[pd.DataFrame]:
         # Loading the model takes seconds, and a wrong column should not wait for that.
         match_columns(prepared(first, rename), manifest.inputs)
     elif options.threshold is not None and manifest.kind != "train":
-        raise InputError(f"--threshold is for classifiers, and {folder.path} is a run of `{manifest.kind}`.")
+        raise InputError(f"{flag('--threshold')} is for classifiers, and {folder.path} is a run of `{manifest.kind}`.")
     predictor = resolve_name(_OTHERS.get(kind, _LABELS))(folder, options)
     with progress("Rows predicted", None) as advance:
         for chunk in chain([first], chunks):

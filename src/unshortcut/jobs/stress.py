@@ -10,7 +10,7 @@ from typing import NamedTuple
 from unshortcut.core import processes
 from unshortcut.core.console import note, progress, say
 from unshortcut.core.errors import InputError, counted, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.job import job
 from unshortcut.core.results import StressResults
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, EditResult
@@ -99,7 +99,8 @@ def edit(options: EditOptions) -> int:
     if not any(trial.edited.rows for trial in trials):
         raise InputError(f"{listed(trial.name for trial in trials)} changes no row of {sample.table.name}.")
     for trial in trials:
-        if (rows := len(set(sample.groups(trial.edited.sources)))) < FEWEST_ROWS_TO_TEST:
+        rows = len(set(sample.groups(trial.edited.sources)))
+        if rows < FEWEST_ROWS_TO_TEST:
             note(f"`{trial.name}` applies to {counted(rows, 'different row')}, and a test needs {FEWEST_ROWS_TO_TEST}.")
     return sheet.write_sheet(out, trials, sample) if processes.is_writer() else 0
 
@@ -131,7 +132,7 @@ def _for_model(options: StressOptions) -> _Plan:
 
 def _for_run(run: RunFolder, options: StressOptions) -> tuple[Sample, list[Chosen]]:
     if options.inputs:
-        raise InputError("A run has its own inputs. For other column names, use --rename.")
+        raise InputError(f"A run has its own inputs. For other column names, use {flag('--rename')}.")
     manifest, settings = run.trained()
     reading, symmetric = options.continuing(manifest.reading), options.symmetric or settings.symmetric
     sample = load_sample(options.data, reading, options.max_rows, options.seed, manifest.schema)
@@ -143,7 +144,7 @@ def _from_file(options: StressOptions) -> _Plan:
         raise InputError(f"Give the rows to edit after the model, as in `stress {name_of(options.model)} data.csv`.")
     if options.edits:
         raise InputError(
-            "A scored file has its edits already. Give --edit to `unshortcut edit`, which writes the file."
+            f"A scored file has its edits already. Give {flag('--edit')} to `unshortcut edit`, which writes the file."
         )
     sample, trials, model = sheet.read_sheet(options.model, options)
     return _Plan(sample, {"baseline": model}, trials, Budget(0))

@@ -5,173 +5,117 @@ Torch is imported only once the data has been read, so that a wrong column is na
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from unshortcut.core.console import note
-from unshortcut.core.errors import InputError
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import to_plain
 from unshortcut.core.results.models import TrainingResult
-from unshortcut.core.settings import Settings
 from unshortcut.debiasing import find_method
 from unshortcut.edits.training import TrainingEdit
 from unshortcut.evaluation.compare import Corrections
-from unshortcut.evaluation.groups import find_groups
 from unshortcut.evaluation.repeats import find_repeats
-from unshortcut.evaluation.scoring import tests_hash, with_scores_of_run
+from unshortcut.evaluation.scoring import with_scores_of_run
 from unshortcut.evaluation.stress.of_runs import stress_run
-from unshortcut.jobs import defaults
 from unshortcut.jobs.next_step import predict_command
 from unshortcut.jobs.options import TrainOptions
+from unshortcut.jobs.train_plan import Plan, plan_run
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
-from unshortcut.runs import cache
-from unshortcut.runs.folder import Manifest, RunFolder, saved_result, saved_validation_logits
-from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.discovery import suspects
-from unshortcut.shortcuts.edited_rows import audit_lesson, check_lesson
-from unshortcut.shortcuts.fitting import combine, groups_for, probe, strongest_first, user_data
+from unshortcut.runs.folder import RunFolder, saved_result, saved_validation_logits
+from unshortcut.shortcuts import fitting
+from unshortcut.shortcuts.edited_rows import audit_edit
+from unshortcut.shortcuts.fitting import Fitted
 from unshortcut.shortcuts.probabilities import in_full
-from unshortcut.tasks.loading import load_examples, load_tests, load_validation, sources_of_tests
-from unshortcut.tasks.splits import Split, link_rows, split_rows
+from unshortcut.tasks.loading import sources_of_tests
 
 if TYPE_CHECKING:
     from unshortcut.debiasing.base import DebiasingProblem
-    from unshortcut.training.fit import FitEnvironment
+
+
+class _Guide(NamedTuple):
+    """The fitted shortcuts, with their probabilities for the rows that may train and for those that validate."""
+
+    fitted: Fitted
+    on_pool: np.ndarray
+    on_valid: np.ndarray | None
 
 
 @job(TrainOptions)
 def train(options: TrainOptions) -> Results:
-    folder, sources = RunFolder.for_writing(options.out, "train"), sources_of_tests(options.tests, options.challenges)
-    earlier = folder.manifest() if folder.manifest_file.exists() else None
-    if earlier:
-        options = defaults.continuing(options, folder.trained()[1])
-
-    data = load_examples(options.data, options, others=[options.valid, *sources.values()])
-    given_valid = load_validation(options.valid, data, options)
-    tests = load_tests(sources, data.schema, data.classes, options)
-
-    config = ShortcutConfig.of(data, options)
-    lessons, named = [TrainingEdit.of(spec, data) for spec in several(options.edits)], several(options.shortcuts)
-    started_with = folder.trained()[1].shortcuts if earlier else ()
-    shortcuts = suspects.agreed(named, data, config, options.calibrator, started_with) if named or not lessons else []
-    settings = defaults.settings_for(options, data, config, shortcuts, lessons, folder.started_schedule())
-    environment = _environment(options, settings)
-    if settings.augment:
-        from unshortcut.jobs.augmenting import check_can_augment
-
-        check_can_augment(settings, data, shortcuts)
-
-    # Test sets may change between repeats of a command, but the rows that a run trains on may not.
-    lacks_ordinary_test = all(test.is_challenge for test in tests.values())
-    holds_out_test = earlier.holds_out_test if earlier else lacks_ordinary_test
-    linked = groups_for(shortcuts[0], data) if shortcuts else link_rows(data, symmetric=config.symmetric)[0]
-    split = split_rows(data, linked, test=holds_out_test, valid=given_valid, max_rows=settings.max_rows)
-    if lacks_ordinary_test and (holds_out_test or not tests):
-        tests = _held_out_tests(split, folder) | tests
-    groups = find_groups(tests, several(options.groups)) if tests else {}
-
-    for lesson in lessons:
-        check_lesson(lesson, data.take(split.train))
-
-    read = (user_data(each, data) for each in shortcuts)
-    data_hash = cache.digest(data.digest, given_valid and given_valid.digest, *read)
-    planned = Manifest.of(data, "train", options, data_hash, settings=settings, holds_out_test=holds_out_test)
-    with folder.claimed(planned):
-        if finished := folder.finished(Results, lambda old: not tests or old.tests_hash == tests_hash(tests, groups)):
+    folder = RunFolder.for_writing(options.out, "train")
+    plan = plan_run(options, folder)
+    with folder.claimed(plan.manifest):
+        if finished := folder.finished(Results, plan.is_tested_in):
             return finished
-
-        known, baseline_rows = data.take(split.known), data.take(split.train)
-        for each in shortcuts:
-            each.check_against(known, settings.schedule.steps(len(baseline_rows)) * settings.schedule.batch_size)
-        for lesson in lessons:
-            audit_lesson(lesson, baseline_rows, config)
-        probed = [probe(each, known, settings.calibrator, len(shortcuts)) for each in shortcuts]
-        ensemble, joint, combined = combine(probed, known, settings.calibrator)
-        on_pool, on_valid = split.of_pool_and_valid(probabilities := in_full(joint))
-        valid_shortcut = ensemble.predict(given_valid) if given_valid else on_valid if shortcuts else None
-        find_method(settings.method).check_validation(settings, split.validation.target, valid_shortcut)
-
-        chosen, problem = _rows_to_debias(split, on_pool, settings)
-        folder.save_once(folder.shortcuts_file, ensemble.save)
-        folder.save_rows(lambda: split.frame(probabilities, chosen, symmetric=settings.symmetric))
-        folder.save_sample(split.validation)
-
-        models = _train_models(split, chosen, problem, valid_shortcut, config, settings, environment, folder)
-        corrections = Corrections.of(baseline_rows.target, settings.prior)
-        if settings.baseline and valid_shortcut is not None:
-            logits = list(map(saved_validation_logits, models["baseline"]))
-            corrections = corrections.tuned(logits, valid_shortcut, split.validation.target)
-        folder.save_once(folder.corrections_file, corrections.save)
-
-        results = Results(
-            kind="train",
-            **data.described(),
-            shortcuts=[each.result for each in strongest_first(probed)],
-            combined=combined,
-            repeats=find_repeats(known, tests, symmetric=settings.symmetric),
-            settings=to_plain(settings),
-            training={name: _training_result(by_seed) for name, by_seed in models.items()},
-            command=predict_command(folder, next(iter(sources.values()), options.data), options),
-        )
-        results = with_scores_of_run(results, folder, tests, groups, options.device, baseline_rows)
-        edits = stress_run(folder, next(iter(tests.values())), options, options.device)
-        return publish(replace(results, edits=edits), verdict_on, folder)
+        guide = _fit_shortcuts(plan)
+        rows, problem = _rows_to_debias(plan, guide)
+        _save_rows(plan, guide, rows, folder)
+        models = _train_models(plan, guide, rows, problem, folder)
+        _tune_corrections(plan, guide, models, folder)
+        return publish(_results(plan, guide, models, folder), verdict_on, folder)
 
 
-def _environment(options: TrainOptions, settings: Settings) -> "FitEnvironment":
-    from unshortcut.training.fit import FitEnvironment
+def _fit_shortcuts(plan: Plan) -> _Guide:
+    split, settings = plan.split, plan.settings
+    known, training = split.data.take(split.known), split.data.take(split.train)
+    for shortcut in plan.shortcuts:
+        shortcut.check_against(known, settings.schedule.steps(len(training)) * settings.schedule.batch_size)
+    for edit in plan.edits:
+        audit_edit(edit, training)
 
-    find_method(settings.method).check_settings(settings)
-    return FitEnvironment.of(options, settings.schedule)
+    fitted = fitting.fit(plan.shortcuts, known, settings.calibrator)
+    fitted = replace(fitted, probabilities=in_full(fitted.probabilities))
+    on_pool, held_out = split.of_pool_and_valid(in_full(fitted.probabilities))
+    on_valid = None
+    if plan.shortcuts:
+        on_valid = fitted.ensemble.predict(split.validation) if plan.has_own_validation else held_out
+    find_method(settings.method).check_validation(settings, split.validation.target, on_valid)
+    return _Guide(fitted, on_pool, on_valid)
 
 
-def _held_out_tests(split: Split, folder: RunFolder) -> dict:
-    if len(split.test):
-        return {"held_out": replace(split.data.take(split.test), name="the held-out rows", rows_skipped=0)}
-    if not folder.results_file.exists():
-        raise InputError(f"{folder.path} was started with --test, so no rows were held out. Give --test again.")
-    return {}
-
-
-def _rows_to_debias(split: Split, on_pool: np.ndarray, settings: Settings) -> tuple[np.ndarray, "DebiasingProblem"]:
+def _rows_to_debias(plan: Plan, guide: _Guide) -> tuple[np.ndarray, "DebiasingProblem"]:
     from unshortcut.debiasing.base import Debiasing, DebiasingProblem
 
-    data = split.data
-    aims = settings.prior, data.schema.modality, settings.ease_in, settings.strength
-    pool = DebiasingProblem(on_pool, data.target.take(split.pool), *aims)
+    split, settings = plan.split, plan.settings
+    aims = settings.prior, split.data.schema.modality, settings.ease_in, settings.strength
+    pool = DebiasingProblem(guide.on_pool, split.data.target.take(split.pool), *aims)
     # With new rows, all four models start from the same real ones.
     method = Debiasing if settings.augment else find_method(settings.method)
     drawn, problem = method.choose_rows(pool, np.searchsorted(split.pool, split.train))
     if not np.array_equal(split.pool[drawn], split.train):
         note(
             f"The baseline trains on {len(drawn):,} random rows of {len(split.pool):,}, and the debiased model on as "
-            "many, drawn to favour those that the shortcut does not explain. --method poe gives both the same rows."
+            f"many, drawn to favour those that the shortcut does not explain. {flag('--method', 'poe')} gives both the "
+            "same rows."
         )
     return split.pool[drawn], problem
 
 
+def _save_rows(plan: Plan, guide: _Guide, rows: np.ndarray, folder: RunFolder) -> None:
+    probabilities = in_full(guide.fitted.probabilities)
+    folder.save_once(folder.shortcuts_file, guide.fitted.ensemble.save)
+    folder.save_rows(lambda: plan.split.frame(probabilities, rows, symmetric=plan.settings.symmetric))
+    folder.save_sample(plan.split.validation)
+
+
 def _train_models(
-    split: Split,
-    chosen: np.ndarray,
-    problem: "DebiasingProblem",
-    valid_shortcut: np.ndarray | None,
-    config: ShortcutConfig,
-    settings: Settings,
-    environment: "FitEnvironment",
-    folder: RunFolder,
+    plan: Plan, guide: _Guide, rows: np.ndarray, problem: "DebiasingProblem", folder: RunFolder
 ) -> dict[str, list[Path]]:
     """Each model's folder for each seed."""
     from unshortcut.debiasing.resuming import train_baseline, train_debiased
     from unshortcut.debiasing.setup import TrainingSetup
+    from unshortcut.jobs.augmenting import train_on_new_rows
 
-    models: dict[str, list[Path]] = {name: [] for name in settings.trained_models}
+    split, settings = plan.split, plan.settings
+    chosen = split.data.take(rows)
     # An edit may borrow from other rows, so these know only the training rows.
-    lessons = tuple(TrainingEdit.of(spec, split.data.take(chosen)) for spec in settings.edits)
+    edits = tuple(TrainingEdit.of(spec, chosen) for spec in settings.edits)
+    models: dict[str, list[Path]] = {name: [] for name in settings.trained_models}
     setups = []
     for seed in settings.seeds:
         setup = TrainingSetup(
@@ -179,21 +123,44 @@ def _train_models(
             valid=split.validation,
             settings=settings,
             seed=seed,
-            environment=environment,
+            environment=plan.environment,
             baseline_folder=folder.model("baseline", seed, settings),
-            valid_shortcut=valid_shortcut,
-            lessons=lessons,
+            valid_shortcut=guide.on_valid,
+            edits=edits,
         )
         if settings.baseline:
             models["baseline"].append(train_baseline(setup, folder))
-        on_chosen = replace(setup, train=split.data.take(chosen))
-        models[settings.model_of_method].append(train_debiased(on_chosen, problem, folder))
+        models[settings.model_of_method].append(train_debiased(replace(setup, train=chosen), problem, folder))
         setups.append(setup)
     if settings.augment:
-        from unshortcut.jobs.augmenting import train_on_new_rows
-
-        models |= train_on_new_rows(setups, config, folder)
+        models |= train_on_new_rows(setups, plan.config, folder)
     return models
+
+
+def _tune_corrections(plan: Plan, guide: _Guide, models: dict[str, list[Path]], folder: RunFolder) -> None:
+    split = plan.split
+    corrections = Corrections.of(split.data.target.take(split.train), plan.settings.prior)
+    if plan.settings.baseline and guide.on_valid is not None:
+        logits = [saved_validation_logits(model) for model in models["baseline"]]
+        corrections = corrections.tuned(logits, guide.on_valid, split.validation.target)
+    folder.save_once(folder.corrections_file, corrections.save)
+
+
+def _results(plan: Plan, guide: _Guide, models: dict[str, list[Path]], folder: RunFolder) -> Results:
+    options, split = plan.options, plan.split
+    test_files = sources_of_tests(options.tests, options.challenges).values()
+    results = Results(
+        kind="train",
+        **split.data.described(),
+        shortcuts=[each.result for each in fitting.strongest_first(guide.fitted.probed)],
+        combined=guide.fitted.combined,
+        repeats=find_repeats(split.data.take(split.known), plan.tests, symmetric=plan.settings.symmetric),
+        settings=to_plain(plan.settings),
+        training={name: _training_result(by_seed) for name, by_seed in models.items()},
+        command=predict_command(folder, next(iter(test_files), options.data), options),
+    )
+    results = with_scores_of_run(results, folder, plan.tests, plan.groups, options.device, split.data.take(split.train))
+    return replace(results, edits=stress_run(folder, next(iter(plan.tests.values())), options, options.device))
 
 
 def _training_result(folders: list[Path]) -> TrainingResult:

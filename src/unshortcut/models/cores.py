@@ -63,7 +63,8 @@ def _hold_a_team(stop: Event) -> None:
 @contextmanager
 def _in_background(work: Callable[[Event], None]) -> Iterator[None]:
     stop = Event()
-    (thread := Thread(target=work, args=(stop,), daemon=True)).start()
+    thread = Thread(target=work, args=(stop,), daemon=True)
+    thread.start()
     try:
         yield
     finally:

@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.settings import ModelChoice
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.pictures import Picture
@@ -40,7 +41,9 @@ class Backbone:
             with torch.no_grad():
                 self.width = self._patches({"pixel_values": self._pixels([blank])}).shape[-1]
         except (ValueError, RuntimeError) as error:
-            raise InputError(f"{name} cannot take pictures of {self.side} pixels. Change --image-size.") from error
+            raise InputError(
+                f"{name} cannot take pictures of {self.side} pixels. Change {flag('--image-size')}."
+            ) from error
 
     def features(self, pictures: Sequence[Picture], device: torch.device, *, keep: bool = True) -> np.ndarray:
         """(pictures, patches, width), in float16. They are cached piece by piece, so a long job resumes."""
@@ -95,7 +98,7 @@ class EarlyLayers:
     def __init__(self, name: str | Path) -> None:
         config = hub.load(AutoConfig, str(name))
         if config.model_type != "resnet":
-            raise InputError(f"--texture-model must be a ResNet, and {name} is a {config.model_type}.")
+            raise InputError(f"{flag('--texture-model')} must be a ResNet, and {name} is a {config.model_type}.")
         config.depths, config.hidden_sizes = config.depths[:1], config.hidden_sizes[:1]
         config.stage_names = config.stage_names[:2]
         config.out_features = config.stage_names[-1:]

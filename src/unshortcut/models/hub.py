@@ -17,6 +17,7 @@ from unshortcut.core import files
 from unshortcut.core.context import trusts_models
 from unshortcut.core.errors import InputError
 from unshortcut.core.files import record_read
+from unshortcut.core.flags import flag
 from unshortcut.runs.arrays import add, check
 
 _SAVED_PREFIX = "base_model.model."
@@ -27,7 +28,6 @@ _FILE_OF = {
     "AutoTokenizer": "tokenizer_config.json",
     "AutoImageProcessor": "preprocessor_config.json",
 }
-_NO_SAFETENSORS = "it has no safetensors weights. If it has pickled ones and you trust its authors, pass --trust-model."
 # torch's allocator on Linux and macOS, and on Windows.
 _OUT_OF_MEMORY = ("can't allocate memory", "not enough memory")
 
@@ -145,7 +145,7 @@ def find_adapter(name: str) -> Adapter | None:
     if adapter and not find_spec("peft"):
         raise InputError(f"The model {name!r} is an adapter, which needs the `peft` extra: pip install peft")
     if is_pickled and not trusts_models.get():
-        raise InputError(f"The model {name!r} cannot be loaded: {_NO_SAFETENSORS}")
+        raise InputError(f"The model {name!r} cannot be loaded: {_lacks_safetensors()}")
     return adapter
 
 
@@ -205,8 +205,8 @@ def _weight_files(folder: Path) -> list[Path]:
 def _check_kernels(name: str, config: Any) -> None:
     if not trusts_models.get() and _fetches_kernels(config):
         raise InputError(
-            f"The model {name!r} would fetch code for its kernels from the model hub. "
-            "Pass --trust-model if you trust its authors."
+            f"The model {name!r} would fetch code for its kernels from the model hub. Pass {flag('--trust-model')} if "
+            "you trust its authors."
         )
 
 
@@ -237,13 +237,20 @@ def _cause(name: str, error: Exception) -> str:
     if isinstance(error, ImportError) or isinstance(error.__context__, ImportError):
         return f"it needs a package that is not installed. {' '.join(str(error).split())}"
     if "trust_remote_code" in str(error):
-        return "it brings its own code. Pass --trust-model if you trust its authors."
+        return f"it brings its own code. Pass {flag('--trust-model')} if you trust its authors."
     if "model.safetensors" in message:
-        return _NO_SAFETENSORS
+        return _lacks_safetensors()
     if "Unrecognized configuration class" in message or "Unrecognized image processor" in message:
-        return "it is not a model for this kind of input. Choose another --model."
+        return f"it is not a model for this kind of input. Choose another {flag('--model')}."
     if Path(name).is_dir():
         return f"a file in it is missing, damaged or of an unknown kind. ({message})"
     if not isinstance(error, OSError):
         return message
     return f"it is no folder here, and the model hub did not give it. Check the name and the network. ({message})"
+
+
+def _lacks_safetensors() -> str:
+    return (
+        "it has no safetensors weights. If it has pickled ones and you trust its authors, pass "
+        f"{flag('--trust-model')}."
+    )

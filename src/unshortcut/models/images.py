@@ -15,6 +15,7 @@ from transformers import AutoModelForImageClassification
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.settings import ModelChoice, Schedule
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.pictures import Picture
@@ -34,7 +35,9 @@ class ImageClassifier(Classifier):
 
     def __init__(self, choice: ModelChoice, *, seed: int = 0, only_asked: bool = False) -> None:
         if choice.max_length:
-            raise InputError("--max-length is for text, and this input is pictures. Did you mean --image-size?")
+            raise InputError(
+                f"{flag('--max-length')} is for text, and this input is pictures. Did you mean {flag('--image-size')}?"
+            )
         super().__init__(choice, seed=seed, only_asked=only_asked)
         self.preprocessor = hub.load(AutoImageProcessor, choice.name, backend="pil")
         if choice.image_size:
@@ -46,7 +49,7 @@ class ImageClassifier(Classifier):
                 self.network.eval()(pixel_values=blank)
         except (ValueError, RuntimeError) as error:
             raise InputError(
-                f"{choice.name} cannot take pictures of {self.side} pixels ({error}). Change --image-size."
+                f"{choice.name} cannot take pictures of {self.side} pixels ({error}). Change {flag('--image-size')}."
             ) from error
 
     @property

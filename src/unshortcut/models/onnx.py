@@ -36,7 +36,7 @@ def write(classifier: Classifier, folder: Path, *, int8: bool) -> None:
     """The network, beside its config and its tokenizer or image processor."""
     if int8 and _weights_in(classifier.network, nn.Conv2d) > _weights_in(classifier.network, nn.Linear):
         raise InputError("int8 speeds up transformers, and this model is mostly convolutions. Use it in fp32.")
-    say(f"Converting the model to ONNX{' in int8' * int8}.")
+    say(f"Converting the model to ONNX{' in int8' if int8 else ''}.")
     hub.save(folder, classifier.config, classifier.preprocessor)
     is_large = 4 * classifier.network.num_parameters() > _MOST_BYTES_IN_ONE_FILE
     with _quiet():
@@ -110,7 +110,8 @@ def _quantise(program: torch.onnx.ONNXProgram, file: Path, *, is_large: bool) ->
     for weight in program.model.graph.initializers.values():
         weight.shape = weight.type = None
     with TemporaryDirectory() as scratch:
-        program.save(whole := Path(scratch, FILE), external_data=is_large)
+        whole = Path(scratch, FILE)
+        program.save(whole, external_data=is_large)
         # Weights of 7 bits, since with 8 the sums overflow on processors without VNNI.
         options = {"per_channel": True, "reduce_range": True, "use_external_data_format": is_large}
         quantize_dynamic(whole, file, op_types_to_quantize=["MatMul"], **options)

@@ -44,7 +44,8 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, *args: Any, **options:
     if not (is_plain and options.get("dropout_p")):
         return functional.scaled_dot_product_attention(query, key, value, *args, **options)
     scores = (query * (options.get("scale") or query.shape[-1] ** -0.5)) @ key.mT
-    if (mask := options.get("attn_mask")) is not None:
+    mask = options.get("attn_mask")
+    if mask is not None:
         scores = scores + (torch.where(mask, 0.0, torch.finfo(scores.dtype).min) if mask.dtype == torch.bool else mask)
     return _dropout(scores.softmax(dim=-1), options["dropout_p"]).to(value.dtype) @ value
 

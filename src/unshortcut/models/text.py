@@ -14,6 +14,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreT
 
 from unshortcut.core.console import progress
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.settings import ModelChoice
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.models import hub
@@ -98,7 +99,7 @@ class TextClassifier(Classifier):
 
     def __init__(self, choice: ModelChoice, *, seed: int = 0, only_asked: bool = False) -> None:
         if choice.freeze or choice.image_size:
-            raise InputError("--freeze and --image-size are for pictures, and this input is text.")
+            raise InputError(f"{flag('--freeze')} and {flag('--image-size')} are for pictures, and this input is text.")
         super().__init__(choice, seed=seed, only_asked=only_asked)
         self.preprocessor = load_tokenizer(choice.name, getattr(self.config.get_text_config(), "pad_token_id", None))
         self._agree_on_padding()
@@ -107,7 +108,7 @@ class TextClassifier(Classifier):
             self.preprocessor.padding_side = "left"
         longest = longest_input(self.network, self.preprocessor)
         if choice.max_length and choice.max_length > longest:
-            raise InputError(f"{choice.name} reads at most {longest} tokens. Lower --max-length.")
+            raise InputError(f"{choice.name} reads at most {longest} tokens. Lower {flag('--max-length')}.")
         # The exported tokenizer then cuts a text exactly where training did.
         self.preprocessor.model_max_length = choice.max_length or (longest if longest < _NO_LIMIT else 512)
 

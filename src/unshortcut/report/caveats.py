@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from unshortcut.core.errors import counted
+from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat
 from unshortcut.core.results.models import SMALLEST_GROUP, ModelResult, TestResult
@@ -57,12 +58,16 @@ def _about_data(results: Results) -> Found:
     if hidden := {name: rows for name, rows in results.hidden_differences.items() if rows}:
         where = joined([f"{counted(rows, 'row')} of {code(name)}" for name, rows in hidden.items()])
         text = "The model sees them as the same, so it can neither learn from those rows nor get them right."
-        yield "hidden_by_truncation", f"In {where}, two choices differ only past `--max-length`. {text}"
-    if (repeats := results.repeats) is None:
+        yield (
+            "hidden_by_truncation",
+            f"In {where}, two choices differ only past {flag('--max-length', code=True)}. {text}",
+        )
+    repeats = results.repeats
+    if repeats is None:
         return
     if lone := [name for name, rows in results.classes.items() if rows == 1 and results.task != "choice"]:
         text = "One row is too few to learn a class and test it: check the spelling, or add rows."
-        yield "single_row_class", f"Only one row is labelled {'each of ' * (len(lone) > 1)}{codes(lone)}. {text}"
+        yield "single_row_class", f"Only one row is labelled {'each of ' if len(lone) > 1 else ''}{codes(lone)}. {text}"
     if results.kind == "audit" and repeats.duplicate_rows:
         yield "duplicates", f"Repeats of an earlier row's input: {counted(repeats.duplicate_rows, 'row')}."
     if results.kind == "audit" and repeats.conflicting_rows:
@@ -109,9 +114,12 @@ def _about_unused_classes(test: TestResult, results: Results) -> Found:
     if results.task == "many_of":
         advice = "Rare labels need more rows to learn from, or longer training."
     elif name == "debiased" and results.settings.get("prior") == "uniform":
-        advice = "`--prior uniform` is already set, so it needs more rows to learn from, or longer training."
+        advice = (
+            f"{flag('--prior', 'uniform', code=True)} is already set, so it needs more rows to learn from, or longer "
+            "training."
+        )
     else:
-        advice = "If rare classes matter as much as common ones, train with `--prior uniform`."
+        advice = f"If rare classes matter as much as common ones, train with {flag('--prior', 'uniform', code=True)}."
     rows = counted(sum(classes[label].rows for label in unused), "row")
     yield "never_predicted", f"the {name} model never predicts {codes(unused)}, and so misses {rows}. {advice}"
 

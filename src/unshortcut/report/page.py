@@ -85,7 +85,8 @@ def trade_off(test: TestResult) -> str:
             color=BLUE,
         )
     for name, marker, colour in (("baseline", "s", INK), ("rebalanced", "^", GREY), ("debiased", "D", ORANGE)):
-        if (model := test.models.get(name)) and model.neutral_accuracy:
+        model = test.models.get(name)
+        if model and model.neutral_accuracy:
             axes.plot(100 * model.accuracy.value, 100 * model.neutral_accuracy.value, marker, color=colour, label=name)
     axes.margins(0.15)
     axes.set(xlabel="ordinary accuracy (%)", ylabel="shortcut-neutral accuracy (%)")

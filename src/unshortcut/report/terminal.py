@@ -107,7 +107,7 @@ def _show_shortcuts(console: Console, results: Results) -> None:
 
 def _show_scores(console: Console, results: Results) -> None:
     for name, test in results.tests.items():
-        fails = ", on which the shortcut fails" * test.challenge
+        fails = ", on which the shortcut fails" if test.challenge else ""
         console.print(_text(f"\n{shortened(name)}: {test.rows:,} rows{fails}. Scores are percentages.", "bold"))
         console.print(_scores(test))
     metrics = {metric for test in results.tests.values() for metric in metrics_of(test)}
@@ -126,7 +126,8 @@ def _show_edits(console: Console, edits: list[EditResult]) -> None:
     words["result"] = [outcome(edit, effect) for edit, _, effect in effects]
     figures = {"rows": [f"{edit.rows:,}" for edit, _, _ in effects]}
     for title, field in (("changed %", "flipped"), ("control %", "control"), ("kept %", "kept")):
-        if any(shares := [getattr(effect, field) for _, _, effect in effects]):
+        shares = [getattr(effect, field) for _, _, effect in effects]
+        if any(shares):
             figures[title] = list(map(percent, shares))
     if any(effect.accuracy_after for _, _, effect in effects):
         pairs = [(effect.accuracy_before, effect.accuracy_after) for _, _, effect in effects]
@@ -233,8 +234,8 @@ def _of_terms(shortcut: ShortcutResult, results: Results, *, explained: bool) ->
     ]
     headers = ["term", "goes with", "rows", "of those", "of all", "effect left", *_test_headers(shown[0].tests)]
     more = len(shortcut.terms) - len(shown)
-    footer = f"--json and the report have {more:,} more. " * bool(more)
-    footer += f"Effect left: {EFFECT_LEFT}" * explained
+    footer = f"--json and the report have {more:,} more. " if more else ""
+    footer += f"Effect left: {EFFECT_LEFT}" if explained else ""
     return Listing(
         f"Terms of {shortcut.name if shortcut.discovered else shortened(shortcut.name)}",
         headers,

@@ -116,7 +116,8 @@ def classes_of_interest(model: ModelResult) -> list[str]:
     classes = list(model.classes)
     if model.macro_f1:
         return classes
-    return classes if (positive := positive_class(classes)) is None else [classes[positive]]
+    positive = positive_class(classes)
+    return classes if positive is None else [classes[positive]]
 
 
 def next_command(results: object) -> str | None:

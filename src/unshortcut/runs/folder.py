@@ -20,6 +20,7 @@ from unshortcut.core import files, processes
 from unshortcut.core.console import say
 from unshortcut.core.errors import InputError
 from unshortcut.core.files import claim, expanded, record_read
+from unshortcut.core.flags import flag
 from unshortcut.core.options import DataOptions
 from unshortcut.core.results.base import FORMAT, Shown, from_plain, to_plain
 from unshortcut.core.results.models import TrainingResult
@@ -173,7 +174,7 @@ class RunFolder:
     def check_is_about(self, model_hash: str) -> None:
         """A folder of results is about one model. The rows that it is tested on may change."""
         if self.manifest_file.exists() and self.manifest().data_hash != model_hash:
-            raise InputError(f"{self.path} holds the results of another model. Choose another --out.")
+            raise InputError(f"{self.path} holds the results of another model. Choose another {flag('--out')}.")
 
     def results(self, kind: type[Found]) -> Found:
         if not self.results_file.is_file():
@@ -221,10 +222,15 @@ class RunFolder:
     def _check_usable(self, kind: str) -> None:
         """Refuse, before any work, a path that is neither free nor a run of this kind."""
         if self.manifest_file.is_file():
-            if (found := self.manifest().kind) != kind:
-                raise InputError(f"{self.path} holds the results of `{found}`, not `{kind}`. Choose another --out.")
+            found = self.manifest().kind
+            if found != kind:
+                raise InputError(
+                    f"{self.path} holds the results of `{found}`, not `{kind}`. Choose another {flag('--out')}."
+                )
         elif self.path.exists() and (self.path.is_file() or any(map(_is_content, self.path.iterdir()))):
-            raise InputError(f"{self.path} exists and is not a run, so it is left alone. Choose another --out.")
+            raise InputError(
+                f"{self.path} exists and is not a run, so it is left alone. Choose another {flag('--out')}."
+            )
 
     @contextmanager
     def claimed(self, manifest: Manifest) -> Iterator[None]:
@@ -247,17 +253,21 @@ class RunFolder:
             held.enter_context(FileLock(self.path / _LOCK, blocking=False))
         except Timeout as error:
             raise InputError(
-                f"Another process is writing to {self.path}. Wait for it, or choose another --out."
+                f"Another process is writing to {self.path}. Wait for it, or choose another {flag('--out')}."
             ) from error
         except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another --out.") from error
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another {flag('--out')}."
+            ) from error
         for leftover in list(self.path.rglob(f"{files.PARTIAL}*")):
             files.remove(leftover)
 
         manifest = replace(manifest, fingerprints=of_settings(manifest.settings))
         if self.manifest_file.is_file():
             if changes := _changes(self.manifest(), manifest):
-                raise InputError(f"{self.path} is a run with {'; '.join(changes)}. Choose another --out, or delete it.")
+                raise InputError(
+                    f"{self.path} is a run with {'; '.join(changes)}. Choose another {flag('--out')}, or delete it."
+                )
         else:
             files.write_json(self.manifest_file, to_plain(manifest))
 

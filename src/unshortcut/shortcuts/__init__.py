@@ -7,6 +7,7 @@ from unshortcut.core.errors import InputError
 from unshortcut.core.flags import check_choice
 from unshortcut.core.spec import Shortcut
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
+from unshortcut.tasks.features import require
 from unshortcut.tasks.inputs import Modality, Pictures, Text, WithChoices
 
 
@@ -30,7 +31,7 @@ KINDS = {
     "identity": Kind(Text, "words for groups of people", {"list": "word_lists:IdentityTerms"}),
     "style": Kind(Text, "how the text is written", {"pattern": "style:Style"}),
     "format": Kind(Text, "lists, bold type and emoji", {"pattern": "style:Formatting"}),
-    "position": Kind(WithChoices, "the choice's place", {"bins": "position:Position"}),
+    "position": Kind(WithChoices, "the choice's place", {"bins": "choices:Position"}),
     "column": Kind(None, "this column alone", {"bins": "metadata:Column"}),
     "order": Kind(None, "the row's place in the file", {"bins": "metadata:RowOrder"}),
     "shallow": Kind(None, "what a barely trained model picks up", {"main": "shallow:Shallow"}),
@@ -46,6 +47,14 @@ KINDS = {
 }
 
 
+# Where a kind reads choices in a way of its own.
+_AMONG_CHOICES = {
+    "texts:Length": "choices:ChoiceLength",
+    "texts:Overlap": "choices:ChoiceOverlap",
+    "file:Given": "file:GivenForChoices",
+    "unknown:NearestMean": "unknown:NearestChoice",
+}
+# A model for one class a row is lent to the other tasks by these.
 _ADAPTERS = {"choice": "choices:OverChoices", "many_of": "labels:ForEachLabel"}
 
 
@@ -61,7 +70,12 @@ def build(spec: str | Shortcut, config: ShortcutConfig) -> ShortcutModel:
         raise InputError(f"The shortcut `{spec}` is for {kind.modality.name} input, and this is {modality.name}.")
     model = spec.options.get("model", next(iter(kind.models)))
     check_choice(f"model for `{spec.kind}`", model, list(kind.models))
-    reader = resolve_name(f"{__name__}.kinds.{kind.models[model]}")
-    if adapter := _ADAPTERS.get(config.schema.target.name):
-        return resolve_name(f"{__name__}.{adapter}")(reader, spec, config)
-    return reader(spec, config)
+    if "against-rest" in spec.options:
+        require("+against-rest", config.schema)
+    path, task = kind.models[model], config.schema.target.name
+    if task == "choice":
+        path = _AMONG_CHOICES.get(path, path)
+    reader = resolve_name(f"{__name__}.kinds.{path}")
+    if task in reader.tasks:
+        return reader(spec, config)
+    return resolve_name(f"{__name__}.{_ADAPTERS[task]}")(reader, spec, config)

@@ -6,10 +6,8 @@ from unshortcut.core.errors import InputError
 from unshortcut.core.spec import Shortcut
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.crossfit import CrossFitted
-from unshortcut.shortcuts.linear import Linear
+from unshortcut.tasks.questions import NO_AND_YES
 from unshortcut.tasks.targets import OneOf
-
-NO_AND_YES = ("no", "yes")
 
 
 class Adapted(CrossFitted):
@@ -18,13 +16,13 @@ class Adapted(CrossFitted):
     folds_in_threads = True
 
     def __init__(self, kind: type[ShortcutModel], spec: Shortcut, config: ShortcutConfig) -> None:
-        if not issubclass(kind, Linear) or "against-rest" in spec.options:
-            raise InputError(f"The shortcut `{spec}` needs one class for each row, and these rows are of another kind.")
+        if not (issubclass(kind, CrossFitted) and kind.folds_in_threads):
+            raise InputError(f"`{spec}` is a network, which needs one class for each row. Leave out its +model.")
         self._reader = kind(spec, replace(config, classes=NO_AND_YES, schema=replace(config.schema, target=OneOf)))
         self.spec, self.config, self.folds = self._reader.spec, config, self._reader.folds
 
     @property
-    def reader(self) -> Linear:
+    def reader(self) -> CrossFitted:
         return self._reader
 
     @property

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import Options
+from unshortcut.core.flags import Options, flag
 from unshortcut.core.options import DEFAULT_TEXTURE_MODEL, DIRICHLET_PENALTY, ModelOptions
 from unshortcut.core.results.audit import Cue, Term
 from unshortcut.core.settings import ModelChoice
@@ -40,7 +40,7 @@ class ShortcutConfig:
         """From whichever of these options the job has."""
         inputs, given = data.schema.inputs, vars(options or Options())
         if given.get("symmetric") and (len(inputs) != 2 or data.schema.layout.choices):
-            raise InputError(f"--symmetric is for pairs of texts, and the input is {listed(inputs)}.")
+            raise InputError(f"{flag('--symmetric')} is for pairs of texts, and the input is {listed(inputs)}.")
         name = given.get("model") or data.schema.modality.default_model(len(inputs))
         texture_model = given.get("texture_model", DEFAULT_TEXTURE_MODEL)
         return cls(
@@ -74,6 +74,8 @@ class ShortcutModel(ABC):
     argument_counts: ClassVar[range] = range(1)
     options: ClassVar[tuple[str, ...]] = ()
     reads_a_file: ClassVar[bool] = False
+    # Those that it serves without an adapter.
+    tasks: ClassVar[tuple[str, ...]] = ("one_of",)
 
     def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
         self.spec, self.config = spec, config
@@ -139,10 +141,11 @@ class ShortcutModel(ABC):
 
     def input_named(self, name: str) -> str:
         inputs = self.config.schema.inputs
-        if (found := names.find_column(name, inputs)) is None:
+        found = names.find_column(name, inputs)
+        if found is None:
             raise InputError(
-                f"`{self.spec}`: {name!r} is not an input. The inputs are {listed(inputs)}. "
-                f"Add it with --input or, if it is metadata, use `column:{name}`."
+                f"`{self.spec}`: {name!r} is not an input. The inputs are {listed(inputs)}. Add it with "
+                f"{flag('--input')} or, if it is metadata, use `column:{name}`."
             )
         return found
 

@@ -1,12 +1,9 @@
 """Choices: each is read as a row of its own, and a conditional logit learns which of a question's is right."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.stats import chi2
@@ -15,23 +12,21 @@ from unshortcut.calibration.base import log_loss_and_gradient
 from unshortcut.core.errors import InputError
 from unshortcut.core.results.audit import Cue
 from unshortcut.core.spec import Shortcut
-from unshortcut.data.choices import CHOICES, LETTERS
+from unshortcut.data.choices import CHOICES
 from unshortcut.runs.arrays import Arrays
 from unshortcut.shortcuts import cues
-from unshortcut.shortcuts.adapted import NO_AND_YES, Adapted
+from unshortcut.shortcuts.adapted import Adapted
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.kinds.choices import ChoiceLength
 from unshortcut.shortcuts.kinds.word_lists import OnMatches
 from unshortcut.shortcuts.linear import OnIndicators, scale_of_cues
 from unshortcut.tasks.examples import Examples
-from unshortcut.tasks.inputs import Text
-from unshortcut.tasks.targets import Choice, OneOf
+from unshortcut.tasks.questions import flattened, offered_in
+from unshortcut.tasks.targets import Choice
 from unshortcut.tasks.targets.choice import spread
 
 _MOST_CUES = 16
-_flattened: WeakKeyDictionary[Examples, Examples] = WeakKeyDictionary()
-PLACE = "place of the choice"
-_LOGARITHM = "logarithm of the characters"
 
 
 class OfChoices(NamedTuple):
@@ -51,20 +46,16 @@ class OverChoices(Adapted):
     reader: OnIndicators
 
     def __init__(self, kind: type[ShortcutModel], spec: Shortcut, config: ShortcutConfig) -> None:
-        if spec.kind == "length" and not spec.args[1:]:
-            kind = ChoiceLength
-        elif spec.kind == "overlap" and not spec.args:
-            spec = Shortcut(spec.kind, *config.schema.inputs[-2:] * (len(config.schema.inputs) > 2), **spec.options)
+        # What is looked for in texts is looked for in the choices, and its name need not say so.
         within = {"column": CHOICES} if issubclass(kind, OnMatches) else {}
         super().__init__(kind, Shortcut(spec.kind, *spec.args, **within | dict(spec.options)), config)
-        self.spec = spec if within else self.spec
+        if within:
+            self.spec = spec
         if spec.kind in ("column", "order") or CHOICES not in self.columns:
             raise InputError(
                 f"`{spec}` is the same for all of a row's choices, so it cannot tell them apart. Try length, format, "
                 "only:choices, overlap or words:A,B."
             )
-        if kind is Position and config.schema.layout.ranked:
-            raise InputError("The chosen answer's place is hidden from every model, so `position` says nothing here.")
 
     def prepare(self, data: Examples) -> None:
         self.reader.prepare(flattened(data))
@@ -72,7 +63,7 @@ class OverChoices(Adapted):
     def features(self, data: Examples, *, fitting: bool) -> OfChoices:
         found = self.reader.features(flattened(data), fitting=fitting)
         assert found is not None
-        return OfChoices(found, _offered(data))
+        return OfChoices(found, offered_in(data))
 
     def fit_fold(self, features: OfChoices, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
         matrix, offered = features.of_rows(rows)
@@ -110,21 +101,10 @@ class OverChoices(Adapted):
 
     def judged_rows(self, data: Examples) -> np.ndarray:
         """For something that is looked for, the rows in which a choice has it."""
-        return np.unique(np.nonzero(_offered(data))[0][self.reader.judged_rows(flattened(data))])
+        return np.unique(np.nonzero(offered_in(data))[0][self.reader.judged_rows(flattened(data))])
 
     def too_rare(self, data: Examples) -> list[str]:
         return self.reader.too_rare(flattened(data))
-
-
-def flattened(data: Examples) -> Examples:
-    """A row for each choice, with its place. The index is the position of the row that it is from."""
-    if data not in _flattened:
-        rows, places = np.nonzero(_offered(data))
-        texts = [text for cell in data.inputs[-1] for text in cell.offered]
-        frame = data.frame[list(data.schema.inputs)].iloc[rows].set_axis(rows).assign(**{CHOICES: texts, PLACE: places})
-        schema = replace(data.schema, modality=Text(), target=OneOf)
-        _flattened[data] = Examples(data.name, schema, frame, OneOf.of(NO_AND_YES, places == data.target.labels[rows]))
-    return _flattened[data]
 
 
 def conditional_logit(
@@ -167,50 +147,3 @@ def _telling(matrix: sparse.csr_array, offered: np.ndarray, labels: np.ndarray) 
     right.eliminate_zeros()
     expected, variance = chances.sum(axis=0), (chances - chances.power(2)).sum(axis=0)
     return _Telling(chances, right, expected, (right.sum(axis=0) - expected) ** 2 / variance.clip(min=1e-9))
-
-
-def _offered(data: Examples) -> np.ndarray:
-    assert isinstance(data.target, Choice)
-    return data.target.offered
-
-
-class ChoiceLength(OnIndicators):
-    """A function of one choice's own length, so that subtracting it from a score is a length penalty."""
-
-    usage = "length"
-    argument_counts = range(2)
-    inverse_penalty = 0.002
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(map(self.input_named, self.spec.args)) or (CHOICES,)
-
-    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        return Indicators.ranges("characters", _lengths(data).to_numpy(), self.arrays)
-
-    def features(self, data: Examples, *, fitting: bool) -> Indicators:
-        """The logarithm gives the trend, and is scaled up so that the penalty spares it. The ranges bend it."""
-        trend = sparse.csr_array(30 * np.log1p(_lengths(data).to_numpy(dtype=np.float32))[:, None])
-        ranges = super().features(data, fitting=fitting)
-        assert ranges is not None
-        return Indicators.join([Indicators(trend, [_LOGARITHM]), ranges])
-
-    def shown(self, data: Examples) -> Indicators:
-        """The cues that a person would look for."""
-        lengths = _lengths(data)
-        ends = {"the longest choice": "max", "the shortest choice": "min"}
-        is_at = {name: lengths == lengths.groupby(level=0).transform(end) for name, end in ends.items()}
-        return Indicators.join([Indicators.flag(name, flags.to_numpy()) for name, flags in is_at.items()])
-
-
-class Position(OnIndicators):
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (CHOICES,)
-
-    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        return Indicators.categories([f"choice {LETTERS[place]}" for place in data.frame[PLACE]])
-
-
-def _lengths(data: Examples) -> pd.Series:
-    return data.frame[CHOICES].map(len)

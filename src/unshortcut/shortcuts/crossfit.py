@@ -41,7 +41,8 @@ class CrossFitted(ShortcutModel):
     def __init__(self, spec: Shortcut, config: ShortcutConfig) -> None:
         super().__init__(spec, config)
         self.folds = self.whole_number("folds", 5, least=2)
-        if (name := spec.options.get("against-rest")) is not None:
+        name = spec.options.get("against-rest")
+        if name is not None:
             self._singled_out = ClassNames(config.classes).find(name)
             if self._singled_out is None:
                 raise InputError(f"`{spec}`: {name!r} is not one of the classes, {listed(config.classes)}.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import rel_entr
-from scipy.stats import binom, chi2
+from scipy.stats import binom, chi2, false_discovery_control
 
 from unshortcut.core.results.audit import Cue
 from unshortcut.shortcuts.indicators import Indicators, rows_by_class
@@ -122,8 +122,9 @@ def links(matrix: sparse.csr_array, data: Examples, among: np.ndarray | None = N
     visible = np.flatnonzero(~is_faint(both / rows, base))
     by_chance = binom.sf(both[visible] - 1, rows[visible], base[visible])
 
-    limits = _FALSE_DISCOVERIES * np.arange(1, len(visible) + 1) / max(len(features) * len(data.classes), 1)
-    passed = visible[by_chance <= limits[np.sort(by_chance) <= limits].max(initial=-1)]
+    # Pairs that were not worth testing count as tried.
+    tried = max(len(features) * len(data.classes), 1)
+    passed = visible[false_discovery_control(by_chance) * tried <= _FALSE_DISCOVERIES * len(visible)]
     strength = g_statistic(both[passed], rows[passed], data.target.counts[label[passed]], len(data))
     order = np.lexsort((feature[passed], -strength))
     first = order[np.sort(np.unique(feature[passed][order], return_index=True)[1])]

@@ -74,7 +74,8 @@ class Ensemble:
             return None
         by_model = []
         for model in self.models:
-            if (probabilities := model.predict(data)) is None:
+            probabilities = model.predict(data)
+            if probabilities is None:
                 note(
                     f"`{model.name}` cannot be computed for {data.name}, so the figures that need it are missing there."
                 )
@@ -101,6 +102,16 @@ class Ensemble:
             if "powers" in stored:
                 return cls(models, Tempering(stored["powers"], stored["log_shares"]))
             return cls(models, Calibration(stored["coef"], stored["intercept"]))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The `probabilities` are the ensemble's, out of fold. `combined` says how several shortcuts do together."""
+
+    probed: Sequence[Probed]
+    ensemble: Ensemble
+    probabilities: Probabilities
+    combined: ShortcutResult | None = None
 
 
 def prepare(specs: Sequence[str | Shortcut], data: Examples, config: ShortcutConfig) -> list[ShortcutModel]:
@@ -161,9 +172,9 @@ def _cross_fit(model: ShortcutModel, data: Examples, groups: np.ndarray) -> OutO
         return model.cross_fit(data, groups)
 
     def cross_fit() -> Arrays:
-        fit = model.cross_fit(data, groups)
-        cues = arrays.pack_json([to_plain(cue) for cue in fit.cues])
-        return {"probabilities": in_full(fit.probabilities), "cues": cues, **arrays.nest("model", model.arrays)}
+        found = model.cross_fit(data, groups)
+        cues = arrays.pack_json([to_plain(cue) for cue in found.cues])
+        return {"probabilities": in_full(found.probabilities), "cues": cues, **arrays.nest("model", model.arrays)}
 
     key = (
         model.name,
@@ -181,8 +192,8 @@ def _cross_fit(model: ShortcutModel, data: Examples, groups: np.ndarray) -> OutO
 
 def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) -> Probed:
     groups = groups_for(model, data)
-    fit = _cross_fit(model, data, groups)
-    raw = fit.probabilities
+    out_of_fold = _cross_fit(model, data, groups)
+    raw = out_of_fold.probabilities
     calibrated, calibration = calibrate([raw], data.target, groups, calibrator, model.config.dirichlet_penalty)
     result = assess(
         model.name,
@@ -193,29 +204,33 @@ def probe(model: ShortcutModel, data: Examples, calibrator: str, probes: int) ->
         judged=model.judged_rows(data),
         probes=probes,
         is_task=model.is_task,
-        cues=fit.cues,
+        cues=out_of_fold.cues,
         too_rare=model.too_rare(data),
     )
     return Probed(model, groups, raw, calibrated, calibration, replace(result, terms=model.terms(data)))
 
 
-def combine(
-    probed: Sequence[Probed], data: Examples, calibrator: str
-) -> tuple[Ensemble, Probabilities, ShortcutResult | None]:
-    """The ensemble, its out-of-fold probabilities and, for several shortcuts, how they do together.
+def probe_each(models: Sequence[ShortcutModel], data: Examples, calibrator: str) -> list[Probed]:
+    return [probe(model, data, calibrator, len(models)) for model in models]
 
-    With no shortcut, all that is known of a row is the class shares.
-    """
+
+def fit(models: Sequence[ShortcutModel], data: Examples, calibrator: str) -> Fitted:
+    """Cross-fit and calibrate each, and then all together."""
+    return combine(probe_each(models, data, calibrator), data, calibrator)
+
+
+def combine(probed: Sequence[Probed], data: Examples, calibrator: str) -> Fitted:
+    """With no shortcut, all that is known of a row is the class shares."""
     if not probed:
         nothing = Calibration(np.empty(0), np.empty(0))
-        return Ensemble([], nothing), data.target.blind.copy(), None
+        return Fitted([], Ensemble([], nothing), data.target.blind.copy())
     models, first = [each.model for each in probed], probed[0]
     if len(probed) == 1:
-        return Ensemble(models, first.calibration), first.probabilities, None
+        return Fitted(probed, Ensemble(models, first.calibration), first.probabilities)
     raw, penalty = [each.raw for each in probed], first.model.config.dirichlet_penalty
     joint, calibration = calibrate(raw, data.target, first.groups, calibrator, penalty)
     together = assess("combined", data, joint, joint, groups=first.groups, judged=np.arange(len(data)), probes=1)
-    return Ensemble(models, calibration), joint, together
+    return Fitted(probed, Ensemble(models, calibration), joint, together)
 
 
 def strongest_first(probed: Sequence[Probed]) -> list[Probed]:

@@ -9,9 +9,10 @@ import numpy as np
 from unshortcut.core.results.audit import Cue
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
-from unshortcut.shortcuts.adapted import NO_AND_YES, Adapted
+from unshortcut.shortcuts.adapted import Adapted
 from unshortcut.shortcuts.cues import MOST_CUES, g_statistic
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.questions import NO_AND_YES
 from unshortcut.tasks.targets import OneOf
 
 _CUES_FOR_A_LABEL = 3

@@ -205,7 +205,8 @@ class OnIndicators(Linear):
         return cues.strongest(self.readable(cues.candidates(features, data.target.labels), data), data)
 
     def rows_with(self, cues: Sequence[str], data: Examples) -> dict[str, np.ndarray]:
-        if (found := self.indicators(data, fitting=False)) is None:
+        found = self.indicators(data, fitting=False)
+        if found is None:
             return {}
         learned = set(arrays.unpack_json(self.arrays["names"]))
         known = [cue for cue in dict.fromkeys(cues) if cue in learned]

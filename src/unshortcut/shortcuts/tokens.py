@@ -120,7 +120,8 @@ def split_columns(columns: Iterable[Iterable[str]]) -> list[Words]:
 
 def column_words(data: Examples, column: str) -> Words:
     """The words of an input column."""
-    if (key := id(data.frame)) not in _split_inputs:
+    key = id(data.frame)
+    if key not in _split_inputs:
         _split_inputs[key] = dict(zip(data.schema.inputs, split_columns(data.inputs), strict=True))
         finalize(data.frame, _split_inputs.pop, key)
     return _split_inputs[key][column]

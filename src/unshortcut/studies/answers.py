@@ -60,7 +60,8 @@ def _read(paths: Sequence[Path], key: Key) -> tuple[list[Answer], list[str]]:
         if not path.is_file():
             raise InputError(f"{path} is not a file. Give the files of answers.")
         file = TextFile(path)
-        if (text := file.read().lstrip("\ufeff \r\n")).startswith("{"):
+        text = file.read().lstrip("\ufeff \r\n")
+        if text.startswith("{"):
             found += _answers(str(path), _parsed(str(path), text), key)
         else:
             assignments += _assignments_in(file)

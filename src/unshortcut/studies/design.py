@@ -10,6 +10,7 @@ import numpy as np
 
 from unshortcut.core.console import muted_notes, note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.results.base import FORMAT
 from unshortcut.data import names
 from unshortcut.data.labels import label_key
@@ -39,11 +40,13 @@ def defined_labels(asked_for: Iterable[str], tables: Iterable[Table], given: Map
     spelling = in_files | added
     if len(spelling) < 2:
         raise InputError(
-            f"The files know only the label {listed(spelling.values())}, so raters would have no choice. "
-            "Name each of the task's other labels with --define LABEL=TEXT."
+            f"The files know only the label {listed(spelling.values())}, so raters would have no choice. Name each of "
+            f"the task's other labels with {flag('--define', 'LABEL=TEXT')}."
         )
     if added:
-        note(f"No file has the label {listed(added.values())}. Raters are offered it, since --define names it.")
+        note(
+            f"No file has the label {listed(added.values())}. Raters are offered it, since {flag('--define')} names it."
+        )
     known = INFERENCE | {label_key(label): text.strip() for label, text in given.items()}
     definitions = {spelling[key]: known.get(key, "") for key in sorted(spelling, key=_numbers_first)}
     _check_definitions(definitions)
@@ -77,11 +80,11 @@ def _classes_beside(asked: Mapping[str, str], table: Table) -> list[str]:
 def _check_definitions(definitions: Mapping[str, str]) -> None:
     texts = [names.fold(text) for text in definitions.values()]
     if alike := [label for label, text in zip(definitions, texts, strict=True) if text and texts.count(text) > 1]:
-        raise InputError(f"Raters could not tell {listed(alike)} apart: --define gives them the same text.")
+        raise InputError(f"Raters could not tell {listed(alike)} apart: {flag('--define')} gives them the same text.")
     if bare := [label for label, text in definitions.items() if not text]:
         note(
-            f"Raters get no definition of {listed(bare)}, so the check question tests only that they read. "
-            "Give one with --define LABEL=TEXT."
+            f"Raters get no definition of {listed(bare)}, so the check question tests only that they read. Give one "
+            f"with {flag('--define', 'LABEL=TEXT')}."
         )
 
 

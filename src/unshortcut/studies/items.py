@@ -9,6 +9,7 @@ import pandas as pd
 
 from unshortcut.core.console import muted_notes, note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.options import DataOptions
 from unshortcut.data import names
 from unshortcut.data.captions import caption_column, id_key, image_ids, picture_column
@@ -115,7 +116,10 @@ def _roles(tables: Mapping[str, Table], input: str | None, treatment: str | None
         treatment, target = treatment or "asked_for", target or "prediction"
     if input and treatment and target:
         return Roles(input, treatment, target)
-    remedy = f"The columns of {table.name} are {listed(table.columns, 30)}. Name --input, --treatment and --target."
+    remedy = (
+        f"The columns of {table.name} are {listed(table.columns, 30)}. Name {flag('--input')}, {flag('--treatment')} "
+        f"and {flag('--target')}."
+    )
     try:
         with muted_notes():
             others = Table(table.name, table.frame.drop(columns=[target and table.column(target)], errors="ignore"))
@@ -172,4 +176,6 @@ def _pictures(images: Table | None, tables: Mapping[str, Table], ids: list[str])
     except InputError as error:
         if images:
             raise
-        raise InputError(f"{error}\nPass --images with the table or folder that the captions were made for.") from error
+        raise InputError(
+            f"{error}\nPass {flag('--images')} with the table or folder that the captions were made for."
+        ) from error

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from unshortcut.core import files
 from unshortcut.core.console import note, say
 from unshortcut.core.errors import InputError
-from unshortcut.core.flags import check_choice, several
+from unshortcut.core.flags import check_choice, flag, several
 from unshortcut.core.job import job
 from unshortcut.core.results.base import FORMAT, from_plain, to_plain
 from unshortcut.data.labels import label_key
@@ -42,7 +42,7 @@ def build(options: BuildOptions) -> Study:
             tables, (options.input, options.treatment, options.target), options.definitions or {}, items, rng
         )
     elif options.definitions:
-        raise InputError("--define is for a study of labels. A study of captions has none.")
+        raise InputError(f"{flag('--define')} is for a study of labels. A study of captions has none.")
     else:
         design = caption_study(
             tables, None if options.images is None else read_table(options.images, split="test"), items, rng
@@ -52,7 +52,9 @@ def build(options: BuildOptions) -> Study:
 
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         if not (folder / _FILES["key"]).is_file() or _key(folder).study != name:
-            raise InputError(f"{folder} exists and is not this study, so it is left alone. Choose another --out.")
+            raise InputError(
+                f"{folder} exists and is not this study, so it is left alone. Choose another {flag('--out')}."
+            )
         say(f"{folder} already holds this study.")
     else:
         with files.atomic(folder.resolve()) as scratch:

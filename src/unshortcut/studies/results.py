@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from unshortcut.core.errors import counted, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.results.base import FORMAT, Caveat, Estimate, Score, Shown, estimates_frame
 from unshortcut.report.wording import code, gain_with_interval, percent, with_interval
 
@@ -71,7 +72,10 @@ def of_study(results: Study) -> Iterator[str]:
         f"from the {results.eligible:,} on which all systems differ."
     )
     if results.labels:
-        yield f"Raters choose among {listed(results.labels)}. If the task has more labels, add them with --define."
+        yield (
+            f"Raters choose among {listed(results.labels)}. If the task has more labels, add them with "
+            f"{flag('--define')}."
+        )
     yield f"Send raters {results.files['page']} alone. Keep {results.files['key']} to yourself."
 
 
@@ -89,7 +93,8 @@ def of_tally(results: Tally) -> Iterator[str | Caveat]:
 def _accuracies(results: Tally) -> Iterator[str]:
     first = next(iter(results.systems))
     for name, scores in results.systems.items():
-        if (accuracy := scores["accuracy"]) is None:
+        accuracy = scores["accuracy"]
+        if accuracy is None:
             yield f"{code(name)} has no answers."
             continue
         judged = "Raters chose the label asked of {}" if results.of == "labels" else "Raters called {} accurate"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.data import contents, layouts, names
 from unshortcut.data.choices import CHOICES, PROMPT
@@ -42,11 +42,13 @@ def choose_columns(table: Table, options: DataOptions, *, needs_label: bool = Tr
 
 def find_answer_key(table: Table, taken: Sequence[str]) -> str:
     """The column that says which choice is right."""
-    found = [label] if (label := _label_by_name(table, taken)) else layouts.answer_keys(table, taken)
+    label = _label_by_name(table, taken)
+    found = [label] if label else layouts.answer_keys(table, taken)
     if len(found) != 1:
         raise _UnclearColumnsError(
             f"Cannot tell which column of {table.name} says which of {listed(taken)} is right. Its columns are "
-            f"{listed(table.columns, 30)}. Choose with --label COLUMN, or with --chosen and --rejected."
+            f"{listed(table.columns, 30)}. Choose with {flag('--label', 'COLUMN')}, or with {flag('--chosen')} and "
+            f"{flag('--rejected')}."
         )
     return found[0]
 
@@ -59,14 +61,14 @@ def _layout_of_choices(table: Table, options: DataOptions, *, guess: bool) -> La
     if not found or set(found.choices) & {table.column(name) for name in options.named_columns}:
         return None
     if not guess:
-        flags = "--chosen and --rejected" if found.ranked else "--choices"
+        flags = f"{flag('--chosen')} and {flag('--rejected')}" if found.ranked else flag("--choices")
         note(f"{listed(found.choices)} of {table.name} is not read. If it holds the choices, name it with {flags}.")
     return found if guess else None
 
 
 def _of_choices(table: Table, layout: Layout, inputs: list[str], labels: list[str], *, needs_label: bool) -> Schema:
     if len(labels) > (not layout.ranked):
-        raise InputError(f"{listed(layout.choices)} need {'no' if layout.ranked else 'only one'} --label.")
+        raise InputError(f"{listed(layout.choices)} need {'no' if layout.ranked else 'only one'} {flag('--label')}.")
     if not needs_label:
         label = ""
     else:
@@ -75,7 +77,8 @@ def _of_choices(table: Table, layout: Layout, inputs: list[str], labels: list[st
     asking = inputs or layouts.question_columns(table, taken)
     if not asking and layouts.has_implicit_prompt(table, layout.choices):
         asking, layout = [PROMPT], replace(layout, implicit=True)
-    if len(set(named := [*asking, *layout.choices, *labels])) < len(named) or CHOICES in asking:
+    named = [*asking, *layout.choices, *labels]
+    if len(set(named)) < len(named) or CHOICES in asking:
         raise InputError(f"The inputs {listed(asking)} and the choices {listed(layout.choices)} must all be different.")
     return Schema((*asking, CHOICES), label, WithChoices(), Choice, layout)
 
@@ -96,15 +99,21 @@ def _described(schema: Schema) -> str:
     layout, label = schema.layout, f"label {schema.label!r}" if schema.label else "no label"
     if not layout.choices:
         label = f"labels {listed(layout.labels, 6)}" if layout.labels else label
-        several_a_row = ", several to a row" * (schema.target is ManyOf and not layout.labels)
-        return f"input {listed(schema.inputs)}; {label}{several_a_row}. --input and --label override this."
+        several_a_row = ", several to a row" if schema.target is ManyOf and not layout.labels else ""
+        return (
+            f"input {listed(schema.inputs)}; {label}{several_a_row}. {flag('--input')} and {flag('--label')} override "
+            "this."
+        )
     asked = (
         "the prompt is how the answers begin" if layout.implicit else f"input {listed(schema.inputs[:-1]) or 'none'}"
     )
     if layout.ranked:
         answers = f"chosen {layout.choices[0]!r}; rejected {listed(layout.choices[1:])}"
-        return f"{asked}; {answers}. --input, --chosen and --rejected override this."
-    return f"{asked}; choices {listed(layout.choices)}; {label}. --input, --choices and --label override this."
+        return f"{asked}; {answers}. {flag('--input')}, {flag('--chosen')} and {flag('--rejected')} override this."
+    return (
+        f"{asked}; choices {listed(layout.choices)}; {label}. {flag('--input')}, {flag('--choices')} and "
+        f"{flag('--label')} override this."
+    )
 
 
 def _schema(table: Table, inputs: Sequence[str], label: str | None, *, needs_label: bool = True) -> Schema:
@@ -125,9 +134,14 @@ def choose_roles(table: Table, input: str | None, treatment: str | None, target:
     """A generator's columns as a labelled pair, and which of the two it reads and which it writes."""
     table.check_has(list(filter(None, [input, treatment, target])))
     input, target = (name and table.column(name) for name in (input, target))
-    remedy = f"Its columns are {listed(table.columns, 30)}. Choose with --input, --treatment and --target."
+    remedy = (
+        f"Its columns are {listed(table.columns, 30)}. Choose with {flag('--input')}, {flag('--treatment')} and "
+        f"{flag('--target')}."
+    )
     if input and input == target:
-        raise InputError(f"--input and --target must be different columns of {table.name}, not both {input!r}.")
+        raise InputError(
+            f"{flag('--input')} and {flag('--target')} must be different columns of {table.name}, not both {input!r}."
+        )
     if not (input and treatment and target) and (layout := layouts.of_choices(table)):
         raise InputError(
             f"{table.name} has the choices {listed(layout.choices)}, and a generator needs pairs of texts with one "
@@ -164,7 +178,8 @@ def match_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
             found[name] = others[0]
             note(f"{table.name}: the column {others[0]!r} was taken as {name!r}.")
     missing = [name for name in wanted if name not in found]
-    table.check_has(missing, f"Say which to use with {' '.join(f'--rename OLD={name}' for name in missing)}.")
+    renames = " ".join(flag("--rename", f"OLD={name}") for name in missing)
+    table.check_has(missing, f"Say which to use with {renames}.")
     return found
 
 
@@ -182,7 +197,7 @@ def _label_by_name(table: Table, inputs: Sequence[str]) -> str | None:
         found = [column for column in candidates if column not in used]
         if len(found) > 1:
             raise _UnclearColumnsError(
-                f"In {table.name} the label could be any of {listed(found)}. Choose with --label COLUMN."
+                f"In {table.name} the label could be any of {listed(found)}. Choose with {flag('--label', 'COLUMN')}."
             )
         if found:
             return found[0]
@@ -196,7 +211,7 @@ def _label_by_content(table: Table, inputs: Sequence[str]) -> str:
     if len(found) != 1:
         raise _UnclearColumnsError(
             f"Cannot tell which column of {table.name} is the label. Its columns are {listed(table.columns, 30)}. "
-            "Choose with --label COLUMN."
+            f"Choose with {flag('--label', 'COLUMN')}."
         )
     return found[0]
 
@@ -248,7 +263,7 @@ def _unambiguous(table: Table, candidates: list[str], most: int) -> list[str]:
     if not 1 <= len(candidates) <= most:
         raise _UnclearColumnsError(
             f"Cannot tell which columns of {table.name} are the input. Its columns are {listed(table.columns, 30)}. "
-            "Choose with --input COLUMN (once for each)."
+            f"Choose with {flag('--input', 'COLUMN')} (once for each)."
         )
     return candidates
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.data import choices, layouts, names
 from unshortcut.data.choices import CHOICES, as_letters, from_flags, readings_of
 from unshortcut.data.labels import TRUTH_VALUES, label_key
@@ -22,7 +23,8 @@ def matched(table: Table, schema: Schema, answer_is: str | None = None) -> tuple
     """
     if schema.layout.choices:
         return _with_choices(table, schema, layout_in(table, schema), answer_is)
-    if (flags := schema.layout.labels) and schema.label and not _has_only_a_list(table, schema):
+    flags = schema.layout.labels
+    if flags and schema.label and not _has_only_a_list(table, schema):
         table = with_label_lists(_under_own_names(table, list(flags)), list(flags), schema.label)
     return _under_own_names(table, [*schema.inputs, *filter(None, [schema.label])]), schema
 
@@ -38,14 +40,15 @@ def read_inputs(table: Table, schema: Schema) -> list[list[Any]]:
 def layout_in(table: Table, schema: Schema) -> Layout:
     """The schema's own, if the table has those columns."""
     own = schema.layout
-    if all(found := [names.find_column(column, table.columns) for column in own.choices]):
+    found = [names.find_column(column, table.columns) for column in own.choices]
+    if all(found):
         layout = replace(own, choices=tuple(map(str, found)))
     elif guessed := layouts.of_choices(table) or (CHOICES in table.columns and Layout((CHOICES,))):
         layout = guessed
     else:
         raise InputError(
-            f"{table.name} has no choices in {listed(own.choices)}. Its columns are {listed(table.columns, 30)}. "
-            f"Say which to use with --rename OLD={own.choices[0]}."
+            f"{table.name} has no choices in {listed(own.choices)}. Its columns are {listed(table.columns, 30)}. Say "
+            f"which to use with {flag('--rename', f'OLD={own.choices[0]}')}."
         )
     lacks_prompt = len(schema.inputs) > 1 and names.find_column(schema.inputs[-2], table.columns) is None
     return replace(layout, implicit=lacks_prompt and layouts.has_implicit_prompt(table, layout.choices))
@@ -64,11 +67,12 @@ def with_label_lists(table: Table, flags: list[str], label: str) -> Table:
     """A row with every flag empty or −1 is unlabelled."""
     keys = table.frame[flags].map(lambda cell: TRUTH_VALUES.get(key := label_key(cell), key))
     is_unlabelled = keys.isin(["", "-1"]).all(axis="columns")
-    if (odd := ~keys.isin(["0", "1", ""])[~is_unlabelled]).any(axis=None):
+    odd = ~keys.isin(["0", "1", ""])[~is_unlabelled]
+    if odd.any(axis=None):
         row, column = odd.stack().idxmax()
         raise InputError(
-            f"{table.name}, {table.unit} {row}: {column!r} is {keys.at[row, column]!r}. "
-            "Each of several label columns must hold 0 or 1. If it is no label, name the others with --label."
+            f"{table.name}, {table.unit} {row}: {column!r} is {keys.at[row, column]!r}. Each of several label columns "
+            f"must hold 0 or 1. If it is no label, name the others with {flag('--label')}."
         )
     lists = [[flag for flag, key in zip(flags, row, strict=True) if key == "1"] for row in keys.to_numpy().tolist()]
     column = pd.Series(lists, index=keys.index, dtype=object).mask(is_unlabelled, None)
@@ -85,7 +89,8 @@ def _with_choices(given: Table, schema: Schema, layout: Layout, answer_is: str |
         letters = [letter for _, letter in shuffled]
     elif schema.label:
         key = names.find_column(schema.label, table.columns) or find_answer_key(given, layout.choices)
-        if key in (flags := layouts.winner_flags(given)):
+        flags = layouts.winner_flags(given)
+        if key in flags:
             letters = from_flags(given, flags)
         else:
             readings = readings_of(layout.choices, given)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, counted
+from unshortcut.core.flags import flag
 from unshortcut.core.options import DEFAULT_TEXT_MODEL
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import contents, limits, names, picture_files
@@ -102,13 +103,13 @@ class Text(Modality):
             if not isinstance(cell, str) and (names.is_nested(cell) or isinstance(cell, Picture)):
                 raise InputError(
                     f"{table.locate(position)}: the column {column!r} holds nested values, not text "
-                    f"({str(cell)[:40]}). Put the text itself there, or choose another --input."
+                    f"({str(cell)[:40]}). Put the text itself there, or choose another {flag('--input')}."
                 )
             texts.append(cell if isinstance(cell, Chat) else names.as_text(cell))
             if len(texts[-1]) > (most := limits.FIELD_CHARACTERS):
                 raise InputError(f"{table.locate(position)}: {column!r} is above the limit of {most:,} characters.")
         if empty := sum(not text.strip() for text in texts):
-            note(f"{table.name}: {column!r} is empty in {empty:,} row{'s' * (empty > 1)}, kept as empty text.")
+            note(f"{table.name}: {column!r} is empty in {empty:,} row{'s' if empty > 1 else ''}, kept as empty text.")
         if errors := [text for text in texts if text[:1] == "#" and text.lower() in names.SPREADSHEET_ERRORS]:
             note(
                 f"{table.name}: {column!r} is a spreadsheet's error, such as {errors[0]}, "
@@ -124,7 +125,7 @@ class Text(Modality):
 
     def usual_shortcuts(self, inputs: Sequence[str]) -> list[Shortcut]:
         alone = [Shortcut("only", column) for column in inputs]
-        overlaps = [Shortcut("overlap", *pair * (len(inputs) > 2)) for pair in combinations(inputs, 2)]
+        overlaps = [_overlap(pair, inputs) for pair in combinations(inputs, 2)]
         return [*alone, *overlaps, Shortcut("length")]
 
     def usual_edits(self, inputs: Sequence[str]) -> list[Shortcut]:
@@ -133,7 +134,7 @@ class Text(Modality):
             *(Shortcut("mismatch", each) for each in inputs),
             Shortcut("reorder", names.in_pair_order(inputs)[-1]),
         ]
-        return [*map(Shortcut.parse, of_any), *of_pairs * (len(inputs) > 1)]
+        return [*map(Shortcut.parse, of_any), *of_pairs] if len(inputs) > 1 else list(map(Shortcut.parse, of_any))
 
 
 @dataclass(frozen=True)
@@ -217,7 +218,7 @@ class WithChoices(Text):
         return DEFAULT_TEXT_MODEL
 
     def usual_shortcuts(self, inputs: Sequence[str]) -> list[Shortcut]:
-        overlaps = [Shortcut("overlap", *[column, CHOICES] * (len(inputs) > 2)) for column in inputs[:-1]]
+        overlaps = [_overlap((column, CHOICES), inputs) for column in inputs[:-1]]
         return [Shortcut("length"), Shortcut("format"), Shortcut("only", CHOICES), *overlaps]
 
     def usual_edits(self, inputs: Sequence[str]) -> list[Shortcut]:
@@ -226,3 +227,8 @@ class WithChoices(Text):
 
 # The first that recognises a column is its modality, and any column can be text.
 MODALITIES: dict[str, type[Modality]] = {each.name: each for each in (WithChoices, Pictures, Text)}
+
+
+def _overlap(pair: Sequence[str], inputs: Sequence[str]) -> Shortcut:
+    """Two inputs need not be named."""
+    return Shortcut("overlap", *pair) if len(inputs) > 2 else Shortcut("overlap")

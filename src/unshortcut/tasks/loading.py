@@ -10,7 +10,7 @@ import pandas as pd
 
 from unshortcut.core.console import muted_notes, note
 from unshortcut.core.errors import InputError, counted, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.data import names
 from unshortcut.data.layouts import Layout
@@ -66,7 +66,9 @@ def load_held_out(source: Source, data: Examples, options: DataOptions, split: s
     """Rows that must have the very classes of `data`."""
     rows = load_matching(source, data.schema, data.classes, options, split)
     if len(rows.classes) < len(rows.target.model_classes):
-        raise InputError(f"{rows.name} has coarser classes than {data.name}. Only a classifier's --test may have.")
+        raise InputError(
+            f"{rows.name} has coarser classes than {data.name}. Only a classifier's {flag('--test')} may have."
+        )
     return rows
 
 
@@ -77,7 +79,8 @@ def load_validation(source: Source | None, data: Examples, options: DataOptions)
     valid = load_held_out(source, data, options, "validation")
     if shared := np.isin(valid.row_identities(), data.row_identities()).sum():
         note(f"{shared:,} rows of {valid.name} are also in {data.name}, which flatters the validation scores.")
-    if (generated := augmented.is_generated(valid)).all():
+    generated = augmented.is_generated(valid)
+    if generated.all():
         raise InputError(f"Every row of {valid.name} is generated. Validate on real rows.")
     if generated.any():
         note(f"{valid.name}: {generated.sum():,} generated rows are not used for validation.")
@@ -102,7 +105,10 @@ def sources_of_tests(
     """The ordinary test sets, and then the challenge sets."""
     ordinary, declared = named_sources(tests), named_sources(challenges)
     if both := ordinary.keys() & declared.keys():
-        raise InputError(f"{listed(both)} names a --test and a --challenge. Give each its own name, as NAME=FILE.")
+        raise InputError(
+            f"{listed(both)} names a {flag('--test')} and a {flag('--challenge')}. Give each its own name, as "
+            "NAME=FILE."
+        )
     return ordinary | declared
 
 
@@ -117,7 +123,7 @@ def check_columns(first_rows: Table, wanted: Sequence[str], rename: Mapping[str,
 
 def _must_have(schema: Schema) -> list[str]:
     """Choices and several labels can be laid out in many ways, so only reading them tells."""
-    return [] if schema.layout.choices else [*schema.inputs, *[schema.label] * (not schema.layout.labels)]
+    return [] if schema.layout.choices else [*schema.inputs, *([schema.label] if not schema.layout.labels else [])]
 
 
 def _defining_table(source: Source, options: DataOptions, split: str, named: Sequence[str | None]) -> Table:

@@ -25,7 +25,8 @@ def probability_columns(table: Table, classes: Sequence[str] = ()) -> dict[str, 
     known, found = ClassNames(classes), dict[str, str]()
 
     def class_named(name: str) -> str | None:
-        return None if (k := known.find(name)) is None else classes[k]
+        k = known.find(name)
+        return None if k is None else classes[k]
 
     for column in table.columns:
         prefixed = _PREFIX.fullmatch(column)
@@ -54,7 +55,7 @@ def add_up(values: np.ndarray) -> np.ndarray:
     return (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
 
 
-def read_probabilities(table: Table, classes: Sequence[str]) -> np.ndarray:
+def read_probabilities(table: Table, classes: Sequence[str], *, add_up_to_1: bool) -> np.ndarray:
     columns = probability_columns(table, classes)
     if missing := [name for name in classes if name not in columns]:
         raise InputError(
@@ -63,14 +64,14 @@ def read_probabilities(table: Table, classes: Sequence[str]) -> np.ndarray:
         )
     cells = table.frame[[columns[name] for name in classes]]
     values = as_numbers(cells)
-    sound = add_up(values)
+    sound = add_up(values) if add_up_to_1 else ((values >= 0) & (values <= 1)).all(axis=1)
     if not sound.all():
         at = int(sound.argmin())
         raise InputError(
-            f"{table.locate(at)}: {listed(cells.iloc[at])} are not probabilities that add up to 1. "
-            "If they are logits, apply a softmax first."
+            f"{table.locate(at)}: {listed(cells.iloc[at])} are not "
+            f"probabilities{' that add up to 1' if add_up_to_1 else ''}. If they are logits, apply a softmax first."
         )
-    return values / values.sum(axis=1, keepdims=True)
+    return values / values.sum(axis=1, keepdims=True) if add_up_to_1 else values
 
 
 def match_rows(table: Table, data: Examples) -> np.ndarray:
@@ -81,7 +82,8 @@ def match_rows(table: Table, data: Examples) -> np.ndarray:
     positions = numbered[0].get_indexer(numbered[1])
     firsts = numbered[0].get_indexer(pd.MultiIndex.from_arrays([ours, np.zeros(len(ours), dtype=int)]))
     positions = np.where(positions < 0, firsts, positions)
-    if (absent := np.flatnonzero(positions < 0)).size:
+    absent = np.flatnonzero(positions < 0)
+    if absent.size:
         raise InputError(
             f"{table.name} lacks {len(absent):,} rows of {data.name}, matched by {by}. "
             f"The first is row {data.frame.index[absent[0]]}, counting from 0. It must cover every labelled row."
@@ -108,7 +110,8 @@ def input_keys_of(table: Table, data: Examples) -> pd.Series | None:
 
 
 def _keys(table: Table, data: Examples) -> tuple[str, pd.Series, pd.Series]:
-    if (keys := input_keys_of(table, data)) is not None:
+    keys = input_keys_of(table, data)
+    if keys is not None:
         return listed(data.schema.inputs), keys, input_keys(data.inputs)
     for column in data.metadata_columns:
         theirs = names.find_column(column, table.columns)

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.data import names
 from unshortcut.data.choices import CHOICES
 from unshortcut.tasks import augmented
@@ -84,7 +85,8 @@ def hold_out(groups: np.ndarray, labels: np.ndarray, rows: int) -> tuple[np.ndar
     order = _stratified_order(rarest_class)
     spare = order[pd.Series(rarest_class[order]).duplicated(keep="last").to_numpy()]
     held = np.isin(group, spare[: np.searchsorted(size[spare].cumsum(), rows) + 1])
-    if len(lost := np.setdiff1d(labels[held], labels[~held])):
+    lost = np.setdiff1d(labels[held], labels[~held])
+    if len(lost):
         held &= ~np.isin(group, group[np.isin(labels, lost)])
     return np.flatnonzero(~held), np.flatnonzero(held)
 
@@ -162,7 +164,7 @@ def split_rows(
     held-out one is used.
     """
     if max_rows and max_rows < len(data.target.prior):
-        raise InputError(f"--max-rows {max_rows} is fewer than the {len(data.classes)} classes.")
+        raise InputError(f"{flag('--max-rows', max_rows)} is fewer than the {len(data.classes)} classes.")
     real = np.flatnonzero(~augmented.is_generated(data))
     share = max(round(_HELD_OUT_SHARE * len(real)), 1)
     rest, tested = _divided(data, groups, real, min(share, _MOST_TEST_ROWS) if test else 0)
@@ -190,6 +192,7 @@ def _divided(data: Examples, groups: np.ndarray, rows: np.ndarray, held_out: int
     kept, held = hold_out(groups[rows], data.target.strata[rows], held_out) if len(rows) else (rows, rows)
     if not len(held):
         raise InputError(
-            f"{data.name} has too few different real rows to hold any out. Add rows, or give --valid and --test."
+            f"{data.name} has too few different real rows to hold any out. Add rows, or give {flag('--valid')} and "
+            f"{flag('--test')}."
         )
     return rows[kept], rows[held]

@@ -20,7 +20,7 @@ from transformers.integrations import get_available_reporting_integrations
 from unshortcut.core import files, processes
 from unshortcut.core.console import progress, say
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.options import TrainingOptions
 from unshortcut.core.results.models import TrainingResult
 from unshortcut.core.settings import Schedule
@@ -83,7 +83,8 @@ class Batches(Sampler[int]):
     def _expect_the_one_after(self, rows: list[int]) -> None:
         """The processes take turns. A wrong guess, as for a row that repeats, only wastes the preparation."""
         start = self._places[rows[0]] + len(rows) * processes.count()
-        if len(following := self._order[start : start + len(rows)]):
+        following = self._order[start : start + len(rows)]
+        if len(following):
             self.encoded.expect(following, self._draws[following])
 
 
@@ -235,15 +236,19 @@ def fit_or_recall(
 
 
 def _check_can_run(schedule: Schedule, environment: FitEnvironment) -> None:
-    if schedule.batch_size % (parts := schedule.accumulation * processes.count()):
+    parts = schedule.accumulation * processes.count()
+    if schedule.batch_size % parts:
         raise InputError(
-            f"--batch-size {schedule.batch_size} must be a multiple of {parts}: processes × --accumulation."
+            f"{flag('--batch-size', schedule.batch_size)} must be a multiple of {parts}: processes × "
+            f"{flag('--accumulation')}."
         )
     check_precision(schedule.precision, environment.device)
     if schedule.optimizer == "adamp" and not find_spec("pytorch_optimizer"):
         raise InputError("Training pictures from scratch uses AdamP: pip install pytorch-optimizer")
     if environment.report_to and (missing := set(environment.report_to) - set(get_available_reporting_integrations())):
-        raise InputError(f"--report-to {listed(missing)}: transformers has no such logger, or it is not installed.")
+        raise InputError(
+            f"{flag('--report-to', listed(missing))}: transformers has no such logger, or it is not installed."
+        )
 
 
 def _loss_parts(history: list[dict[str, Any]]) -> list[dict[str, float]]:

@@ -42,7 +42,8 @@ def clip_gradients(network: nn.Module, most: float) -> Tensor:
     """`clip_grad_norm_`, which itself refuses a sparse gradient."""
     gradients = []
     for parameter in network.parameters():
-        if (gradient := parameter.grad) is not None:
+        gradient = parameter.grad
+        if gradient is not None:
             parameter.grad = gradient.coalesce() if gradient.is_sparse else gradient
             gradients.append(parameter.grad.values() if gradient.is_sparse else gradient)
     norm = nn.utils.get_total_norm(gradients)

@@ -49,7 +49,8 @@ def load_hub_dataset(address: str, usual_split: str) -> Any:
 
     # The colon of a Windows drive is part of the name.
     name, *rest = re.split(r"(?<!^[A-Za-z]):|:(?![\\/])", address)
-    if (folder := expanded(name)).is_dir():
+    folder = expanded(name)
+    if folder.is_dir():
         name = str(folder)
         record_read(folder.rglob("*"))
     try:
@@ -96,7 +97,8 @@ def _named(cells: list[Any], classes: list[str], place: str) -> Any:
     """−1 has no name, and so is unlabelled."""
     lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
     numbers = [[number for number in each if number is not None and number >= 0] for each in lists]
-    if (largest := max((number for each in numbers for number in each), default=0)) >= len(classes):
+    largest = max((number for each in numbers for number in each), default=0)
+    if largest >= len(classes):
         raise InputError(f"{place} has the value {largest}, but only {len(classes)} class names.")
     if any(isinstance(cell, list) for cell in cells):
         return pd.Series([[classes[number] for number in each] for each in numbers], dtype=object)

@@ -58,7 +58,8 @@ def _add_annotated(document: dict[str, Any], rows: Rows) -> None:
         rows.setdefault(image["id"], _row(image["id"], image.get("file_name"), []) | metadata)
     categories = {category["id"]: category["name"] for category in document.get("categories", [])}
     for annotation in document["annotations"]:
-        if (row := rows.get(annotation["image_id"])) is None:
+        row = rows.get(annotation["image_id"])
+        if row is None:
             raise KeyError(annotation["image_id"])
         if "caption" in annotation:
             row["captions"].append(annotation["caption"])

@@ -38,7 +38,8 @@ def read(folder: Path, files: list[Path], read_file: Callable[[Path], pd.DataFra
     images = [path for path in files if pictures.is_picture_file(folder / path)]
     # Pictures often come with a text file each, and texts with a stray picture.
     texts = _documents(folder, sorted(set(files) - set(images))) if len(images) < len(files) / 5 else []
-    if not (found := texts or images):
+    found = texts or images
+    if not found:
         return None
     metadata = {} if texts else _metadata(folder, files, read_file)
     if all(map(_top, metadata)):

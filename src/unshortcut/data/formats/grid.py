@@ -17,6 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from unshortcut.core import context
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.data import limits, names
 
 CHUNK_ROWS = 8192
@@ -106,7 +107,10 @@ def _header_and_body(source: str, sample: list[Row]) -> tuple[Sequence[Any], lis
     if told == "no" or (told == "auto" and _is_data(rows[start], rows[start + 1 :])):
         header = numbered_names(Counter(map(len, rows)).most_common(1)[0][0])
         if told == "auto":
-            note(f"{source} has no header, so its columns are {listed(header, 6)}. --header yes overrides this.")
+            note(
+                f"{source} has no header, so its columns are {listed(header, 6)}. {flag('--header', 'yes')} overrides "
+                "this."
+            )
         return header, sample
     if start:
         note(f"{source}: the header is on line {sample[start][0]}; what stands above it was taken as a title.")
@@ -138,8 +142,9 @@ def _fitted(source: str, line: int, cells: Sequence[Any], header: Sequence[Any])
         return cells
     if not fits(cells, header):
         raise InputError(
-            f"{source}, line {line}: {len(cells)} field{'s' * (len(cells) != 1)} where the header has {len(header)}. "
-            "Complete or remove the row, or put quotes around text that holds the separator or a line break."
+            f"{source}, line {line}: {len(cells)} field{'s' if len(cells) != 1 else ''} where the header has "
+            f"{len(header)}. Complete or remove the row, or put quotes around text that holds the separator or a line "
+            "break."
         )
     return [*cells, *[""] * len(header)][: len(header)]
 

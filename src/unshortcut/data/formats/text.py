@@ -18,6 +18,7 @@ from unshortcut.core import context
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.files import record_read
+from unshortcut.core.flags import flag
 from unshortcut.data import limits
 
 _BLOCK = 2**20
@@ -70,7 +71,7 @@ class TextFile:
             near = error.object[max(error.start - 30, 0) : error.end + 10]
             raise InputError(
                 f"{self.path} is not {self.encoding} text, near {near!r}. If it is text, save it as UTF-8 or name its "
-                "encoding with --encoding. Otherwise give Parquet, xlsx or a folder."
+                f"encoding with {flag('--encoding')}. Otherwise give Parquet, xlsx or a folder."
             ) from error
 
     @contextmanager
@@ -86,7 +87,10 @@ class TextFile:
 
 
 def note_guessed_encoding(what: str, encoding: str) -> None:
-    note(f"{what} is not UTF-8, and was read as {encoding}. If letters look wrong, name its encoding with --encoding.")
+    note(
+        f"{what} is not UTF-8, and was read as {encoding}. If letters look wrong, name its encoding with "
+        f"{flag('--encoding')}."
+    )
 
 
 def is_hidden(path: Path) -> bool:

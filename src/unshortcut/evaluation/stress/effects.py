@@ -81,7 +81,8 @@ class Pairs:
 
 def effect_of(pairs: Pairs, expects: str, max_flips: float, tests: int) -> Effect:
     """`tests` is how many effects are judged in all, for Bonferroni's correction."""
-    if (rows := len(np.unique(pairs.groups))) < FEWEST_ROWS_TO_TEST:
+    rows = len(np.unique(pairs.groups))
+    if rows < FEWEST_ROWS_TO_TEST:
         return Effect(found=None)
     # The classes that move most. For a model of a few classes, all.
     shown = np.sort(np.argsort(-abs(pairs.after - pairs.before).mean(axis=0), kind="stable")[:_MOST_CLASSES])
@@ -158,7 +159,8 @@ def by_value(
         shifts = {name: _of_each_term(new, old, shift) for name, shift in shifts.items()}
         groups = np.tile(groups, 2)
     rows = pd.Series(groups).groupby(cells).nunique().to_numpy()
-    if not (kept := [at for at, name in enumerate(names) if name and rows[at] >= _FEWEST_ROWS]):
+    kept = [at for at, name in enumerate(names) if name and rows[at] >= _FEWEST_ROWS]
+    if not kept:
         return []
     bootstrap, cells = Bootstrap(groups), pd.Index(kept).get_indexer(cells)
     draws = {name: bootstrap.cell_means(shift, cells, len(kept)) for name, shift in shifts.items()}

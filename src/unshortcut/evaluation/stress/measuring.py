@@ -22,10 +22,12 @@ _SHOWN_CHARACTERS = 5000
 def right_answers(trials: Sequence[Trial], sample: Sample, asker: Asker) -> dict[str, pd.DataFrame | None]:
     """This asks about some of the sources, so a model that is broken or has other classes is known at once."""
     sources = dict.fromkeys(at for trial in trials for at in trial.edited.sources.tolist())
-    if not (rows := [sample.rows[at] for at in sources][: sample.schema.modality.rows_in_a_call]):
+    rows = [sample.rows[at] for at in sources][: sample.schema.modality.rows_in_a_call]
+    if not rows:
         return dict.fromkeys(asker.models)
     for name, (answers,) in asker.ask(rows).items():
-        if len(given := set(answers.argmax(axis=1))) == 1 and len(rows) > 1:
+        given = set(answers.argmax(axis=1))
+        if len(given) == 1 and len(rows) > 1:
             answer = asker.models[name].classes[given.pop()]
             note(f"The {name} model answers {answer!r} for all of the first {len(rows):,} rows, before any edit.")
     return {name: sample.right_answers(model) for name, model in asker.models.items()}
@@ -71,14 +73,16 @@ def _pairs(trial: Trial, sample: Sample, asker: Asker, right: Mapping[str, pd.Da
     if not edited.rows:
         return pairs
     about = sample.groups(edited.sources), edited.values, edited.replaced
-    answers = asker.ask(sources := [sample.rows[at] for at in edited.sources], edited.rows, edited.controls)
+    sources = [sample.rows[at] for at in edited.sources]
+    answers = asker.ask(sources, edited.rows, edited.controls)
     for name, (before, after, control) in answers.items():
         classes, known = asker.models[name].classes, right[name]
         marks = None if known is None else known.reindex(columns=classes, fill_value=False).to_numpy()[edited.sources]
         pairs[name] = Pairs(classes, before, after, control if edited.controls else None, *about, marks)
         if trial.starts_from_controls:
             pairs[name] = Pairs(classes, control, after, None, *about, has_one_right_answer=True)
-        if (target := asker.models[name].target) is Choice:
+        target = asker.models[name].target
+        if target is Choice:
             pairs[name] = compared(pairs[name], sources, edited.rows, may_harm=trial.may_harm)
         elif target is ManyOf:
             pairs[name] = replace(pairs[name], by_label=True, thresholds=asker.models[name].thresholds)

@@ -6,7 +6,7 @@ from unshortcut.core.options import MAX_FLIPS, DataOptions
 from unshortcut.core.results.stress import EditResult
 from unshortcut.core.spec import Shortcut, files_in
 from unshortcut.edits.matching import edits_for
-from unshortcut.edits.training import without_lesson
+from unshortcut.edits.training import for_stress_test
 from unshortcut.evaluation.stress.asking import Asker, Budget
 from unshortcut.evaluation.stress.measuring import measure, right_answers
 from unshortcut.evaluation.stress.sample import Sample
@@ -20,7 +20,7 @@ _SHARE_OF_CALLS = 0.1
 
 def matching_edits(run: RunFolder) -> list[Shortcut]:
     manifest, settings = run.trained()
-    edits = list(map(without_lesson, settings.edits))
+    edits = list(map(for_stress_test, settings.edits))
     edits += [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
     if lost := [edit for edit in edits if not all(path.is_file() for path in files_in(edit.args))]:
         note(f"{listed(lost)} is left out: the run's word list is no longer there.")
@@ -31,7 +31,8 @@ def stress_run(run: RunFolder, test: Examples, options: DataOptions, device: str
     """A small stress test of both models, for the report of `train`."""
     from unshortcut.models.scorers.network import models_of_run
 
-    if not (specs := matching_edits(run)):
+    specs = matching_edits(run)
+    if not specs:
         return []
     sample, modality = Sample.of(test, options), test.schema.modality
     budget = Budget(int(_SHARE_OF_CALLS * modality.usual_calls))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from unshortcut.core.console import muted_notes, note
 from unshortcut.core.errors import InputError
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST
 from unshortcut.data.nested import prepared
@@ -103,7 +103,7 @@ def load_sample(
         table, schema = _matched(table, schema, next(iter(several(options.label)), None))
     most = most or schema.modality.usual_calls
     if total > most:
-        note(f"{table.name}: {most:,} of its {total:,} rows were drawn at random. --max-rows changes that.")
+        note(f"{table.name}: {most:,} of its {total:,} rows were drawn at random. {flag('--max-rows')} changes that.")
     return Sample.read(replace(table, frame=table.frame.iloc[:most]), schema, positions[:most], options)
 
 

@@ -16,6 +16,7 @@ import pandas as pd
 import regex
 
 from unshortcut.core.console import note
+from unshortcut.core.flags import flag
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST
 from unshortcut.core.spec import Shortcut
 from unshortcut.edits.base import Row, row_key
@@ -71,7 +72,7 @@ def search(sample: Sample, asker: Asker, budget: Budget, train: Examples | None,
         note(f"No words were searched for: that needs {3 * FEWEST_ROWS_TO_TEST} different rows or so.")
         return Searched([], 0)
     if calls < _FEWEST_CALLS:
-        note(f"No words were searched for: that needs --max-calls {2 * _FEWEST_CALLS} or more.")
+        note(f"No words were searched for: that needs {flag('--max-calls', 2 * _FEWEST_CALLS)} or more.")
         return Searched([], 0)
 
     affords = budget.share(int(_SHARE_FOR_ANSWERS * calls))
@@ -171,7 +172,8 @@ def _grown(phrase: list[str], places: np.ndarray, rows: np.ndarray, words: Words
     for step, offset in ((1, len(phrase)), (-1, -1)):
         while len(phrase) < _LONGEST_PHRASE:
             neighbours, counts = np.unique(words.at(places + offset, rows), return_counts=True)
-            if (word := neighbours[counts.argmax()]) < 0 or counts.max() < _NEARLY_ALWAYS * len(places):
+            word = neighbours[counts.argmax()]
+            if word < 0 or counts.max() < _NEARLY_ALWAYS * len(places):
                 break
             phrase = [*phrase, words.vocabulary[word]] if step > 0 else [words.vocabulary[word], *phrase]
             offset += step

@@ -12,7 +12,7 @@ import pandas as pd
 from unshortcut.core.console import note, progress
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.files import atomic
-from unshortcut.core.flags import check_choice, several
+from unshortcut.core.flags import check_choice, flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.data import names
 from unshortcut.data.cells import as_lists, guarded
@@ -44,7 +44,7 @@ def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
     """Returns the number of lines."""
     if clashes := {*_OWN, _LABEL} & set(sample.schema.inputs):
         raise InputError(
-            f"The file of edits has its own {listed(clashes)}. Give the data's another name with --rename."
+            f"The file of edits has its own {listed(clashes)}. Give the data's another name with {flag('--rename')}."
         )
     lines = list(_lines(trials, sample))
     if format_of(path) in ("csv", "tsv"):
@@ -68,7 +68,7 @@ def _check_needs_no_guard(lines: Sequence[dict[str, Any]], sample: Sample, path:
         if guarded(text) != text:
             raise InputError(
                 f"{path.name} cannot hold the text {text[:40]!r} as it is: a spreadsheet would run it as a formula. "
-                "Give --out a name that ends in .jsonl or .parquet."
+                f"Give {flag('--out')} a name that ends in .jsonl or .parquet."
             )
 
 
@@ -164,8 +164,8 @@ def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial
     sources = pd.Index(sample.positions).get_indexer(edited[_SOURCE])
     if np.mean([row_key(row) == row_key(sample.rows[at]) for row, at in zip(rows, sources, strict=True)]) > 0.5:
         raise InputError(
-            f"In {sample.table.name}, `{name}` did not change {listed(sample.schema.inputs)}. "
-            "Name all the inputs with --input."
+            f"In {sample.table.name}, `{name}` did not change {listed(sample.schema.inputs)}. Name all the inputs "
+            f"with {flag('--input')}."
         )
     values, replaced = edited[_VALUE].tolist(), edited[_REPLACED].tolist()
     return Trial(name, expects, "named", True, Edited(rows, sources, values, replaced, harmless))

@@ -45,12 +45,12 @@ def choose_edits(
 ) -> list[Chosen]:
     """Those that are `named` or, if none are, the usual ones for these inputs and those that are `also` called for."""
     modality = sample.schema.modality
-    specs = named or [*also, *modality.usual_edits(sample.schema.inputs), *["order"] * symmetric]
+    specs = named or [*also, *modality.usual_edits(sample.schema.inputs), *(["order"] if symmetric else [])]
     chosen: dict[str, Chosen] = {}
     for spec in dict.fromkeys(spec if callable(spec) else edits.parse(spec) for spec in specs):
         edit = edits.build(spec, sample.pool, modality)
         # Every lambda has the same name.
-        edit.name += f" {len(chosen) + 1}" * (edit.name in chosen)
+        edit.name += f" {len(chosen) + 1}" if edit.name in chosen else ""
         chosen[edit.name] = Chosen(edit, "named" if named else "usual")
     return list(chosen.values())
 

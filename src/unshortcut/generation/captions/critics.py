@@ -80,7 +80,8 @@ class Detector:
         def loss() -> torch.Tensor:
             optimizer.zero_grad()
             misfit = binary_cross_entropy_with_logits(inputs @ weights + bias, labels, reduction="sum")
-            (total := (misfit + _PENALTY * weights.square().sum()) / len(inputs)).backward()
+            total = (misfit + _PENALTY * weights.square().sum()) / len(inputs)
+            total.backward()
             return total.detach()
 
         optimizer.step(loss)

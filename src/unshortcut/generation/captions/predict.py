@@ -4,6 +4,7 @@ import pandas as pd
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.options import PredictOptions
 from unshortcut.data.captions import IMAGE_ID, image_ids, picture_column
 from unshortcut.data.tables import Table
@@ -20,7 +21,9 @@ class CaptionPredictor(WritingPredictor):
     def __init__(self, folder: RunFolder, options: PredictOptions) -> None:
         super().__init__(folder, options)
         if self.treatment and not self.settings.negatives:
-            raise InputError(f"{folder.path} was trained with --no-negatives, so it writes only faithful captions.")
+            raise InputError(
+                f"{folder.path} was trained with {flag('--no-negatives')}, so it writes only faithful captions."
+            )
         self.captioner = Captioner.load(folder.exported_model)
         self.backbone = Backbone(folder.backbone, self.settings.model.image_size)
         self.detector = Detector.load(folder.detector_file) if folder.detector_file.exists() else None

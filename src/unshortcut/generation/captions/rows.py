@@ -62,7 +62,8 @@ class Swapper:
         overall, in_this_number = self._named.sum(axis=0), self._named[int(mention.plural)]
         evidence = np.log(in_this_number.clip(min=1))
         for clue, weight in _clues(caption, mention).items():
-            if (counts := self._named_with.get(clue)) is not None:
+            counts = self._named_with.get(clue)
+            if counts is not None:
                 usual = _IMAGINED_MENTIONS * counts.sum() / overall.sum()
                 evidence += weight * np.log((counts + usual) / (overall + _IMAGINED_MENTIONS))
         return softmax(evidence) * (in_this_number > 1)
@@ -111,7 +112,8 @@ class CaptionRows:
         present = self.data.present(vocabulary)
         found: dict[int, str] = {}
         for seed in range(_TRIES_FOR_A_MISTAKE):
-            if len(left := np.setdiff1d(np.arange(len(self.data)), list(found))):
+            left = np.setdiff1d(np.arange(len(self.data)), list(found))
+            if len(left):
                 texts = caption(plain, self.features[left], Decoding(1, seed), device)
                 tried = zip(left.tolist(), texts, strict=True)
                 found |= {at: text for at, text in tried if vocabulary.named_in([text]) - present[at]}

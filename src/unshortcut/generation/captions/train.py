@@ -9,6 +9,7 @@ import torch
 from unshortcut.core import files, processes
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.core.options import ScheduleOptions
 from unshortcut.core.results.base import Estimate, from_plain, to_plain
@@ -55,11 +56,15 @@ def train(options: CaptionerOptions) -> CaptionResults:
     tested, vocabulary = tested or held_out, everything.vocabulary(options.objects)
     if negatives and not (vocabulary and any(map(vocabulary.named_in, pictures.captions))):
         raise InputError(
-            f"No caption in {pictures.name} names a known object, so no hallucinated ones can be made. "
-            "Add a column `objects`, or pass --objects FILE with one object a line, or --method mle --no-negatives."
+            f"No caption in {pictures.name} names a known object, so no hallucinated ones can be made. Add a column "
+            f"`objects`, or pass {flag('--objects', 'FILE')} with one object a line, or {flag('--method', 'mle')} "
+            f"{flag('--no-negatives')}."
         )
     if options.rerank and not vocabulary:
-        raise InputError("--rerank needs objects to look for. Add a column `objects`, or pass --objects FILE.")
+        raise InputError(
+            f"{flag('--rerank')} needs objects to look for. Add a column `objects`, or pass "
+            f"{flag('--objects', 'FILE')}."
+        )
 
     schedule = _SCHEDULE.overridden(**options.given(ScheduleOptions))
     environment = FitEnvironment.of(options, schedule, "Captioner")
@@ -82,7 +87,7 @@ def train(options: CaptionerOptions) -> CaptionResults:
     recorded = {"settings": settings, "input_settings": {"white": white}}
     with folder.claimed(manifest_for("captioner", data_hash, TREATMENTS, **recorded)):
         reranks = bool(vocabulary) and _wants_reranking(options, folder)
-        tests_hash = cache.digest(tested.digest, known, options.beams, *["reranked"] * reranks)
+        tests_hash = cache.digest(tested.digest, known, options.beams, *(["reranked"] if reranks else []))
         if finished := folder.finished(CaptionResults, lambda old: old.tests_hash == tests_hash):
             return finished
         if not processes.agree(folder.exported_model.exists()):
@@ -92,7 +97,7 @@ def train(options: CaptionerOptions) -> CaptionResults:
             ]
             _Training(real, real_held_out, vocabulary, settings, folder, environment).run(backbone)
         if options.test is None:
-            note("With no --test, the scores are for the validation pictures, which also chose the epoch.")
+            note(f"With no {flag('--test')}, the scores are for the validation pictures, which also chose the epoch.")
         detector = _detector(pictures, vocabulary if reranks else None, backbone, folder, environment.device)
         features, captioner = (
             backbone.features(tested.pictures, environment.device),
@@ -133,8 +138,8 @@ class _Training:
             rows = self._with_negatives(self.real)
             if not rows.treatments.any():
                 raise InputError(
-                    f"--negatives {self.settings.negatives} made no hallucinated caption: no absent object was at "
-                    "hand. Give more pictures or more objects, and another --out."
+                    f"{flag('--negatives', self.settings.negatives)} made no hallucinated caption: no absent object "
+                    f"was at hand. Give more pictures or more objects, and another {flag('--out')}."
                 )
         if self.settings.objective.method == "explicit":
             held_out, is_swapped = self._with_negatives(self.valid), self.settings.negatives == "swap"
@@ -244,6 +249,8 @@ def _split(data: Captioned, valid: Captioned | None, max_rows: int | None) -> tu
         most = min(max(round(_VALIDATION_SHARE * len(data)), 1), _MOST_VALIDATION_PICTURES)
         rows, held = hold_out(np.array([picture.digest for picture in data.pictures]), np.zeros_like(rows), most)
         if not len(held):
-            raise InputError(f"{data.name} has too few different pictures to hold any out. Add some, or give --valid.")
+            raise InputError(
+                f"{data.name} has too few different pictures to hold any out. Add some, or give {flag('--valid')}."
+            )
         valid = replace(data.take(held), name="the validation pictures")
     return data.take(np.sort(np.random.default_rng(0).permutation(rows)[:max_rows])), valid

@@ -11,6 +11,7 @@ import torch
 from unshortcut.core import processes
 from unshortcut.core.console import note, progress
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.cells import digest_of_cells
@@ -21,11 +22,11 @@ from unshortcut.data.tables import Table, read_table
 from unshortcut.data.writing import check_destination, write_table
 from unshortcut.generation.decoding import Decoding, write
 from unshortcut.generation.editing import Editor, Filler
+from unshortcut.generation.new_rows import NewRows
 from unshortcut.generation.options import AugmentOptions
 from unshortcut.generation.results import Augmentation
 from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import check_classifies_pairs, load_reader, read_pairs
-from unshortcut.generation.texts.sifting import NewRows
 from unshortcut.generation.verdict import of_augmentation
 from unshortcut.models.devices import choose_device
 from unshortcut.models.text import TextClassifier
@@ -52,7 +53,7 @@ def augment(options: AugmentOptions) -> Augmentation:
     input, target = _roles_in_edits(folder, options) if is_editing else _roles_in_writing(folder, options)
     out = check_destination(options.out)
     if options.min_probability >= 1:
-        raise InputError(f"--min-probability is a share below 1, not {options.min_probability}.")
+        raise InputError(f"{flag('--min-probability')} is a share below 1, not {options.min_probability}.")
 
     table = prepared(read_table(options.data), options.rename)
     column, labels = _columns_and_labels(table, manifest)
@@ -65,7 +66,9 @@ def augment(options: AugmentOptions) -> Augmentation:
 
     reader = load_reader(options.classifier or (folder.path if is_editing else folder.critic), manifest.classes)
     if not reader.is_trained:
-        raise InputError(f"--classifier {options.classifier} was not trained on the labels {listed(manifest.classes)}.")
+        raise InputError(
+            f"{flag('--classifier', options.classifier)} was not trained on the labels {listed(manifest.classes)}."
+        )
     some, position, device = real.take(sources), manifest.inputs.index(target), choose_device(options.device)
     inputs, texts = (np.array(some.texts(name), dtype=object) for name in (input, target))
     if is_editing:
@@ -91,7 +94,9 @@ def _roles_in_writing(folder: RunFolder, options: AugmentOptions) -> tuple[str, 
     """The input, and the target."""
     settings = folder.generating("generator")
     for name in options.given(AugmentOptions).keys() & {"target", "filler"}:
-        raise InputError(f"--{name} is for editing, with a run of `train`. {folder.path} writes {settings.target!r}.")
+        raise InputError(
+            f"{flag(f'--{name}')} is for editing, with a run of `train`. {folder.path} writes {settings.target!r}."
+        )
     return settings.input, settings.target
 
 
@@ -100,12 +105,14 @@ def _roles_in_edits(folder: RunFolder, options: AugmentOptions) -> tuple[str, st
     manifest, settings = folder.trained()
     inputs = manifest.inputs
     for name in options.given(AugmentOptions).keys() & {"candidates", "beams"}:
-        raise InputError(f"--{name} is for a run of `generator train`, and {folder.path} is a classifier.")
+        raise InputError(f"{flag(f'--{name}')} is for a run of `generator train`, and {folder.path} is a classifier.")
     specs = map(Shortcut.parse, settings.shortcuts)
     free = set(inputs) - {find_column(spec.args[0], inputs) for spec in specs if spec.kind == "only"}
     target = find_column(options.target, inputs) if options.target else free.pop() if len(free) == 1 else None
     if target is None:
-        raise InputError(f"Say which text to edit with --target, one of {listed(inputs)}: the one without a shortcut.")
+        raise InputError(
+            f"Say which text to edit with {flag('--target')}, one of {listed(inputs)}: the one without a shortcut."
+        )
     return inputs[1 - inputs.index(target)], target
 
 
@@ -154,7 +161,7 @@ def _columns_and_labels(table: Table, manifest: Manifest) -> tuple[dict[str, str
     if taken := [name for name in augmented.COLUMNS if name in table.columns]:
         raise InputError(
             f"{table.name} already has the columns {listed(taken)}, which mark new rows. Give the file that it was "
-            f"made from or, if they are your own, pass --rename {taken[0]}=OTHER."
+            f"made from or, if they are your own, pass {flag('--rename', f'{taken[0]}=OTHER')}."
         )
     column = match_columns(table, [*manifest.inputs, manifest.label])
     found, rows = OneOf.read(table, column[manifest.label], manifest.reading, manifest.classes)

@@ -23,8 +23,8 @@ from unshortcut.metrics.bootstrap import Bootstrap, estimate
 from unshortcut.models.text import TextClassifier
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder, of_model
+from unshortcut.shortcuts import fitting
 from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.fitting import combine, prepare, probe
 from unshortcut.tasks.examples import Examples
 
 _MOST_REAL_ROWS = 1000
@@ -144,8 +144,8 @@ class Trial:
         """The treatment that each input makes likeliest, by the audit's model of that column alone."""
         known = _shuffled(known).take(np.arange(len(known))[:_MOST_ROWS_TO_SUGGEST_FROM])
         with muted_notes():
-            (model,) = prepare([Shortcut("only", self.settings.input)], known, ShortcutConfig.of(known))
-            ensemble, _, _ = combine([probe(model, known, "temperature", 1)], known, "temperature")
+            models = fitting.prepare([Shortcut("only", self.settings.input)], known, ShortcutConfig.of(known))
+            ensemble = fitting.fit(models, known, "temperature").ensemble
         return np.asarray(ensemble.predict(self.asked)).argmax(axis=1)
 
     def _perplexity(self, generator: TextGenerator, device: torch.device) -> Estimate:

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 from transformers import AutoModelForSeq2SeqLM
 
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.settings import ModelChoice
 from unshortcut.generation.generator import Generator, treatment_token
 from unshortcut.generation.training import Triples
@@ -31,7 +32,7 @@ class TextGenerator(Generator):
         config = generator.network.config.get_text_config()
         positions = getattr(config, "max_position_embeddings", np.inf) - _PROMPT_AND_END
         if choice.max_length and choice.max_length > positions:
-            raise InputError(f"{choice.name} writes at most {positions} tokens. Lower --max-length.")
+            raise InputError(f"{choice.name} writes at most {positions} tokens. Lower {flag('--max-length')}.")
         generator.tokenizer.model_max_length = choice.max_length or int(min(_DEFAULT_LENGTH, positions))
         torch.manual_seed(seed)
         generator._add_tokens(treatments)

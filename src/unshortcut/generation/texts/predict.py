@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.options import PredictOptions
 from unshortcut.data.tables import Table
 from unshortcut.data.writing import with_columns
@@ -31,7 +32,7 @@ class TextPredictor(WritingPredictor):
         classes, label = self.manifest.classes, self.manifest.label
         if self.treatment is not None:
             return OneOf.of(classes, np.full(len(table.frame), self.treatment))
-        remedy = f"Say what to write with --as, one of {listed(classes)}."
+        remedy = f"Say what to write with {flag('--as')}, one of {listed(classes)}."
         try:
             (column,) = match_columns(table, [label]).values()
         except InputError:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from unshortcut.core import files, processes
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.core.options import DataOptions, LabelOptions, ScheduleOptions
 from unshortcut.core.results.base import to_plain
@@ -35,7 +36,9 @@ def train(options: GeneratorOptions) -> GeneratorResults:
     folder = RunFolder.for_writing(options.out, "generator")
     critic, judge = str(options.critic or options.model), str(options.judge)
     if judge == critic:
-        raise InputError(f"The judge must be independent of the critic, and both are {critic!r}. Change --judge.")
+        raise InputError(
+            f"The judge must be independent of the critic, and both are {critic!r}. Change {flag('--judge')}."
+        )
 
     columns = DataOptions(label=options.treatment, **options.only(LabelOptions))
     data, input, target = load_pairs(options.data, columns, options.input, options.target)
@@ -74,7 +77,7 @@ def train(options: GeneratorOptions) -> GeneratorResults:
         del generator, critic_model
         teach(judge_model, rows, held_out, schedule, training.helper_environment(environment, "Judge", folder))
         if options.test is None:
-            note("With no --test, the figures are for the validation rows, which also chose the epoch.")
+            note(f"With no {flag('--test')}, the figures are for the validation rows, which also chose the epoch.")
         judged, written = trial.run(folder, judge_model, data.take(split.pool), environment.device)
         files.write_for_all(folder.written_file, written.to_parquet)
         results = GeneratorResults(

@@ -26,7 +26,8 @@ def hub_model(name: str, task: Task, device: str) -> Model:
     on_device, classifier = choose_device(device), outside_classifier(name, task.schema.modality)
     if classifier.untrained:
         raise InputError(f"{name} is not a trained classifier, so it cannot be evaluated.")
-    if (target := task.target_of(classifier.classes)) is Choice and len(classifier.classes) > 1:
+    target = task.target_of(classifier.classes)
+    if target is Choice and len(classifier.classes) > 1:
         raise InputError(f"{name} has {len(classifier.classes)} outputs. To score choices, a model must have one.")
     if target is ManyOf and not (are_sigmoids(name, classifier.config) or task.labels_are_a_guess):
         raise InputError(f"{name} chooses one class for each row, and these rows have several labels.")

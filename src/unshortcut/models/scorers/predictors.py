@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.options import PredictOptions
 from unshortcut.data import layouts
 from unshortcut.data.choices import CHOICES, LETTERS, PROMPT, readings_of
@@ -49,10 +50,15 @@ class LabelPredictor(Predictor):
         folder.trained()
         super().__init__(folder, options)
         if options.treatment is not None or options.beams is not None:
-            raise InputError(f"--as and --beams are for generators and captioners, and {folder.path} is a classifier.")
+            raise InputError(
+                f"{flag('--as')} and {flag('--beams')} are for generators and captioners, and {folder.path} is a "
+                "classifier."
+            )
         classes = self.manifest.classes
         if options.threshold is not None and self.manifest.task != OneOf.name:
-            raise InputError("--threshold needs one class for each row. Here, compare the probabilities yourself.")
+            raise InputError(
+                f"{flag('--threshold')} needs one class for each row. Here, compare the probabilities yourself."
+            )
         self.threshold = None if options.threshold is None else Threshold.parse(options.threshold, classes)
         self.classifier = saved_classifier(folder.exported_model, self.manifest.schema.modality)
         self.target = self.manifest.schema.target.of(classes)
@@ -79,7 +85,7 @@ class LabelPredictor(Predictor):
             # Through all of these rows, since a file may be sorted.
             step = math.ceil(len(encoded) / _ROWS_TO_CHECK)
             agreement = Agreement.of(self.classifier, self._int8, [cells[::step] for cells in inputs], self.target)
-            agreement.judge(int8=True, remedy="predict without --precision int8")
+            agreement.judge(int8=True, remedy=f"predict without {flag('--precision', 'int8')}")
             self._is_checked = True
         return self._int8.logits(encoded).astype(np.float64)
 
@@ -96,7 +102,8 @@ class ChoicePredictor(LabelPredictor):
             inputs = [schema.modality.read(table, name) for name in schema.inputs]
             return with_columns(frame, {"score": self._logits_of(inputs)[:, 0]})
 
-        logits, layout = self._logits_of(inputs := read_inputs(table, schema)), layout_in(table, schema)
+        inputs = read_inputs(table, schema)
+        logits, layout = self._logits_of(inputs), layout_in(table, schema)
         readings = readings_of(layout.choices, table)
         spellings = readings.get(str(schema.layout.answer_is), readings["letter"])
         picked = enumerate(zip(inputs[-1], logits.argmax(axis=1), strict=True))
@@ -111,7 +118,10 @@ class ChoicePredictor(LabelPredictor):
 
 def _int8_session(classifier: Classifier, options: PredictOptions) -> onnx.Session:
     if options.device not in ("auto", "cpu"):
-        raise InputError(f"--precision int8 runs on the CPU. With --device {options.device}, use --precision bf16.")
+        raise InputError(
+            f"{flag('--precision', 'int8')} runs on the CPU. With {flag('--device', options.device)}, use "
+            f"{flag('--precision', 'bf16')}."
+        )
     onnx.check_installed()
     entry = cache.entry("onnx", classifier.digest())
     return onnx.Session(cache.cached_folder(entry, partial(onnx.write, classifier, int8=True)))

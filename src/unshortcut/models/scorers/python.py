@@ -14,6 +14,7 @@ import pandas as pd
 from unshortcut.core import context
 from unshortcut.core.errors import InputError, RunError, counted, listed
 from unshortcut.core.files import first_line
+from unshortcut.core.flags import flag
 from unshortcut.data.choices import CHOICES, Choices
 from unshortcut.data.pictures import Picture
 from unshortcut.models.scorers import answers
@@ -95,10 +96,11 @@ def as_function(source: Any, task: Task) -> Function:
 
 def _imported(source: str) -> Any:
     load: Callable[[], Any]
-    if (reference := _REFERENCE.fullmatch(source)) is None:
+    reference = _REFERENCE.fullmatch(source)
+    if reference is None:
         if not context.trusts_models.get():
             raise InputError(
-                f"{source} is a pickle, which can run any code. Pass --trust-model if you trust its authors."
+                f"{source} is a pickle, which can run any code. Pass {flag('--trust-model')} if you trust its authors."
             )
         load = partial(resolve_name("joblib:load"), source)
     else:

@@ -16,7 +16,7 @@ from scipy.special import logit, softmax
 from unshortcut.calibration.base import FLOOR
 from unshortcut.core.console import note, progress
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.data import names
 from unshortcut.data.cells import as_lists, unpacked
 from unshortcut.data.choices import LETTERS, Choices
@@ -379,8 +379,8 @@ class Answering(Reader, Model):
                 advance(len(parts[-1]))
                 if self.target is not Choice and (others := self.classes[len(known) :]):
                     raise InputError(
-                        f"{self.name} answered {listed(others)}, and the classes are {listed(known)}. "
-                        f"Say what that means with --label-map 'LABEL={others[0]}'."
+                        f"{self.name} answered {listed(others)}, and the classes are {listed(known)}. Say what that "
+                        f"means with {flag('--label-map', f'LABEL={others[0]}')}."
                     )
         return self.logits_of(np.vstack(parts), data)
 

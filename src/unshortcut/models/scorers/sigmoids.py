@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.data.labels import ClassNames, negated_class
 from unshortcut.models.scorers.base import Task
@@ -34,10 +34,12 @@ class Sigmoids:
             (label,) = found
             other = negated_class(label) or {"0": "1", "1": "0"}.get(label, f"not {label}")
             found[other] = _outputs_for(other, outputs, task)
-        if len(unmatched := [label for label, own in found.items() if not own]) > 1:
+        unmatched = [label for label, own in found.items() if not own]
+        if len(unmatched) > 1:
             raise InputError(
-                f"{name} gives a separate probability for {listed(outputs)}, and the classes {listed(unmatched)} match "
-                f"none. Only one may be left over: match the others as in --label-map '{unmatched[-1]}={outputs[0]}'."
+                f"{name} gives a separate probability for {listed(outputs)}, and the classes {listed(unmatched)} "
+                "match none. Only one may be left over: match the others as in "
+                f"{flag('--label-map', f'{unmatched[-1]}={outputs[0]}')}."
             )
         read = "; ".join(f"{label!r} from {listed(outputs[k] for k in own)}" for label, own in found.items() if own)
         rest = f" A row is {unmatched[0]!r} if none of those passes 0.5." if unmatched else ""
@@ -87,10 +89,13 @@ def probabilities_of_run(logits: np.ndarray, target: Target, config: Any) -> np.
 def _outputs_for(label: str, outputs: tuple[str, ...], task: Task) -> list[int]:
     """As mapped, or else the output of the same name. For a 1 in a column called `toxic`, the output `toxic`."""
     known, label_map = ClassNames(outputs), task.options.label_map or {}
-    if (at := ClassNames(list(label_map)).find(label)) is not None:
+    at = ClassNames(list(label_map)).find(label)
+    if at is not None:
         names = several(list(label_map.values())[at])
         if unknown := [name for name in names if known.find(name) is None]:
-            raise InputError(f"--label-map names {listed(unknown)}, but the model's outputs are {listed(outputs)}.")
+            raise InputError(
+                f"{flag('--label-map')} names {listed(unknown)}, but the model's outputs are {listed(outputs)}."
+            )
     elif known.find(label) is None and not label_map and ClassNames(["0", "1"]).find(label) == 1:
         names = outputs if len(outputs) == 1 else (task.schema.label,)
     else:

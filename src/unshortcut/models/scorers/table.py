@@ -7,6 +7,7 @@ import numpy as np
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
 from unshortcut.data import names
+from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.choices import Choices
 from unshortcut.data.tables import Table
 from unshortcut.models.scorers import answers
@@ -70,27 +71,31 @@ class ChoiceTable(Reader):
             )
         # Scores may be far apart, and how far counts in their correlation with length.
         logits = np.log(self.read_all(found, table, cells).to_numpy().clip(min=np.finfo(float).tiny))
-        self._logits: dict[tuple, dict[str, float]] = {}
-        for *row, cell, own in zip(*asking, cells, logits, strict=True):
+        self.by_row: dict[str, dict[str, float]] = {}
+        for *row, cell, own in zip(*asking, cells, logits.tolist(), strict=True):
             # Each under its exact text too, since two choices may differ only in letter case.
             by_text = dict(zip(cell.offered, own, strict=False))
-            self._logits[_key(row, cell)] = {names.fold(text): each for text, each in by_text.items()} | by_text
+            self.by_row[_key(row, cell)] = {names.fold(text): each for text, each in by_text.items()} | by_text
 
     def check_covers(self, data: Examples) -> None:
         self.logits(data)
 
     def logits(self, data: Examples) -> np.ndarray:
-        scores = []
-        for position, (*row, cell) in enumerate(zip(*data.inputs, strict=True)):
-            own = self._logits.get(_key(row, cell))
-            if own is None:
-                raise InputError(
-                    f"{self.table.name} has no score for the choices of row {data.frame.index[position]} of "
-                    f"{data.name}, counting from 0: {listed(cell.offered)}."
-                )
-            scores += [own.get(text, own[names.fold(text)]) for text in cell.offered]
-        return spread(np.array(scores), data.target.blind > 0)
+        return logits_in(self.by_row, data, self.table.name)
 
 
-def _key(asking: list[str], cell: Choices) -> tuple:
-    return tuple(map(names.fold, asking)), tuple(sorted(map(names.fold, cell.offered)))
+def logits_in(by_row: dict[str, dict[str, float]], data: Examples, source: str) -> np.ndarray:
+    scores = []
+    for position, (*row, cell) in enumerate(zip(*data.inputs, strict=True)):
+        own = by_row.get(_key(row, cell))
+        if own is None:
+            raise InputError(
+                f"{source} has no score for the choices of row {data.frame.index[position]} of {data.name}, "
+                f"counting from 0: {listed(cell.offered)}."
+            )
+        scores += [own.get(text, own[names.fold(text)]) for text in cell.offered]
+    return spread(np.array(scores), data.target.blind > 0)
+
+
+def _key(asking: list[str], cell: Choices) -> str:
+    return digest_of_cells([list(map(names.fold, asking)), sorted(map(names.fold, cell.offered))])

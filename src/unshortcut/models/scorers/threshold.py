@@ -8,6 +8,7 @@ import numpy as np
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.data.labels import ClassNames, positive_class
 
 
@@ -26,10 +27,13 @@ class Threshold(NamedTuple):
             probability = math.nan
         if not 0 <= probability <= 1:
             raise InputError(
-                f"--threshold takes a probability from 0 to 1, as in '{classes[-1]}=0.3', not {written!r}."
+                f"{flag('--threshold')} takes a probability from 0 to 1, as in '{classes[-1]}=0.3', not {written!r}."
             )
-        if (label := ClassNames(classes).find(name) if name else positive_class(classes)) is None:
-            raise InputError(f"Name one of the classes {listed(classes)}, as in --threshold '{classes[-1]}={number}'.")
+        label = ClassNames(classes).find(name) if name else positive_class(classes)
+        if label is None:
+            raise InputError(
+                f"Name one of the classes {listed(classes)}, as in {flag('--threshold', f'{classes[-1]}={number}')}."
+            )
         if not name:
             note(f"A row is called {classes[label]!r} if that has a probability of {probability:g} or more.")
         return cls(label, probability)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from unshortcut.core.errors import counted
+from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.audit import ShortcutResult
 from unshortcut.core.results.base import Caveat, Verdict
@@ -43,8 +44,8 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
 
 def _headline(suspects: list[ShortcutResult], leaks: list[ShortcutResult]) -> str:
     columns = [each.name for each in leaks if each.name != "order"]
-    mend = ["The order of the rows gives the label away."] * (len(columns) < len(leaks))
-    mend += [f"{codes(columns, 3)} leak{'s' * (len(columns) == 1)} the label."] if columns else []
+    mend = ["The order of the rows gives the label away."] if len(columns) < len(leaks) else []
+    mend += [f"{codes(columns, 3)} leak{'s' if len(columns) == 1 else ''} the label."] if columns else []
     if suspects:
         found = f"Found {counted(len(suspects), 'possible shortcut')}: {codes((each.name for each in suspects), 3)}."
         return " ".join([found, *mend])
@@ -57,7 +58,9 @@ def _classes(results: Results) -> str:
         return f"{results.rows:,} rows, each with {choices} choices, of which one is right."
     largest_first = sorted(results.classes.items(), key=lambda item: -item[1])
     named = joined([f"{code(name)} ({rows:,})" for name, rows in largest_first], _CLASSES_NAMED)
-    smallest = f" The smallest has {counted(largest_first[-1][1], 'row')}." * (len(largest_first) > _CLASSES_NAMED)
+    smallest = (
+        f" The smallest has {counted(largest_first[-1][1], 'row')}." if len(largest_first) > _CLASSES_NAMED else ""
+    )
     kind = "in {:,} classes" if results.task == "one_of" else "with any of {:,} labels each"
     return f"{results.rows:,} rows {kind.format(len(largest_first))}: {named}.{smallest}"
 
@@ -73,7 +76,8 @@ def _task(results: Results) -> Iterator[str]:
     if cues := [cue.cue for each in whole for cue in own_cues(each, results)]:
         yield (
             f"The words that go most with one class are {codes(cues)}. In a single text the words are the real signal "
-            "too. If some of them should not decide the label, audit those with `--shortcut words:A,B`."
+            "too. If some of them should not decide the label, audit those with "
+            f"{flag('--shortcut', 'words:A,B', code=True)}."
         )
     others = [each for each in results.with_role("task") if not each.is_task]
     for why in dict.fromkeys(each.why for each in others):
@@ -87,9 +91,9 @@ def _picture_groups(results: Results) -> Iterator[str]:
         largest = joined([f"{code(group.name)} ({len(group.rows):,})" for group in groups], 3)
         yield f"A weak model takes {pictures}, in {counted(len(groups), 'group')}, for another class: {largest}."
         yield (
-            "Look at them in the report of `--out`. If they differ from their class in style or place, that is a "
-            "shortcut; they may also be just hard, or mislabelled. `--export FILE.parquet` writes them as a column for "
-            "`--group`."
+            f"Look at them in the report of {flag('--out', code=True)}. If they differ from their class in style or "
+            "place, that is a shortcut; they may also be just hard, or mislabelled. "
+            f"{flag('--export', 'FILE.parquet', code=True)} writes them as a column for {flag('--group', code=True)}."
         )
     elif groups is not None:
         yield "No group of pictures stands apart from its class."
@@ -118,7 +122,7 @@ def _next_step(results: Results) -> str:
         if suspects[0].training_edits:
             return _MAKE_ROWS
         return _PROVE_IT if results.stress_command else TRAIN_WITHOUT_IT
-    mend = "Mend the data, as the leaks above say. " * bool(results.with_role("leak"))
+    mend = "Mend the data, as the leaks above say. " if results.with_role("leak") else ""
     return (
         f"{mend}Nothing here calls for debiasing, but a model may lean on what the data does not show. Test yours, "
         "with a run, a Hugging Face classifier or a function as MODEL:"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
+from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat, Score, Verdict
 from unshortcut.core.results.models import TestResult
@@ -46,7 +47,8 @@ class Change:
 
 
 def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
-    if (plain := results.compared_with) is None:
+    plain = results.compared_with
+    if plain is None:
         return _alone("No baseline was trained, so the gain and the cost of debiasing are unknown.", results, warnings)
     cures = {seed.cure for each in results.training.values() for seed in each.by_seed} - {None}
     if cures == {"none"} and not results.settings.get("edits"):
@@ -112,11 +114,12 @@ def _headline(
         return "Debiasing raised the score, but the warning below puts that in doubt.", False
     if is_estimate:
         return "Debiasing seems to have helped, but no test set here can confirm it.", True
-    return f"Debiasing helped {'on some test sets ' * (0 in directions)}where the shortcut fails.", True
+    return f"Debiasing helped {'on some test sets ' if 0 in directions else ''}where the shortcut fails.", True
 
 
 def _headline_of_edits(edits: list[EditResult]) -> tuple[str, bool]:
-    if not (tested := [edit for edit in edits if edit.effect.found is not None]):
+    tested = [edit for edit in edits if edit.effect.found is not None]
+    if not tested:
         return "These test sets cannot show whether debiasing helped.", False
     if failed := [edit.name for edit in tested if edit.effect.found]:
         return f"The debiased model still fails under {codes(failed)}.", False
@@ -144,7 +147,11 @@ def _parts(tests: dict[str, TestResult]) -> Iterator[str]:
 
 
 def _gains(gains: list[Change], plain: str, aim: str, *, is_estimate: bool) -> Iterator[str]:
-    even = " Both are set to expect even classes (the tables call this baseline rebalanced)." * (plain != "baseline")
+    even = (
+        " Both are set to expect even classes (the tables call this baseline rebalanced)."
+        if plain != "baseline"
+        else ""
+    )
     yield f"A baseline was trained as usual, and a debiased model {aim}.{even}"
     for change in gains:
         if is_estimate:
@@ -165,7 +172,7 @@ def _costs(costs: list[Change], results: Results) -> Iterator[str]:
     for change in costs:
         models = results.tests[change.test].models
         lost = list(label_that_lost_most(change.test, models["debiased"], models["baseline"]))
-        nothing = "Nothing that shows. " * (len(costs) == 1 and change.after >= change.before and not lost)
+        nothing = "Nothing that shows. " if len(costs) == 1 and change.after >= change.before and not lost else ""
         yield f"{nothing}On all the rows of {change.where}, {change}."
         yield from lost
     if not costs:
@@ -176,31 +183,33 @@ def _costs(costs: list[Change], results: Results) -> Iterator[str]:
         measure = "accuracy" if results.compared_with == "baseline" else "balanced accuracy, with no rebalancing,"
         yield (
             f"On the validation rows, {measure} {_moved(before, after)}. Those rows chose the epoch, so add an "
-            "ordinary `--test` to measure the cost properly."
+            f"ordinary {flag('--test', code=True)} to measure the cost properly."
         )
-    if (points := results.settings.get("max_cost")) is not None:
+    points = results.settings.get("max_cost")
+    if points is not None:
         blends = ", ".join(f"{seed.blend:g}" for seed in results.training["debiased"].by_seed)
         yield (
-            f"`--max-cost {points:g}` chose the blend {blends} (0 is plain training, 1 the method as it is). "
-            "The limit holds on the validation rows; on others the cost can be higher."
+            f"{flag('--max-cost', f'{points:g}', code=True)} chose the blend {blends} (0 is plain training, 1 the "
+            "method as it is). The limit holds on the validation rows; on others the cost can be higher."
         )
 
 
 def _doubts(gains: list[Change], costs: list[Change], results: Results, *, is_estimate: bool) -> Iterator[str]:
-    places = [f"{each.where}{' weighted' * is_estimate}" for each in gains] + [each.where for each in costs]
+    places = [f"{each.where}{' weighted' if is_estimate else ''}" for each in gains] + [each.where for each in costs]
     spans = [
-        f"{span_in_points(each.gain)} on {place}{' (so perhaps none)' * (not each.direction)}"
+        f"{span_in_points(each.gain)} on {place}{' (so perhaps none)' if not each.direction else ''}"
         for each, place in zip([*gains, *costs], places, strict=True)
     ]
     yield f"Allowing for the luck of the test rows (95 % intervals), the change is {joined(spans, len(spans))}."
-    if (seeds := len(results.training["debiased"].by_seed)) > 1:
+    seeds = len(results.training["debiased"].by_seed)
+    if seeds > 1:
         yield f"Each figure is the mean of {seeds} trainings."
     else:
-        yield "Each model was trained once, and another `--seed` can give other figures."
+        yield f"Each model was trained once, and another {flag('--seed', code=True)} can give other figures."
     if is_estimate and gains:
         yield (
-            "The weighted figure is an estimate, assuming that this is a shortcut: removing real signal raises it too. "
-            "To confirm it, add a `--test` on which the shortcut fails."
+            "The weighted figure is an estimate, assuming that this is a shortcut: removing real signal raises it "
+            f"too. To confirm it, add a {flag('--test', code=True)} on which the shortcut fails."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat, Verdict
 from unshortcut.core.results.models import Leaning
@@ -17,7 +18,7 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     sections = {
         "What was found": list(describe(results.shortcuts, results)),
         "How the model does": [*_scores(results), *uneven_errors(results)],
-        "How sure this is": [*_doubts(results, leanings), *[f"{_JUST_HARDER} {ONLY_YOU}"] * leans],
+        "How sure this is": [*_doubts(results, leanings), *([f"{_JUST_HARDER} {ONLY_YOU}"] if leans else [])],
     }
     headline = _headline(results, leans=leans, is_measured=bool(leanings))
     return Verdict.of(headline, sections, warnings, _next_step(results, leans=leans))
@@ -28,7 +29,7 @@ def _headline(results: Results, *, leans: bool, is_measured: bool) -> str:
         return "The model was scored, but not checked for shortcuts."
     if not results.shortcuts:
         return "No shortcut was found in the model's training data."
-    shortcuts = codes((each.name for each in results.shortcuts), 3) + ", taken together" * bool(results.combined)
+    shortcuts = codes((each.name for each in results.shortcuts), 3) + (", taken together" if results.combined else "")
     if leans:
         return f"The model appears to lean on {shortcuts}."
     if is_measured:
@@ -40,8 +41,10 @@ def _next_step(results: Results, *, leans: bool) -> str:
     if results.command:
         return TRAIN_WITHOUT_IT if leans else "Nothing here calls for debiasing. To try it all the same:"
     if results.repeats is None:
-        return "To see whether it leans on a shortcut, give its training data with `--train FILE`."
-    return "If it should not decide the label, `unshortcut train` trains a model without it." * leans
+        return (
+            f"To see whether it leans on a shortcut, give its training data with {flag('--train', 'FILE', code=True)}."
+        )
+    return "If it should not decide the label, `unshortcut train` trains a model without it." if leans else ""
 
 
 def _scores(results: Results) -> Iterator[str]:

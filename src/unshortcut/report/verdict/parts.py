@@ -66,7 +66,8 @@ def uneven_errors(results: Results) -> Iterator[str]:
             f"On {code(name)}, the share of rows falsely called {code(label)} differs between a group and all rows by "
             f"{percent(gaps.false_positive)} points on average."
         )
-        if (matched := gaps.matched_false_positive) and matched.gain:
+        matched = gaps.matched_false_positive
+        if matched and matched.gain:
             said += f" At the baseline's recall, that gap changed by {span_in_points(matched.gain)} (95 % interval)."
         yield said
 

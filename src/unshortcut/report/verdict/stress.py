@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from unshortcut.core.errors import counted
+from unshortcut.core.flags import flag
 from unshortcut.core.results import StressResults
 from unshortcut.core.results.base import Caveat, Verdict
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, EditResult, Effect
@@ -47,7 +48,7 @@ def describe(edit: EditResult) -> str:
 
 def _kept(baseline: Effect, debiased: Effect) -> str:
     other = baseline.kept_class not in (debiased.kept_class, None)
-    return f"{percent(baseline.kept)} %{f' of {code(str(baseline.kept_class))}' * other}"
+    return f"{percent(baseline.kept)} %{f' of {code(str(baseline.kept_class))}' if other else ''}"
 
 
 def _terms(effect: Effect) -> str:
@@ -105,7 +106,7 @@ def _doubts(passed: Sequence[EditResult], results: StressResults) -> Iterator[st
         yield f"A harmless edit is found if it changes over {limit} % more of the answers than its control."
     if any(edit.effect.kept for edit in results.edits):
         yield "An edit that should change the answer is found if, for every class, most answers stay."
-    yield f"The effect must also be beyond chance{f', allowing for the {tested} edits tried' * (tested > 1)}."
+    yield f"The effect must also be beyond chance{f', allowing for the {tested} edits tried' if tested > 1 else ''}."
     if unsure := [edit for edit in passed if edit.effect.excess and edit.effect.excess.interval[1] > results.max_flips]:
         bounds = [
             f"{percent(edit.effect.excess and edit.effect.excess.interval[1])} % for {code(edit.name)}"
@@ -117,7 +118,10 @@ def _doubts(passed: Sequence[EditResult], results: StressResults) -> Iterator[st
 
 
 def _unclear(edit: EditResult) -> Caveat:
-    doubt = f"On {edit.rows:,} rows that could be chance: try it alone with `--edit`, on more rows if you have them."
+    doubt = (
+        f"On {edit.rows:,} rows that could be chance: try it alone with {flag('--edit', code=True)}, on more rows if "
+        "you have them."
+    )
     return Caveat(code="unclear", text=f"{describe(edit)} {doubt}")
 
 
@@ -135,14 +139,20 @@ def _next_step(results: StressResults, failed: Sequence[EditResult], to_judge: S
         return "If that cue should not decide the label, train a model without it, and stress the new run:"
     if failed:
         return (
-            "Read some changed rows, in the report of `--out RUN`. If an edit is not harmless in your task, accept it "
-            "with `--allow SPEC`. Otherwise train with it, as in `train DATA --edit SPEC`. With `--train DATA`, this "
-            "step is the whole command."
+            f"Read some changed rows, in the report of {flag('--out', 'RUN', code=True)}. If an edit is not harmless "
+            "in your task, accept it with `--allow SPEC`. Otherwise train with it, as in `train DATA "
+            f"{flag('--edit', 'SPEC')}`. With {flag('--train', 'DATA', code=True)}, this step is the whole command."
         )
     if to_judge:
-        return "If one of those should not decide the answer, name it with `--edit SPEC`, and `--check` fails on it."
+        return (
+            f"If one of those should not decide the answer, name it with {flag('--edit', 'SPEC', code=True)}, and "
+            "`--check` fails on it."
+        )
     if all(edit.effect.found is None for edit in results.edits):
-        return "Give more rows that the edits apply to, or raise `--max-rows` and `--max-calls`."
+        return (
+            f"Give more rows that the edits apply to, or raise {flag('--max-rows', code=True)} and "
+            f"{flag('--max-calls', code=True)}."
+        )
     if any(edit.effect.unclear for edit in results.edits):
         return "Settle the edits that are unclear. Then run this command with `--check` in CI."
     return "To keep it so, run this command with `--check` in CI."

@@ -6,16 +6,17 @@ import numpy as np
 
 from unshortcut import edits
 from unshortcut.core.errors import counted
+from unshortcut.core.flags import flag
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST
 from unshortcut.core.spec import Shortcut
 from unshortcut.edits import matching
 from unshortcut.shortcuts.base import ShortcutModel
-from unshortcut.shortcuts.choices import flattened
 from unshortcut.shortcuts.discovery.signs import Sign
 from unshortcut.shortcuts.fitting import Probed
 from unshortcut.shortcuts.kinds.style import Style, sample_of
 from unshortcut.shortcuts.kinds.texts import TwoInputs
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.questions import flattened
 from unshortcut.tasks.targets import OneOf
 
 _OF_STYLES = dict.fromkeys(["upper-case", "lower-case", "title-case", "shouting"], "case") | {"markdown": "format"}
@@ -35,8 +36,9 @@ def edits_for(model: ShortcutModel, data: Examples, sign: Sign | None = None) ->
             [Shortcut("insert", spec.args[0].removeprefix("\\"), **within, **_PLACES[sign])] if sign in _PLACES else []
         )
         words = Shortcut("words", *(word for word in spec.args if not word.startswith("\\@")), **within)
-        return [*map(str, added), *[str(words).replace("words", "delete", 1)] * bool(words.args)]
-    if isinstance(style := model.reader, Style):
+        return [*map(str, added), *([str(words).replace("words", "delete", 1)] if words.args else [])]
+    style = model.reader
+    if isinstance(style, Style):
         if sample := sample_of(style.trait, flattened(data) if data.schema.layout.choices else data, model.columns):
             return [str(Shortcut("insert", sample, **within))]
         return [str(Shortcut(_OF_STYLES[spec.args[0]], **within))] if spec.args[0] in _OF_STYLES else []
@@ -62,10 +64,13 @@ def with_training_edits(probed: Probed, data: Examples) -> Probed:
         return probed
     model = probed.model
     candidates = _at_full_overlap(model, data) if isinstance(model, TwoInputs) else [_in_all_rows(probed)]
-    if (few := next((each for each in candidates if each.are_few(data)), None)) is None:
+    few = next((each for each in candidates if each.are_few(data)), None)
+    if few is None:
         return probed
     named = " and ".join(f"`{spec}`" for spec in few.edits)
-    cure = f"Training with `--edit` makes more: {named}." if few.edits else "Add such rows to the file."
+    cure = (
+        f"Training with {flag('--edit', code=True)} makes more: {named}." if few.edits else "Add such rows to the file."
+    )
     why = (
         f"Debiasing learns from the rows that contradict a shortcut, and here has few: {few.against:,} of the "
         f"{counted(few.rows, 'row')}{few.where}. {cure}"

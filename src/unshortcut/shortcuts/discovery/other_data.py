@@ -107,7 +107,8 @@ def with_tests(probed: Probed, data: Examples, tests: Mapping[str, Examples]) ->
     here, there = model.rows_with(wanted, data), {name: model.rows_with(wanted, test) for name, test in tests.items()}
 
     def tested(shown: CueOrTerm, name: str) -> CueOrTerm:
-        if not (both := {test: rows[name] for test, rows in there.items() if name in rows and name in here}):
+        both = {test: rows[name] for test, rows in there.items() if name in rows and name in here}
+        if not both:
             return shown
         if isinstance(data.target, Choice):
             judge = partial(among_choices, here[name], shown.label, data)
@@ -117,7 +118,8 @@ def with_tests(probed: Probed, data: Examples, tests: Mapping[str, Examples]) ->
 
     standings: dict[str, Standing] = {}
     for name, test in tests.items() if result.found and not are_many(len(data.classes)) else ():
-        if (predicted := model.predict(test)) is not None:
+        predicted = model.predict(test)
+        if predicted is not None:
             as_there = data.target
             if isinstance(as_there, OneOf):
                 as_there = replace(test.target, labels=test.target.from_model[data.target.labels])

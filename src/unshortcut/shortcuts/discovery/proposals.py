@@ -8,6 +8,7 @@ from scipy import sparse
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import listed
+from unshortcut.core.flags import flag
 from unshortcut.core.results.audit import Role
 from unshortcut.core.results.models import SMALLEST_GROUP
 from unshortcut.core.spec import Shortcut
@@ -19,6 +20,7 @@ from unshortcut.shortcuts.kinds.style import TRAITS, rows_with_traits, sample_of
 from unshortcut.shortcuts.kinds.word_lists import rows_with_words
 from unshortcut.shortcuts.phrases import BEYOND_CHANCE
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.questions import telling_inputs
 
 _LEAST_SHARE_OF_ROWS = 0.005
 _MOST_WORDS = 20
@@ -85,9 +87,8 @@ def that_break(
         has, in_class = _mask([clue.rows], data), data.target.labels == clue.label
         places = [name for name, part in parts.items() if other_data.breaks_within(part, has, in_class)]
         for name, test in tests.items():
-            places += [name] * (
-                other_data.in_test(has, clue.label, data, there[name][clue.text], test).standing == "breaks"
-            )
+            if other_data.in_test(has, clue.label, data, there[name][clue.text], test).standing == "breaks":
+                places.append(name)
         if places:
             broken[clue] = places
     if spec := word_list(list(broken), data, column):
@@ -105,7 +106,7 @@ def _styles(data: Examples, column: str, explained: np.ndarray) -> dict[str, np.
             found[name] = has
             explained = explained | (has & (has.mean() < _A_MINORITY))
     if weaker := list(found)[_MOST_STYLES:]:
-        note(f"Weaker styles were not probed: {listed(weaker)}. Name them with --shortcut style:NAME.")
+        note(f"Weaker styles were not probed: {listed(weaker)}. Name them with {flag('--shortcut', 'style:NAME')}.")
     return dict(list(found.items())[:_MOST_STYLES])
 
 
@@ -127,4 +128,4 @@ def _mask(rows: Iterable[np.ndarray], data: Examples) -> np.ndarray:
 
 
 def _within(column: str, data: Examples) -> dict[str, str]:
-    return {"column": column} if len(data.schema.inputs) > 1 else {}
+    return {"column": column} if len(telling_inputs(data)) > 1 else {}

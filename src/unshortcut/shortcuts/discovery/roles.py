@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from unshortcut.core.errors import listed
+from unshortcut.core.flags import flag
 from unshortcut.core.results.audit import Role
 from unshortcut.data import names
 from unshortcut.shortcuts.base import ShortcutModel
-from unshortcut.shortcuts.choices import Position
 from unshortcut.shortcuts.fitting import Probed
+from unshortcut.shortcuts.kinds.choices import Position
 from unshortcut.shortcuts.kinds.metadata import Column, RowOrder
 from unshortcut.shortcuts.kinds.texts import OneInput
 from unshortcut.tasks.examples import Examples
@@ -82,7 +83,7 @@ def _role_of_a_column(model: Column, lead: float, named: bool) -> tuple[Role, st
         )
     return "suspect" if named else "leak", (
         "The model never sees it. If it says where rows come from, a model may tell that from the input: score each "
-        "source with `--group`."
+        f"source with {flag('--group', code=True)}."
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from unshortcut.calibration.base import FLOOR
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
 from unshortcut.data.pictures import Picture
@@ -18,9 +19,9 @@ from unshortcut.shortcuts.discovery.advice import edits_for
 from unshortcut.shortcuts.discovery.clues import find_clues
 from unshortcut.shortcuts.discovery.proposals import Proposal
 from unshortcut.shortcuts.discovery.roles import doubted, with_roles
-from unshortcut.shortcuts.fitting import Probed, prepare, probe
+from unshortcut.shortcuts.fitting import Probed, prepare, probe, probe_each
 from unshortcut.tasks.examples import Examples
-from unshortcut.tasks.targets import OneOf
+from unshortcut.tasks.questions import one_class_each, telling_inputs
 
 _MOST_METADATA_COLUMNS = 50
 _ROLES_IN_ORDER = ("suspect", "leak", "task", None)
@@ -40,14 +41,14 @@ def probe_all(
 ) -> list[Probed]:
     """The suspects come first, then the leaks and the task, each strongest first."""
     models, tests = prepare(specs, data, config) if specs else _usual_models(data, config), tests or {}
-    probed = with_roles([probe(each, data, calibrator, len(models)) for each in models], data, named=bool(specs))
+    probed = with_roles(probe_each(models, data, calibrator), data, named=bool(specs))
     probed = [each.with_result(edits=edits_for(each.model, data)) if each.result.found else each for each in probed]
 
     # A model of a few yes-or-no features is all but calibrated, and a Dirichlet map would take most of the time.
     light = "temperature" if calibrator == "dirichlet" else calibrator
     proposed = _themes(data, config) if themes else []
     if not specs and suits("words", data.schema.modality):
-        proposed = [*(_proposals(probed, data, tests) if data.schema.target is OneOf else ()), *proposed]
+        proposed = [*_proposals(probed, data, tests), *proposed]
         probed.append(_probe(proposals.IDENTITY, data, config, light, probes=len(models) + 1))
     for proposal in proposed:
         is_new = not any(_is_the_same(proposal.spec, each.model.spec) for each in probed)
@@ -71,17 +72,20 @@ def _proposals(probed: Sequence[Probed], data: Examples, tests: Mapping[str, Exa
     whole = {
         each.model.columns[0] for each in probed if (each.model.spec.kind, each.result.role) == ("only", "suspect")
     }
-    parts = dict(other_data.parts_of(data, probed))
-    for column in (column for column in data.schema.inputs if column not in whole):
-        clues = find_clues(data, column)
-        yield from proposals.incidental(clues, data, column)
-        yield from proposals.that_break(clues, data, column, tests, parts)
+    asked = one_class_each(data)
+    # A cue is followed into other rows by its class, which there must mean the same.
+    parts, tests = (dict(other_data.parts_of(data, probed)), tests) if asked is data else ({}, {})
+    for column in telling_inputs(data):
+        if column not in whole:
+            clues = find_clues(asked, column)
+            yield from proposals.incidental(clues, asked, column)
+            yield from proposals.that_break(clues, asked, column, tests, parts)
 
 
 def _themes(data: Examples, config: ShortcutConfig) -> list[Proposal]:
     from unshortcut.shortcuts.discovery.themes import themes
 
-    return [proposal for column in data.schema.inputs for proposal in themes(data, column, config)]
+    return [proposal for column in telling_inputs(data) for proposal in themes(one_class_each(data), column, config)]
 
 
 def _probe(proposal: Proposal, data: Examples, config: ShortcutConfig, calibrator: str, probes: int) -> Probed:
@@ -99,9 +103,10 @@ def _is_the_same(one: Shortcut, other: Shortcut) -> bool:
 
 def _usual_models(data: Examples, config: ShortcutConfig) -> list[ShortcutModel]:
     specs = data.schema.modality.usual_shortcuts(data.schema.inputs)
-    if (layout := data.schema.layout).choices:
+    layout = data.schema.layout
+    if layout.choices:
         # A row's other columns are the same for all of its choices.
-        return prepare([*specs, *["position"] * (not layout.ranked)], data, config)
+        return prepare(specs if layout.ranked else [*specs, "position"], data, config)
     # With a folder for each class, the paths and the order give the label away by their nature.
     columns = [column for column in data.metadata_columns if not data.is_by_class and _can_be_probed(data, column)]
     if untried := columns[_MOST_METADATA_COLUMNS:]:
@@ -152,22 +157,17 @@ def coverage(
     """`by_meaning` is whether an encoder grouped the words or the pictures."""
     kinds = sorted({each.model.spec.kind for each in probed if not each.result.discovered})
     looked_for, missing = [_OF_KINDS.get(kind, kind) for kind in kinds], []
-    if data.schema.target is not OneOf:
-        missing = ["boilerplate, ways of writing and themes (name them with `--shortcut words:A,B` or `style:NAME`)"]
-        if not suits("words", data.schema.modality):
-            return looked_for, ["unusual pictures", "single objects and small marks"]
-        return ["what you named"] if named else [*looked_for, "identity terms"], [*missing, "grammar and tone"]
     if suits("words", data.schema.modality):
         looked_for += _IN_TEXT
-        grouping, flag, beyond = "themes such as genres", "--themes", "grammar and tone"
+        grouping, option, beyond = "themes such as genres", "--themes", "grammar and tone"
     else:
-        grouping, flag, beyond = "unusual pictures", "--find-groups", "single objects and small marks"
+        grouping, option, beyond = "unusual pictures", "--find-groups", "single objects and small marks"
     if named:
-        looked_for, missing = ["what you named"], ["other kinds (leave out `--shortcut`)"]
+        looked_for, missing = ["what you named"], [f"other kinds (leave out {flag('--shortcut', code=True)})"]
     if by_meaning:
         looked_for.append(grouping)
     else:
-        missing.append(f"{grouping} (`{flag}`)")
+        missing.append(f"{grouping} ({flag(option, code=True)})")
     if not has_tests:
-        missing.append("cues that break in other data (`--test FILE`)")
+        missing.append(f"cues that break in other data ({flag('--test', 'FILE', code=True)})")
     return looked_for, [*missing, beyond]

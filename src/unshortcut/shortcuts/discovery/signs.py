@@ -133,7 +133,8 @@ class Signs:
         """Any word may stand beside it, and its neighbours fit each other as well as neighbours usually do."""
         before, after = self._neighbours(where)
         # Where the texts are bags of words, no word fits its neighbours.
-        if (within := (before >= 0) & (after >= 0)).sum() < _FEWEST_TO_JUDGE or self._usual_fit < _FIT_OF_PROSE:
+        within = (before >= 0) & (after >= 0)
+        if within.sum() < _FEWEST_TO_JUDGE or self._usual_fit < _FIT_OF_PROSE:
             return False
         before, after = before[within], after[within]
         if self._fit(before, after, seen=0) < _NEARLY_AS_SMOOTH * self._usual_fit:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import check_choice
+from unshortcut.core.flags import check_choice, flag
 from unshortcut.core.results.audit import ShortcutResult
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
@@ -61,13 +61,13 @@ def agreed(
     if "auto" in specs and earlier:
         named = {build(spec, config).name for spec in specs if spec != "auto"}
         choice = next((name for name in earlier if name not in named), earlier[0])
-        note(f"--shortcut auto keeps `{choice}`, with which this run was started.")
+        note(f"{flag('--shortcut', 'auto')} keeps `{choice}`, with which this run was started.")
     elif not specs or "auto" in specs:
         probed = probe_all([], data, config, calibrator)
         if not (specs and (found := among(probed))):
             raise _question(probed)
         choice = found[0].model.name
-        note(f"--shortcut auto chose `{choice}`, the strongest suspect.")
+        note(f"{flag('--shortcut', 'auto')} chose `{choice}`, the strongest suspect.")
     return prepare_for_removal([choice if spec == "auto" else spec for spec in specs], data, config)
 
 
@@ -78,10 +78,11 @@ def _question(probed: Sequence[Probed]) -> ShortcutNeededError:
             for each in suspects
         ]
         opening = (
-            "Name what to remove, with --shortcut. Only you can say if a suspect is a shortcut or the real signal:"
+            f"Name what to remove, with {flag('--shortcut')}. Only you can say if a suspect is a shortcut or the real "
+            "signal:"
         )
         return ShortcutNeededError("\n".join([opening, *lines]), suspects)
-    message = "The audit found no shortcut to remove. If you know of one, name it with --shortcut."
+    message = f"The audit found no shortcut to remove. If you know of one, name it with {flag('--shortcut')}."
     if others := [each.model.name for each in probed if each.result.found]:
         message += f" It does not suspect {listed(others)}: `unshortcut audit` says why."
     if cues := [cue.cue for each in probed if each.result.role == "task" for cue in each.result.cues]:

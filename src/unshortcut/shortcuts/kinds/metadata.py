@@ -87,7 +87,8 @@ class Column(OnIndicators):
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators | None:
         name, kind = self._reading["column"], self._reading["as"]
-        if (column := names.find_column(name, data.metadata_columns)) is None:
+        column = names.find_column(name, data.metadata_columns)
+        if column is None:
             return None
         cells = _cells(data, column)
         if kind.startswith("number"):
@@ -116,7 +117,8 @@ class Column(OnIndicators):
         name, kind = self._reading["column"], self._reading["as"]
         cells = _cells(data, name)
         if kind.startswith("date"):
-            middle = (times := self._times(cells)).median()
+            times = self._times(cells)
+            middle = times.median()
             halves = [f"{name} {side} {middle:%Y-%m-%d}" for side in ("up to", "after")]
             return [None if pd.isna(time) else halves[time > middle] for time in times]
         return [_category(name, cell) if kind == "category" else None for cell in cells]

@@ -15,6 +15,7 @@ from unshortcut.shortcuts.base import OutOfFold, ShortcutModel
 from unshortcut.shortcuts.kinds.networks import train_plainly
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.splits import hold_out
+from unshortcut.tasks.targets import TARGETS
 from unshortcut.training.optimisers import suited
 from unshortcut.training.validation import ByAccuracy
 
@@ -26,6 +27,7 @@ class Shallow(ShortcutModel):
     """One model, trained on `rows` rows, predicts all others. A twin trained on other rows predicts its own."""
 
     options: ClassVar[tuple[str, ...]] = ("rows", "epochs", "batch-size")
+    tasks: ClassVar[tuple[str, ...]] = tuple(TARGETS)
 
     def prepare(self, data: Examples) -> None:
         self.rows = self.whole_number("rows", 2000, least=10)
@@ -38,7 +40,8 @@ class Shallow(ShortcutModel):
         self.arrays["start"] = arrays.pack_json([model.digest(), choice.freeze, choice.from_scratch, rate])
 
     def check_against(self, data: Examples, rows_seen: int) -> None:
-        if (share := self._rows_of(data) * self.schedule.epochs / rows_seen) > _MOST_SHARE_OF_TRAINING:
+        share = self._rows_of(data) * self.schedule.epochs / rows_seen
+        if share > _MOST_SHARE_OF_TRAINING:
             note(
                 f"`{self.name}` gets {share:.0%} as much training as the main model, so it may learn the task itself, "
                 "and debiasing would remove that. Lower its +rows= or +epochs=."
@@ -69,7 +72,8 @@ class Shallow(ShortcutModel):
         return min(self.rows, len(data) * 2 // 5)
 
     def _untrained(self) -> Classifier:
-        return new_classifier(self.config.model, self.config.schema.modality, self.config.classes, seed=0)
+        schema = self.config.schema
+        return new_classifier(self.config.model, schema.modality, self.config.classes, seed=0, target=schema.target)
 
     def _trained(self, train: Examples, valid: Examples) -> Classifier:
         model, device = self._untrained(), self.config.device

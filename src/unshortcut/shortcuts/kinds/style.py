@@ -114,7 +114,8 @@ def sample_of(trait: Trait, data: Examples, columns: Sequence[str]) -> str | Non
     for column in columns if trait.is_a_piece else ():
         # For Arrow, only named groups may capture.
         pattern = re.sub(r"(?<!\\)\((?!\?)", "(?:", str(trait.pattern))
-        if len(found := pc.extract_regex(_texts(data, column), f"(?P<text>{pattern})").drop_null()):
+        found = pc.extract_regex(_texts(data, column), f"(?P<text>{pattern})").drop_null()
+        if len(found):
             return found[0]["text"].as_py().strip()
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.core.spec import Shortcut
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.cues import Candidate
@@ -84,7 +85,7 @@ class TwoInputs(ShortcutModel):
         if len(self.pair) > 2:
             raise InputError(f"`{spec}` compares two inputs. Say which, as in `{Shortcut(spec.kind, *self.pair[:2])}`.")
         if len(set(self.pair)) != 2:
-            raise InputError(f"`{spec}` compares two inputs. Name both with --input.")
+            raise InputError(f"`{spec}` compares two inputs. Name both with {flag('--input')}.")
 
     @property
     def columns(self) -> tuple[str, ...]:

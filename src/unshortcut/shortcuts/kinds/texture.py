@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from unshortcut.core.errors import InputError
+from unshortcut.core.flags import flag
 from unshortcut.models.features import EarlyLayers
 from unshortcut.models.images import Pixels
 from unshortcut.runs import arrays
@@ -17,7 +18,7 @@ from unshortcut.tasks.examples import Examples
 class EarlyTexture(OnMeasurements):
     def prepare(self, data: Examples) -> None:
         if self.config.texture_model is None:
-            raise InputError("`texture` needs a --texture-model. `texture+model=bagnet` needs none.")
+            raise InputError(f"`texture` needs a {flag('--texture-model')}. `texture+model=bagnet` needs none.")
         layers = EarlyLayers(self.config.texture_model)
         self.arrays |= arrays.nest("layers", arrays.pack_folder(layers.save))
 

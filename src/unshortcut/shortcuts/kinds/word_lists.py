@@ -100,7 +100,8 @@ def read_words(args: Sequence[str]) -> list[str]:
             words += [word for line in TextFile(path).lines() for word in line.split(",")]
         else:
             raise InputError(f"The word list {path} does not exist. Check the path.")
-    if not (distinct := list(dict.fromkeys(word.strip().casefold() for word in words if split(word)))):
+    distinct = list(dict.fromkeys(word.strip().casefold() for word in words if split(word)))
+    if not distinct:
         raise InputError(f"The word list {listed(args)} has no words.")
     return distinct
 

@@ -28,6 +28,7 @@ class Target(ABC):
     """
 
     name: ClassVar[str]
+    described: ClassVar[str]
     # The entries of `metrics.table.METRICS` that apply.
     metrics: ClassVar[tuple[str, ...]]
     # As transformers calls it.

@@ -21,6 +21,7 @@ class Choice(Exclusive):
     """The `classes` only name the places. `lengths` has each choice's characters, and −1 where there is none."""
 
     name = "choice"
+    described = "one right choice for each row"
     problem_type = None
     metrics = (
         *("accuracy", "longer_wins_accuracy", "shorter_wins_accuracy", "length_correlation"),

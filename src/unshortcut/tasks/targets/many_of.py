@@ -12,7 +12,7 @@ from scipy.special import expit, log_expit, logit
 
 from unshortcut.calibration.base import FLOOR
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.data import names
 from unshortcut.data.labels import ClassNames, are_structured, find_separator, label_key, label_sets
@@ -31,6 +31,7 @@ class ManyOf(Target):
     """`labels` is (rows, classes), of 0 and 1. A row is right if all of its labels are."""
 
     name = "many_of"
+    described = "several labels for each row"
     problem_type = "multi_label_classification"
     metrics = ("micro_f1", "macro_f1", "accuracy", "auc", "neutral_accuracy", "worst_group_accuracy")
 
@@ -56,7 +57,8 @@ class ManyOf(Target):
             if unknown := [name for name in meant if known.find(name) is None]:
                 raise InputError(
                     f"{table.locate(rows[at])}: the label {listed(unknown)} is not among the model's, "
-                    f"{listed(classes)}. Correct it, or map it with --label-map '{unknown[0][:60]}=LABEL[+LABEL]'."
+                    f"{listed(classes)}. Correct it, or map it with "
+                    f"{flag('--label-map', f'{unknown[0][:60]}=LABEL[+LABEL]')}."
                 )
             labels[at, np.array(list(map(known.find, meant)), dtype=int)] = 1
         return cls.of(classes, labels), rows

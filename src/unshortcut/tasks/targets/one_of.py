@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from unshortcut.core import context
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import several
+from unshortcut.core.flags import flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.data import limits, names
 from unshortcut.data.labels import (
@@ -37,6 +37,7 @@ _PERHAPS_MISSING = {"na", "n/a", "nan", "null", "none"}
 
 class OneOf(Exclusive):
     name = "one_of"
+    described = "one class for each row"
     problem_type = "single_label_classification"
     metrics = (
         *("accuracy", "balanced_accuracy", "auc", "hard_accuracy", "easy_accuracy", "neutral_accuracy"),
@@ -128,7 +129,7 @@ def find_labels(
     keys = _in_order(kept, declared)
 
     merged = [name for key in keys if len(spellings[key]) > 1 for name in spellings[key]]
-    merging = f"{listed(merged)} were merged as spellings of one class. --exact-labels keeps them apart."
+    merging = f"{listed(merged)} were merged as spellings of one class. {flag('--exact-labels')} keeps them apart."
     if not (is_test and len(keys) == 1):
         _check_classes(table, column, {key: counts[key] for key in keys}, merging if merged else "", exact=exact)
     if merged:
@@ -155,7 +156,8 @@ def match_labels(
     if unknown := [cell for cell, found in meaning.items() if not found and label_key(cell) not in skipped]:
         raise InputError(
             f"{table.locate(cells.index(unknown[0]))}: the label {listed(unknown)} is not among the model's classes, "
-            f"{listed(model_classes)}. Correct it, or map it with --label-map '{unknown[0][:60]}=CLASS[+CLASS]'."
+            f"{listed(model_classes)}. Correct it, or map it with "
+            f"{flag('--label-map', f'{unknown[0][:60]}=CLASS[+CLASS]')}."
         )
 
     members = {tuple(found): cell.strip() for cell, found in reversed(meaning.items()) if found}
@@ -174,14 +176,17 @@ def match_labels(
 def _meaning(
     label: str, classes: Sequence[str], known: ClassNames, label_map: Mapping[str, Sequence[str]]
 ) -> list[int]:
-    if (at := ClassNames(list(label_map)).find(label)) is not None:
+    at = ClassNames(list(label_map)).find(label)
+    if at is not None:
         targets = list(label_map.values())[at]
         if unknown := [name for name in targets if known.find(name) is None]:
-            raise InputError(f"--label-map names {listed(unknown)}, but the classes are {listed(classes)}.")
+            raise InputError(f"{flag('--label-map')} names {listed(unknown)}, but the classes are {listed(classes)}.")
         return sorted({k for k in map(known.find, targets) if k is not None})
-    if (own := known.find(label)) is not None:
+    own = known.find(label)
+    if own is not None:
         return [own]
-    if (negated := negated_class(label)) and (other := known.find(negated)) is not None:
+    negated = negated_class(label)
+    if negated and (other := known.find(negated)) is not None:
         return [k for k in range(len(classes)) if k != other]
     return []
 
@@ -211,13 +216,18 @@ def _usual_unlabelled(table: Table, counts: Mapping[str, int]) -> list[str]:
     marks = [*_missing_beside(list(counts)), *([] if "+" in counts else ["-"])]
     others = {key for key in counts if label_key(key) not in ("-1", "-", *_NEVER_A_CLASS, *marks)}
     if doubtful := sorted(others & (_PERHAPS_MISSING - {"none"})):
-        note(f"{table.name}: {listed(doubtful)} was read as a class. If it marks unlabelled rows, pass --unlabelled.")
+        note(
+            f"{table.name}: {listed(doubtful)} was read as a class. If it marks unlabelled rows, pass "
+            f"{flag('--unlabelled')}."
+        )
     if "-1" not in counts:
         return marks
     is_scale = others <= {"0", "1", "+1"} and (len(others) == 1 or counts["-1"] > sum(counts.values()) / 10)
     if not (is_scale or "-2" in counts):
         return [*marks, "-1"]
-    note(f"{table.name}: the label -1 was read as a class. If it marks unlabelled rows, pass --unlabelled=-1.")
+    note(
+        f"{table.name}: the label -1 was read as a class. If it marks unlabelled rows, pass {flag('--unlabelled')}=-1."
+    )
     return marks
 
 
@@ -237,14 +247,22 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging
         raise InputError(f"{place} has {has}. {merging or 'A classifier needs at least two classes.'}")
     mostly_distinct = len(counts) > max(sum(counts.values()) / 2, 10)
     if all(map(_NUMBER.fullmatch, counts)) and (mostly_distinct or (not exact and _are_measurements(counts))):
-        remedy = "bin it." if mostly_distinct else "bin it or, if these are names of classes, pass --exact-labels."
+        remedy = (
+            "bin it."
+            if mostly_distinct
+            else f"bin it or, if these are names of classes, pass {flag('--exact-labels')}."
+        )
         raise InputError(
             f"{place} holds {len(counts):,} different numbers. Continuous targets are not supported: {remedy}"
         )
     if len(counts) > limits.CLASSES:
-        raise InputError(f"{place} has {len(counts):,} classes; the limit is {limits.CLASSES:,}. Check --label.")
+        raise InputError(
+            f"{place} has {len(counts):,} classes; the limit is {limits.CLASSES:,}. Check {flag('--label')}."
+        )
     if mostly_distinct:
-        raise InputError(f"{place} has another value in most rows, so it does not hold classes. Check --label.")
+        raise InputError(
+            f"{place} has another value in most rows, so it does not hold classes. Check {flag('--label')}."
+        )
     for key in counts:
         parts = [part.strip() for part in re.split("[,;|]", key)]
         if len(parts) > 1 and (key.startswith("[") or all(part in counts for part in parts)):
@@ -254,12 +272,13 @@ def _check_classes(table: Table, column: str, counts: Mapping[str, int], merging
         if any(times > 1 for times in repeats.values()):
             note(
                 f"{place} was read as one class a row. If {separator!r} stands between several labels, pass "
-                f"--label-separator {separator!r}."
+                f"{flag('--label-separator', separator)}."
             )
     is_header_doubtful = context.header.get() == "auto" and names.column_key(column) not in names.KNOWN
     if is_header_doubtful and counts.get(label_key(column), 0) > 1:
         raise InputError(
-            f"{table.name} may have no header: {column!r} is a label. Pass --header no, or else --header yes."
+            f"{table.name} may have no header: {column!r} is a label. Pass {flag('--header', 'no')}, or else "
+            f"{flag('--header', 'yes')}."
         )
 
 

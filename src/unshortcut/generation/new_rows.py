@@ -5,20 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from unshortcut.core.console import hidden_progress, muted_notes, progress
+from unshortcut.core.console import progress
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.names import words_of
 from unshortcut.generation.results import Augmentation
-from unshortcut.shortcuts.base import ShortcutConfig
-from unshortcut.shortcuts.fitting import prepare, probe
-from unshortcut.shortcuts.probabilities import in_full
+from unshortcut.shortcuts.edited_rows import quick_probes, told_from_real
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.targets import OneOf
 
 REASONS = ("empty", "copy", "rejected", "duplicate")
 _FILTERED = "predictable"
 _ROUNDS, _SHARE_IN_A_ROUND = 5, 0.1
-_FEWEST_ROWS_TO_PROBE, _MOST_ROWS_TO_TELL_APART = 50, 2000
+_FEWEST_ROWS_TO_PROBE = 50
 
 
 @dataclass(frozen=True)
@@ -66,10 +64,13 @@ class NewRows:
         least, specs = np.inf, [Shortcut("only", column) for column in (self.input, self.target)]
         with progress("Filtering", _ROUNDS + 1) as advance:
             for _ in range(_ROUNDS + 1 if len(self.rows) >= _FEWEST_ROWS_TO_PROBE else 0):
-                probes = _probe(data := trial.examples(), specs).values()
-                if (lead := max(abs(each.accuracy - 1 / len(data.classes)) for each in probes)) < least:
+                data = trial.examples()
+                probes = quick_probes(data, specs).values()
+                lead = max(abs(each.accuracy - 1 / len(data.classes)) for each in probes)
+                if lead < least:
                     best, least = trial, lead
-                if not (telling := [each.evidence for each in probes if each.is_found]):
+                telling = [each.evidence for each in probes if each.is_found]
+                if not telling:
                     break
                 evidence = np.max(telling, axis=0)[len(data) - len(trial.rows) :]
                 worst = np.argsort(-evidence, kind="stable")[: round(_SHARE_IN_A_ROUND * len(self.rows))]
@@ -104,39 +105,12 @@ class NewRows:
     def _shortcuts(self) -> dict:
         real, everything = self.real, self.examples()
         specs = real.schema.modality.usual_shortcuts(real.schema.inputs)
-        before, after = _probe(real, specs), _probe(everything, specs)
-        # Real rows from one half and new rows from the other, so that no probe meets a new row's own source.
-        order = np.random.default_rng(0).permutation(len(everything))
-        is_new, source = order >= len(real), np.r_[np.arange(len(real)), self.rows["source"]][order]
-        sides = [order[(is_new == side) & (source % 2 == side)][:_MOST_ROWS_TO_TELL_APART] for side in (False, True)]
-        rows = np.concatenate([side[: min(map(len, sides))] for side in sides])
-        mixed = replace(everything.take(rows), target=OneOf.of(["real", "new"], (rows >= len(real)).astype(int)))
-        telling = _probe(mixed, specs) if len(mixed) >= _FEWEST_ROWS_TO_PROBE else {}
+        before, after = quick_probes(real, specs), quick_probes(everything, specs)
+        new = everything.frame.iloc[len(real) :]
         return {
             "shortcuts": {name: {"before": before[name].accuracy, "after": after[name].accuracy} for name in before},
-            "told_from_real": {name: each.accuracy for name, each in telling.items()},
+            "told_from_real": told_from_real(real, new, self.rows["source"].to_numpy(), specs),
         }
-
-
-@dataclass(frozen=True)
-class _Probe:
-    """`evidence` is how many times likelier it finds each row's label than the class shares do."""
-
-    accuracy: float
-    is_found: bool
-    evidence: np.ndarray
-
-
-def _probe(data: Examples, specs: list[Shortcut]) -> dict[str, _Probe]:
-    """Every class counts the same in the accuracy, so that it can be compared between files with other shares."""
-    labels, found = data.target.labels, {}
-    with muted_notes(), hidden_progress():
-        for model in prepare(specs, data, ShortcutConfig.of(data)):
-            probed = probe(model, data, "temperature", len(specs))
-            ratios = in_full(probed.raw) / data.target.shares.clip(min=1e-9)
-            accuracy = pd.Series(ratios.argmax(axis=1) == labels).groupby(labels).mean().mean()
-            found[model.name] = _Probe(float(accuracy), probed.result.found, ratios[np.arange(len(data)), labels])
-    return found
 
 
 def outcomes(
