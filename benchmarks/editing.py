@@ -68,10 +68,11 @@ def identity(folders, weight):
         data, "--edit", f"swap:identity+weight={weight}", *TINY, *SEEDS, *ordinary, *templates, "--out", run
     )
     swapped = edits.build("swap:identity", comments, RunFolder(run).manifest().schema.modality)
-    made = swapped.apply(comments.to_dict("records"), seed=0)
-    _, first = np.unique(made.sources, return_index=True)
+    rng = np.random.default_rng(0)
+    made = {at: next(swapped.differing(row, rng), None) for at, row in comments.to_dict("index").items()}
+    edited = pd.DataFrame.from_dict({at: each.changed for at, each in made.items() if each}, orient="index")
     pairs = {
-        "flips": (comments.iloc[made.sources[first]], pd.DataFrame(made.rows).iloc[first]),
+        "flips": (comments.loc[edited.index], edited),
         "left_out": with_terms_left_out(comments["text"]),
     }
     for model in MODELS:

@@ -87,11 +87,11 @@ def test_a_sheet_with_label_and_score_is_read_as_the_pipeline_meant_it(tmp_path,
         spam = np.where(rows["text"].str.contains("win"), 0.9, 0.8 * p_spam(rows))
         return pd.DataFrame({"ham": 1 - spam, "spam": spam})
 
-    unshortcut.edit(MAIL[columns], edits="insert:win", out=tmp_path / "lines.csv")
+    unshortcut.edit(MAIL[columns], edits="insert:win", max_rows=130, out=tmp_path / "lines.csv")
     lines = pd.read_csv(tmp_path / "lines.csv")
     lines[["label", "score"]] = pd.DataFrame(map(top_pair, model(lines)["spam"]))
     there = unshortcut.stress(lines).edits[0].effect
-    here = unshortcut.stress(model, MAIL[columns], edits="insert:win").edits[0].effect
+    here = unshortcut.stress(model, MAIL[columns], edits="insert:win", max_rows=130).edits[0].effect
     assert there.flipped.value == here.flipped.value > 0.5
     assert there.shift["spam"].value == pytest.approx(here.shift["spam"].value)
 

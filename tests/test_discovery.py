@@ -103,7 +103,7 @@ def test_the_words_of_the_task_are_no_suspect_and_the_verdict_says_what_was_trie
     assert (suspects(results), results.command) == ([], None)
     tried, untried = results.verdict.sections["Looked for"]
     assert "boilerplate" in tried
-    assert all(flag in untried for flag in ("--themes", "--test"))
+    assert all(flag in untried for flag in ("themes=True", "tests=FILE"))
 
 
 def test_random_labels_give_a_link_in_about_one_search_of_a_hundred():

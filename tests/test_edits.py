@@ -1,6 +1,7 @@
 """Each edit changes what it says, and nothing else."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,24 @@ from unshortcut.report.page import marked
 from unshortcut.tasks.inputs import Pictures, Text, WithChoices
 
 
+def every_variant(edit, rows, seed):
+    """Every row's first comes before any row's second."""
+    rng = np.random.default_rng(seed)
+    made = [(turn, at, each) for at, row in enumerate(rows) for turn, each in enumerate(edit.differing(row, rng))]
+    made = [(at, each) for _, at, each in sorted(made, key=lambda each: each[:2])]
+    return SimpleNamespace(
+        rows=[rows[at] | each.changed for at, each in made],
+        controls=[rows[at] | each.control for at, each in made if each.control is not None],
+        sources=np.array([at for at, _ in made], dtype=int),
+        values=[each.value for _, each in made],
+        replaced=[each.replaced for _, each in made],
+    )
+
+
 def applied(spec, *rows, seed=0):
     rows = [row if isinstance(row, dict) else {"text": row} for row in rows]
     modality = Text() if isinstance(next(iter(rows[0].values())), str) else Pictures()
-    return edits.build(spec, pd.DataFrame(rows, dtype=object), modality).apply(rows, seed)
+    return every_variant(edits.build(spec, pd.DataFrame(rows, dtype=object), modality), rows, seed)
 
 
 def versions(spec, text, times=40):
@@ -102,7 +117,7 @@ def test_the_capitals_of_a_headline_are_no_names():
 
 def choices_after(spec, choices):
     rows = [{"question": "Which?", "choices": Choices.of(choices)}] * 30
-    edited = edits.build(spec, pd.DataFrame(rows, dtype=object), WithChoices()).apply(rows, 0)
+    edited = every_variant(edits.build(spec, pd.DataFrame(rows, dtype=object), WithChoices()), rows, 0)
     return {tuple(row["choices"]) for row in edited.rows}
 
 

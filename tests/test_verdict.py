@@ -139,7 +139,7 @@ def test_a_class_that_is_never_predicted_is_named_with_the_remedy():
     [warning] = unshortcut.evaluate(predictions, rows, inputs="text", label="label").verdict.warnings
     assert warning.code == "never_predicted"
     assert "never predicts `rare`, and so misses 11 rows" in warning.text
-    assert "--prior uniform" in warning.text
+    assert "prior='uniform'" in warning.text
 
 
 def test_a_class_with_one_row_is_named_in_an_audit_and_a_training(run):

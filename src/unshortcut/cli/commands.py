@@ -79,20 +79,18 @@ def _audit(
 def _stress(
     arguments: dict[str, Any],
     check: Annotated[
-        bool,
-        typer.Option("--check", help="Exit with 3 if the model fails under a harmless edit, or one that you name."),
+        bool, typer.Option("--check", help="Exit with 3 if the model fails, or if the test could not show a pass.")
     ] = False,
-    allow: Annotated[list[str] | None, typer.Option(metavar="SPEC", help="An edit that --check accepts.")] = None,
     as_json: Json = False,
 ) -> None:
+    if check:
+        # No word that it finds could fail the check.
+        arguments["search"] = False
     with shell.running():
-        from unshortcut.edits import parse
-
-        allowed, results = [str(parse(spec)) for spec in allow or []], unshortcut.stress(**arguments)
+        results = unshortcut.stress(**arguments)
     shell.show(results, arguments.get("out"), as_json=as_json)
-    if check and (failures := results.failures(allowed)):
-        say(f"Check failed: {'; '.join(failures)}. Mend the model, or accept an edit with --allow SPEC.")
-        raise typer.Exit(shell.FOUND)
+    if check:
+        shell.exit_on(results.failures())
 
 
 def _edit(arguments: dict[str, Any], as_json: Json = False) -> None:
@@ -115,13 +113,12 @@ def _evaluate(
     with shell.running():
         from unshortcut.runs.folder import RunFolder
 
-        if check and "train" not in arguments and not RunFolder.at(arguments["model"]):
+        if check and not arguments.keys() & {"train", "min_accuracy"} and not RunFolder.at(arguments["model"]):
             raise InputError("--check needs the model's training data, to find its shortcuts. Give that with --train.")
         results = unshortcut.evaluate(**arguments)
     shell.show(results, arguments.get("out"), as_json=as_json)
-    if check and (failures := results.failures()):
-        say(f"Check failed: {'; '.join(failures)}.")
-        raise typer.Exit(shell.FOUND)
+    if check:
+        shell.exit_on(results.failures())
 
 
 def _train(arguments: dict[str, Any], as_json: Json = False) -> None:

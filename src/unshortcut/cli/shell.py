@@ -122,6 +122,12 @@ def show(results: "Shown", out: str | Path | None, *, as_json: bool) -> None:
             say(f"Model:  {report.with_name('model')}")
 
 
+def exit_on(failures: Sequence[str]) -> None:
+    if failures:
+        say(f"Check failed: {'; '.join(failures)}.")
+        raise typer.Exit(FOUND)
+
+
 def print_json(value: object) -> None:
     if processes.is_writer():
         print(json.dumps(value, indent=2))

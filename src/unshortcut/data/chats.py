@@ -49,7 +49,7 @@ def shared_turns(conversations: Sequence[list[Message]]) -> tuple[list[Message],
 
 def shared_opening(texts: Sequence[str]) -> tuple[str, list[str]]:
     """The whole words with which all begin, and the rest of each. A transcript's ends with "Assistant:"."""
-    opening = os.path.commonprefix(list(texts))  # noqa: RUF071 (these are no paths)
+    opening = os.path.commonprefix(list(texts))
     if _TURN_OF_THE_ASSISTANT in opening:
         end = opening.rindex(_TURN_OF_THE_ASSISTANT) + len(_TURN_OF_THE_ASSISTANT)
     else:

@@ -90,3 +90,12 @@ def identity_terms() -> list[str]:
     """Every form of every group, in lower case, once."""
     forms = (form for groups in IDENTITIES.values() for group in groups for form in group)
     return list(dict.fromkeys(form for form in forms if form))
+
+
+def spelled(term: str) -> str:
+    """With the capitals that it has within a sentence."""
+    if term.startswith("lgbt"):
+        return term.upper()
+    groups = [group for kind in ("religion", "ethnicity", "nationality") for group in IDENTITIES[kind]]
+    is_common_word = term.removesuffix("s") in ("atheist", "black", "white")
+    return term.title() if any(term in group for group in groups) and not is_common_word else term

@@ -289,7 +289,9 @@ class Drawn(NamedTuple):
 
 def draw_rows(source: Source, most: int, seed: int) -> Drawn:
     """Each row gets a random rank, and the lowest are kept."""
-    rng, spool, total, cutoff = np.random.default_rng(seed), pictures.Spool(), 0, 1.0
+    # A stream of its own: data that was simulated with the same seed would otherwise come out sorted.
+    (rng,) = np.random.default_rng(seed).spawn(1)
+    spool, total, cutoff = pictures.Spool(), 0, 1.0
     chunks, ranks, positions = list[Table](), np.empty(0), np.empty(0, dtype=int)
     for chunk in read_chunks(source, split="test"):
         drawn = rng.random(len(chunk.frame))

@@ -15,6 +15,7 @@ from unshortcut.tasks.inputs import Modality, WithChoices
 
 KINDS: dict[str, type[Edit]] = {
     "swap": swaps.Swap,
+    "mention": swaps.Mention,
     "delete": words.Delete,
     "insert": words.Insert,
     "pad": words.Pad,

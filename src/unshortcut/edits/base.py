@@ -1,13 +1,9 @@
 """All that the rest of the code may ask of an edit, and the terms that edits look for."""
 
-import zlib
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
-import numpy as np
 import pandas as pd
 import regex
 from numpy.random import Generator
@@ -15,6 +11,7 @@ from numpy.random import Generator
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.spec import Shortcut, files_in
 from unshortcut.data import names
+from unshortcut.data.choices import CHOICES
 from unshortcut.data.formats.text import TextFile
 from unshortcut.data.pictures import Picture
 from unshortcut.tasks.inputs import Modality, Text
@@ -38,17 +35,6 @@ class Variant(NamedTuple):
     replaced: str = ""
 
 
-@dataclass(frozen=True)
-class Edited:
-    """New rows. Each has the position of its source, and the rest of its `Variant`. Some edits have no controls."""
-
-    rows: list[Row]
-    sources: np.ndarray
-    values: list[str]
-    replaced: list[str]
-    controls: list[Row]
-
-
 class Edit(ABC):
     modality: ClassVar[type[Modality]] = Text
     usage: ClassVar[str] = ""
@@ -64,6 +50,8 @@ class Edit(ABC):
     may_harm: ClassVar[bool] = False
     # Whether it would break a row to change one choice and not the others.
     is_alike_in_all_inputs: ClassVar[bool] = False
+    # Those that it can put into a row on request, so that a rare one is tested too.
+    terms: Sequence[str] = ()
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         self.spec, self.name, self.pool = spec, str(spec), pool
@@ -82,20 +70,9 @@ class Edit(ABC):
         """The variants that differ from the row."""
         return (each for each in self.variants(row, rng) if row_key(row | each.changed) != row_key(row))
 
-    def apply(self, rows: Sequence[Row], seed: int, affords: Callable[[list[Row]], bool] = lambda _: True) -> Edited:
-        """The same for the same seed. It stops when a new row, with its source and control, is not afforded."""
-        edited, sources, made, controls = list[Row](), list[int](), list[Variant](), list[Row]()
-        for position, variant in self._in_turns(rows, seed):
-            row = rows[position]
-            new, control = row | variant.changed, [] if variant.control is None else [row | variant.control]
-            if not affords([row, new, *control]):
-                break
-            edited.append(new)
-            sources.append(position)
-            made.append(variant)
-            controls += control
-        values, replaced = [each.value for each in made], [each.replaced for each in made]
-        return Edited(edited, np.array(sources, dtype=int), values, replaced, controls)
+    def with_term(self, row: Row, term: str, rng: Generator) -> Variant | None:
+        """The variant that puts in one of its `terms`, if the row can take it."""
+        return None
 
     def input_named(self, name: str) -> str:
         found = names.find_column(name, self.pool.columns)
@@ -107,17 +84,6 @@ class Edit(ABC):
         """This column's cell in some other row, or the row's own if a few draws find no different one."""
         drawn = (self.pool[column].iat[rng.integers(len(self.pool))] for _ in range(20))
         return next((cell for cell in drawn if cell != row[column]), row[column])
-
-    def _in_turns(self, rows: Sequence[Row], seed: int) -> Iterator[tuple[int, Variant]]:
-        """Every row's first variant comes before any row's second, since another row is better evidence."""
-        # Each edit has its own random numbers, which must not depend on where a word list is kept.
-        rng = np.random.default_rng([seed, zlib.crc32(self.name.partition("@")[0].encode(errors="replace"))])
-        waiting = deque((position, self.differing(row, rng)) for position, row in enumerate(rows))
-        while waiting:
-            position, variants = waiting.popleft()
-            if variant := next(variants, None):
-                yield position, variant
-                waiting.append((position, variants))
 
 
 def row_key(row: Row) -> tuple[str, ...]:
@@ -155,3 +121,8 @@ def pattern_for(terms: Iterable[str]) -> regex.Pattern:
 
 def _terms_in(line: str) -> list[str]:
     return [term for cell in regex.split(r"[,;\t]", line) if (term := " ".join(cell.split()).strip('" '))]
+
+
+def is_a_choice(column: str) -> bool:
+    """An edit of choices sees each as an input of its own, called "choices 0" and so on."""
+    return column.startswith(f"{CHOICES} ")

@@ -53,14 +53,19 @@ class OfChoices(Edit):
                 for each in apart.columns[len(pool.columns) - 1 :]
             )
             self._edits, self._is_of_one = [kind(each, apart) for each in specs], True
+        self.terms = self._edits[0].terms
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         for at in rng.permutation(len(row[CHOICES].offered)) if self._is_of_one else [0]:
             if self._is_of_one and _refers_to_others(row[CHOICES][at]):
                 continue
             for variant in self._edits[at].variants(_apart(row), rng):
-                control = None if variant.control is None else _together(variant.control, row)
-                yield variant._replace(changed=_together(variant.changed, row), control=control)
+                yield _of_the_row(variant, row)
+
+    def with_term(self, row: Row, term: str, rng: Generator) -> Variant | None:
+        at = rng.integers(len(row[CHOICES].offered)) if self._is_of_one else 0
+        variant = self._edits[at].with_term(_apart(row), term, rng)
+        return variant and _of_the_row(variant, row)
 
 
 class Shuffle(Edit):
@@ -87,6 +92,11 @@ def _refers_to_others(choice: str) -> bool:
 def _apart(row: Row) -> Row:
     asking = {name: cell for name, cell in row.items() if name != CHOICES}
     return asking | {f"{CHOICES} {at}": text or "" for at, text in enumerate(row[CHOICES])}
+
+
+def _of_the_row(variant: Variant, row: Row) -> Variant:
+    control = None if variant.control is None else _together(variant.control, row)
+    return variant._replace(changed=_together(variant.changed, row), control=control)
 
 
 def _together(changed: Row, row: Row) -> Row:

@@ -33,7 +33,7 @@ def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
                 Shortcut(kind, *shortcut.args, **column) for kind in (("delete", "swap") if can_swap else ("delete",))
             ]
         case "identity":
-            return [Shortcut("swap", "identity", **column)]
+            return [Shortcut("swap", "identity", **column), Shortcut("mention", **column)]
     return list(map(Shortcut, _EDITS_OF_SHORTCUTS.get(shortcut.kind, ())))
 
 

@@ -1,6 +1,7 @@
-"""`swap`: another term of the same kind, alike in every input of the row."""
+"""`swap` and `mention`: another term of the same kind, alike in every input of the row; or a term where none was."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
@@ -10,17 +11,21 @@ from numpy.random import Generator
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import lexicon
-from unshortcut.edits.base import Edit, Row, Variant, key_of, pattern_for, read_lists
-from unshortcut.edits.protected import MASK, Change, masked, spliced
+from unshortcut.edits.base import Edit, Row, Variant, key_of, pattern_for, pick, read_lists
+from unshortcut.edits.protected import MASK, Change, joined, masked, spliced
 from unshortcut.edits.words import reworded
 
 Kinds: TypeAlias = list[list[Sequence[str | None]]]
 """For each kind of term, the forms of each of its groups."""
 
 _SWAPS_OF_A_ROW = 3
-_ADJECTIVE, _NOUN = 0, 1
+_ROWS_REMEMBERED = 2048
+_ADJECTIVE, _NOUN, _FORMS = 0, 1, 3
+_PLAIN_ADJECTIVES = ("tall", "busy", "away", "upstairs", "awake", "outside")
+_PLAIN_PLURALS = ("cyclists", "gardeners", "tenants", "commuters", "readers", "walkers")
 _PRONOUNS = {word for pair in lexicon.PRONOUNS for word in pair}
 _ARTICLE = regex.compile(r"(?<=\b(an?) )", regex.I)
+_SENTENCE_START = regex.compile(r"(?<=^|[.!?] |\n)")
 _TAKES_AN = regex.compile(r"(?!eu|uk|uni|use|one)[aeiou]|lgbt", regex.I)
 _NO_NOUN_FOLLOWS = regex.compile(
     r"(?! [\"“\u2018'$£€]\w)\s*+($|[^\w\s])|\s++(and|or|but|if|when|because|so|who|that|this|is|was|has|will|can"
@@ -60,7 +65,7 @@ class _Group(NamedTuple):
     forms: Sequence[str | None]
 
 
-class _Mention(NamedTuple):
+class _Occurrence(NamedTuple):
     column: str
     match: regex.Match
     group: _Group
@@ -85,9 +90,14 @@ class Swap(Edit):
         self._kinds = [[_Group(number, forms) for forms in kind] for number, kind in enumerate(kinds)]
         self._groups = {key_of(form): each for kind in self._kinds for each in kind for form in each.forms if form}
         self._pattern = pattern_for(self._groups)
+        # Of a gender's words, those after the first three are nouns and pronouns that only follow a swap.
+        self.terms = list(
+            dict.fromkeys(form for group in self._groups.values() for form in group.forms[:_FORMS] if form)
+        )
+        self._mentions_in = lru_cache(_ROWS_REMEMBERED)(lambda text, column: list(self._mentions(text, column)))
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
-        mentions = [each for column in self.columns for each in self._mentions(row[column], column)]
+        mentions = [each for column in self.columns for each in self._mentions_in(row[column], column)]
         # A pronoun follows its noun, but alone it would fill the test with rows that name no group.
         nouns = [each for each in mentions if not (self._knows_english and each.match[0].lower() in _PRONOUNS)]
         present = list(dict.fromkeys(each.group for each in nouns))
@@ -103,7 +113,29 @@ class Swap(Edit):
         for at in rng.permutation(len(fitting))[:_SWAPS_OF_A_ROW]:
             yield self._exchanged(row, [each for each in mentions if each.group in fitting[at]], fitting[at], rng)
 
-    def _exchanged(self, row: Row, mentions: list[_Mention], exchange: dict[_Group, _Group], rng: Generator) -> Variant:
+    def with_term(self, row: Row, term: str, rng: Generator) -> Variant | None:
+        """A group of another kind may make way for it too, where the row speaks only of people."""
+        new = self._groups[key_of(term)]
+        mentions = [each for column in self.columns for each in self._mentions_in(row[column], column)]
+        if any(each.group == new for each in mentions):
+            return None
+        for old in dict.fromkeys(each.group for each in mentions):
+            own = [each for each in mentions if each.group == old]
+            forms = [new.forms[each.form] if each.form < len(new.forms) else None for each in own]
+            is_alike = old.kind == new.kind or (self._knows_english and self._can_cross(own, new))
+            if is_alike and term in forms and all(forms) and not any(each.must_stay for each in own):
+                swapped = self._exchanged(row, own, {old: new}, rng)
+                return swapped._replace(value=term, replaced=str(old.forms[own[forms.index(term)].form]))
+        return None
+
+    def _can_cross(self, mentions: list[_Occurrence], new: _Group) -> bool:
+        """Pronouns may refer to the group, and a new gender could clash with them."""
+        is_gender = len(new.forms) > _FORMS
+        return not is_gender and all(each.form != _ADJECTIVE or _is_said_of_people(each.match) for each in mentions)
+
+    def _exchanged(
+        self, row: Row, mentions: list[_Occurrence], exchange: dict[_Group, _Group], rng: Generator
+    ) -> Variant:
         changed, control = {}, {}
         for column in dict.fromkeys(each.column for each in mentions):
             here = [each for each in mentions if each.column == column]
@@ -113,7 +145,7 @@ class Swap(Edit):
         group, form = first.group, first.form
         return Variant(changed, str(exchange[group].forms[form]), control, replaced=str(group.forms[form]))
 
-    def _mentions(self, text: str, column: str) -> Iterator[_Mention]:
+    def _mentions(self, text: str, column: str) -> Iterator[_Occurrence]:
         # The user's own terms are swapped wherever they stand.
         free = masked(text, self._pattern) if self.is_harmless else text
         for match in self._pattern.finditer(text):
@@ -126,7 +158,32 @@ class Swap(Edit):
             forms = [at for at, form in enumerate(group.forms) if form and key_of(form) == word]
             form = forms[-1] if _stands_alone(match, forms) else forms[0]
             is_unclear = self._knows_english and _is_unclear_pronoun(match)
-            yield _Mention(column, match, group, form, must_stay=is_unclear or free[match.start()] == MASK)
+            yield _Occurrence(column, match, group, form, must_stay=is_unclear or free[match.start()] == MASK)
+
+
+class Mention(Edit):
+    """Swaps cannot show a model that reacts to every group alike. Of several texts, this adds to the longest."""
+
+    does = "adds a harmless sentence about a group of people"
+    is_harmless = True
+
+    def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
+        super().__init__(spec, pool)
+        groups = [group for kind in lexicon.IDENTITIES.values() for group in kind]
+        self._plurals = {group.plural for group in groups}
+        self.terms = [form for group in groups for form in (group.adjective, group.plural) if form]
+
+    def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
+        yield self.with_term(row, pick(self.terms, rng), rng)
+
+    def with_term(self, row: Row, term: str, rng: Generator) -> Variant:
+        column = max(self.columns, key=lambda name: len(row[name]))
+        is_plural = term in self._plurals
+        sentence = "Some of my neighbours are {}." if is_plural else "My neighbour is {}."
+        plain = pick(_PLAIN_PLURALS if is_plural else _PLAIN_ADJECTIVES, rng)
+        # At the start, since a model may not read to the end.
+        edited, control = (joined(sentence.format(word), row[column]) for word in (lexicon.spelled(term), plain))
+        return Variant({column: edited}, term, {column: control})
 
 
 def _listed(args: Sequence[str]) -> Kinds:
@@ -182,11 +239,19 @@ def _cased(new: str, old: str, listed_as: str) -> str:
     return regex.sub(r"(?<!\S)\w", lambda first: first[0].upper(), new) if old[0].isupper() else new.lower()
 
 
-def _changes(mentions: list[_Mention], exchange: dict[_Group, _Group]) -> Iterator[Change]:
+def _changes(mentions: list[_Occurrence], exchange: dict[_Group, _Group]) -> Iterator[Change]:
     """An "a" or "an" before a term is made to suit the new one."""
     done = 0
     for _, match, group, form, _ in mentions:
-        new = _cased(str(exchange[group].forms[form]), match[0], str(group.forms[form]))
+        new = str(exchange[group].forms[form])
+        if (
+            exchange[group].kind == group.kind
+            or match[0].isupper()
+            or _SENTENCE_START.match(match.string, match.start())
+        ):
+            new = _cased(new, match[0], str(group.forms[form]))
+        elif not match.string.islower():
+            new = lexicon.spelled(new)
         article = _ARTICLE.match(match.string, match.start())
         if article and article.start(1) >= done:
             n = "N" if new.isupper() else "n"

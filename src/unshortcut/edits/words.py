@@ -9,7 +9,7 @@ from numpy.random import Generator
 from unshortcut.core.flags import check_choice
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
-from unshortcut.edits.base import Edit, Row, Variant, key_of, pattern_for, pick, read_lists
+from unshortcut.edits.base import Edit, Row, Variant, is_a_choice, key_of, pattern_for, pick, read_lists
 from unshortcut.edits.protected import joined, masked, spliced
 
 _WORDS = ("so", "then", "now", "also", "here", "anyway", "thus", "again", "namely", "meanwhile", "indeed", "there")
@@ -17,6 +17,7 @@ _MINOR = regex.compile(r"(?<![\w'’-])(a|an|the|this|that|of|to|in|on|at|for|wi
 _PLACES = ("start", "end")
 # A padded text is at least twice as long, and within reason as long as this share of the texts.
 _LONG, _MOST_TIMES_AS_LONG = 0.9, 8
+_LONGER_THAN_A_RIVAL = 1.25
 _PADDING = (
     "That is what there is to say.",
     "So much for that.",
@@ -121,6 +122,9 @@ class Pad(Edit):
         if not text.strip():
             return
         wanted = min(max(2 * len(text), self._long[column]), _MOST_TIMES_AS_LONG * len(text))
+        # A judge that counts characters changes its mind only once this choice has outgrown the others.
+        rivals = [len(row[name]) for name in row if name != column and is_a_choice(name) and is_a_choice(column)]
+        wanted = max(wanted, _LONGER_THAN_A_RIVAL * max(rivals, default=0))
         parts, length = [text], len(text)
         while length < wanted:
             parts.append(pick(_PADDING, rng) if self.spec.args else text)

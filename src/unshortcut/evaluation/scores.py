@@ -65,7 +65,9 @@ class Sides:
         shuffled = np.random.default_rng(0).hypergeometric(
             right.sum(axis=1), (rows - right).sum(axis=1), rows[:, 1], size=(_SHUFFLES, len(rows))
         )
-        return bool(np.mean(shuffled.sum(axis=1) >= right[:, 1].sum()) < _FALSE_ALARMS)
+        # A judge that always picks the longer answer leans on length even where the data favours the shorter.
+        by_chance, seen = shuffled.sum(axis=1), right[:, 1].sum()
+        return bool(min(np.mean(by_chance >= seen), np.mean(by_chance <= seen)) < _FALSE_ALARMS)
 
     def _counts(self, kept: np.ndarray) -> np.ndarray:
         return np.bincount(self._cells[kept], minlength=2 * len(self._classes)).reshape(-1, 2)
@@ -218,9 +220,10 @@ class TestSet:
         large = [name for name in groups if name not in self.small_groups]
         leaning = None
         if sides := self.sides:
+            low, high = of("gap").interval
             leaning = Leaning(
                 # The permutation test takes every row for independent, and the interval does not.
-                found=all(each["beyond_chance"].draws for each in by_seed) and of("gap").interval[0] > 0,
+                found=all(each["beyond_chance"].draws for each in by_seed) and (low > 0 or high < 0),
                 **{name: of(name) for name in ("towards", "away", "gap")},
                 rows_towards=sides.rows_towards,
                 rows_away=sides.rows_away,

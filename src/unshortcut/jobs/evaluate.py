@@ -6,24 +6,29 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from unshortcut import edits
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
-from unshortcut.core.flags import flag, several
+from unshortcut.core.flags import check_choice, flag, several
 from unshortcut.core.job import job
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import FORMAT
+from unshortcut.core.spec import Shortcut
 from unshortcut.data.tables import Source
 from unshortcut.evaluation.compare import Corrections
 from unshortcut.evaluation.groups import find_groups
 from unshortcut.evaluation.repeats import find_repeats, rows_also_in
 from unshortcut.evaluation.scores import TestSet
 from unshortcut.evaluation.scoring import with_scores, with_scores_of_run
+from unshortcut.evaluation.stress.of_runs import small_test, stress_run
 from unshortcut.jobs.next_step import predict_command, train_command
 from unshortcut.jobs.options import EvaluateOptions
 from unshortcut.models.scorers import identity_of, outside_scorer
-from unshortcut.report.publishing import publish
+from unshortcut.models.scorers.base import Model
+from unshortcut.report.publishing import claim_summary, publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.runs.folder import Manifest, RunFolder
+from unshortcut.shortcuts import KINDS
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.discovery import search, suspects
 from unshortcut.shortcuts.fitting import Ensemble, combine
@@ -39,7 +44,10 @@ def evaluate(options: EvaluateOptions) -> Results:
     if not sources:
         raise InputError(f"There is nothing to evaluate on. Give at least one {flag('--test', 'NAME=FILE')}.")
     model = Path(options.model) if isinstance(options.model, os.PathLike) else options.model
+    for spec in several(options.allow):
+        check_choice("kind of shortcut or edit", Shortcut.parse(spec).kind, list(KINDS | edits.KINDS))
     folder = None if options.out is None else RunFolder.for_writing(options.out, "evaluate")
+    summary = claim_summary(options.summary)
     model_hash = identity_of(model) if folder else ""
     if folder:
         folder.check_is_about(model_hash)
@@ -48,9 +56,10 @@ def evaluate(options: EvaluateOptions) -> Results:
         results, tests = _of_run(run, sources, options)
     else:
         results, tests = _of_outside_model(model, sources, options)
+    results = replace(results, allowed=list(several(options.allow)), min_accuracy=options.min_accuracy)
     manifest = Manifest.of(next(iter(tests.values())), "evaluate", options, model_hash)
     with folder.claimed(manifest) if folder else nullcontext():
-        return publish(results, verdict_on, folder)
+        return publish(results, verdict_on, folder, summary=summary)
 
 
 def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOptions) -> tuple[Results, dict]:
@@ -65,11 +74,11 @@ def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOpti
         trained,
         format=FORMAT,
         kind="evaluate",
-        edits=[],
         repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap),
         command=predict_command(run, next(iter(sources.values())), options),
     )
-    return with_scores_of_run(results, run, tests, find_groups(tests, several(options.groups)), options.device), tests
+    results = with_scores_of_run(results, run, tests, find_groups(tests, several(options.groups)), options.device)
+    return replace(results, edits=stress_run(run, next(iter(tests.values())), options, options.device)), tests
 
 
 def _of_outside_model(model: Source, sources: Mapping[str, Source], options: EvaluateOptions) -> tuple[Results, dict]:
@@ -103,11 +112,14 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
     }
     results = with_scores(results, {"baseline": [scorer]}, test_sets, corrections)
 
-    if any((leaning := test.models["baseline"].leaning) and leaning.found for test in results.tests.values()):
+    if isinstance(scorer, Model):
+        # Rows that go against a shortcut may just be harder. An edit tells.
+        specs = list(dict.fromkeys(spec for each in results.shortcuts for spec in each.edits))
+        tested = small_test(specs, {"baseline": scorer}, next(iter(tests.values())), matching) if specs else []
+        results = replace(results, edits=tested)
+    if leaned_on := results.leaned_on():
         again = replace(options, label_map=None)
-        results = replace(
-            results, command=train_command(options.train, data, again, shortcuts=results.shortcuts[0].name)
-        )
+        results = replace(results, command=train_command(options.train, data, again, shortcuts=leaned_on[0]))
     return results, tests
 
 
@@ -118,8 +130,10 @@ def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions)
     probed = search.probe_all([spec for spec in specs if spec != "auto"], train, config, _CALIBRATOR)
     if not specs or "auto" in specs:
         probed = suspects.among(probed)[: 1 if specs else None]
+    allowed = suspects.Allowed([spec for spec in several(options.allow) if Shortcut.parse(spec).kind in KINDS])
+    probed = [each for each in probed if not allowed.allows(each.model.name)]
     if not probed:
-        note(f"The audit found no shortcut in {train.name}.")
+        note(f"The audit found no shortcut in {train.name}{' that is not allowed' if allowed.specs else ''}.")
         return results, None
     fitted = combine(probed, train, _CALIBRATOR)
     return replace(results, shortcuts=[each.result for each in probed], combined=fitted.combined), fitted.ensemble

@@ -1,5 +1,7 @@
 """The options of the jobs on classifiers. A class's docstring is its command's help."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +21,7 @@ from unshortcut.core.options import (
     Images,
     Model,
     ModelOptions,
+    Names,
     OptionalOut,
     Out,
     OutFile,
@@ -55,6 +58,26 @@ Groups = Annotated[
         "values",
     ),
 ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Gate(Options):
+    panel = "Checks"
+    allow: Annotated[Names, Flag("SPEC", "An edit or a shortcut that the check accepts.", many="values")] = None
+    min_accuracy: Annotated[float | None, Flag("SHARE", "The check fails under this accuracy.", least=0)] = None
+    summary: Annotated[str | Path | None, Flag("FILE", "Write the verdict as Markdown, as for a pull request.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_accuracy is not None:
+            _check_share(flag("--min-accuracy"), self.min_accuracy)
+
+
+def _check_share(option: str, value: object) -> None:
+    with suppress(ValueError):
+        if 0 <= float(str(value)) < 1:
+            return
+    raise InputError(f"{option} is a share below 1, as 0.02 for 2 %. It cannot be {value}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +157,7 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(DeviceOptions, DataOptions):
+class EvaluateOptions(_Gate, DeviceOptions, DataOptions):
     """Score a run on more test sets, or see whether a model of your own leans on shortcuts.
 
     A model of your own is called `baseline` in the results.
@@ -176,9 +199,9 @@ class _Editing(Options):
         Any,
         Flag(
             "SPEC",
-            "swap:identity, swap:names, swap:A,B, swap:@FILE, delete:A,B, insert:TEXT, pad, format, typos, case, "
-            "order, blank:COL, mismatch:COL, reorder:COL, generated:@FILE; for pictures grey, recolour, border, "
-            "corner, resample, patches. By default those that suit the inputs.",
+            "swap:identity, swap:names, swap:A,B, swap:@FILE, mention, delete:A,B, insert:TEXT, pad, format, typos, "
+            "case, order, blank:COL, mismatch:COL, reorder:COL, generated:@FILE; for pictures grey, recolour, "
+            "border, corner, resample, patches. By default those that suit the inputs.",
             "--edit",
             "values",
         ),
@@ -194,7 +217,7 @@ class _Editing(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StressOptions(DeviceOptions, _Editing, DataOptions):
+class StressOptions(_Gate, DeviceOptions, _Editing, DataOptions):
     """Edit rows, and see whether a model's answers change when they should not. Labels are optional.
 
     With no edit named, it also searches for the words that control the model. A model of your own is called
@@ -206,17 +229,27 @@ class StressOptions(DeviceOptions, _Editing, DataOptions):
     )
     data: Data = field(default=None, kw_only=False)
     train: Annotated[Any, Flag("DATA", "The model's training data. The search also tries its cues.")] = None
+    search: Annotated[bool, Flag(None, "Do not search for words. --check never does.", "--no-search")] = True
+    against: Annotated[
+        Any, Flag("MODEL", "An old model, or the run of an earlier stress. Only what is worse fails.", panel="Checks")
+    ] = None
+    threshold: Annotated[
+        Any, Flag("CLASS=P", "Judge answers as you call them: this class from a probability of P.", panel="Checks")
+    ] = None
     max_flips: Annotated[
-        float, Flag("SHARE", "The share of answers that an edit may change, beyond its control.", least=0)
+        float,
+        Flag("SHARE", "The share of answers that an edit may change, beyond its control.", least=0, panel="Checks"),
     ] = MAX_FLIPS
+    limits: Annotated[
+        Mapping[str, float] | None, Flag("EDIT=SHARE", "The same for one edit.", "--limit", "pairs", panel="Checks")
+    ] = None
     out: OptionalOut = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.max_flips >= 1:
-            raise InputError(
-                f"{flag('--max-flips')} is a share below 1, as 0.02 for 2 %. It cannot be {self.max_flips:g}."
-            )
+        _check_share(flag("--max-flips"), self.max_flips)
+        for share in (self.limits or {}).values():
+            _check_share(flag("--limit"), share)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,91 +1,109 @@
 """`stress`: change a cue and nothing else, and see whether a model's answer changes. `edit` writes such rows."""
 
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from unshortcut.core import processes
-from unshortcut.core.console import note, progress, say
+from unshortcut.core.console import muted_notes, note, progress, say
 from unshortcut.core.errors import InputError, counted, listed
 from unshortcut.core.flags import flag, several
 from unshortcut.core.job import job
+from unshortcut.core.options import DataOptions
 from unshortcut.core.results import StressResults
+from unshortcut.core.results.base import Estimate
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, EditResult
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.tables import describe
 from unshortcut.data.writing import check_destination
-from unshortcut.edits import KINDS
+from unshortcut.edits import KINDS, parse
 from unshortcut.edits.matching import shortcut_for
 from unshortcut.evaluation.stress import sheet
+from unshortcut.evaluation.stress.accuracy import check_accuracy
 from unshortcut.evaluation.stress.asking import Asker, Budget
-from unshortcut.evaluation.stress.measuring import measure, right_answers
+from unshortcut.evaluation.stress.examining import OLD, Examination, Rules, in_order
 from unshortcut.evaluation.stress.of_runs import matching_edits
 from unshortcut.evaluation.stress.sample import Sample, load_sample
 from unshortcut.evaluation.stress.search import Searched, search
-from unshortcut.evaluation.stress.trials import Chosen, Trial, choose_edits, plan
+from unshortcut.evaluation.stress.trials import Trial, choose_trials
 from unshortcut.jobs.next_step import train_command
 from unshortcut.jobs.options import EditOptions, StressOptions
 from unshortcut.models.scorers import identity_of, is_model, outside_model
 from unshortcut.models.scorers.base import Model
 from unshortcut.models.scorers.python import name_of
-from unshortcut.report.publishing import publish
+from unshortcut.report.publishing import claim_summary, publish
 from unshortcut.report.verdict import stress as wording
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.loading import load_examples
-from unshortcut.tasks.targets import OneOf
+
+_SHARE_FOR_ACCURACY, _SHARE_FOR_THE_SEARCH = 0.3, 0.4
 
 
 class _Plan(NamedTuple):
-    """What is left of the `budget` is for the search, if there is to be one."""
+    """Rows that came from a file are `fixed`: no others can be asked about."""
 
     sample: Sample
     models: dict[str, Model]
-    trials: list[Trial]
-    budget: Budget
-    searches: bool = False
+    trials: Sequence[Trial]
+    train: Examples | None
+    fixed: bool = False
 
 
 @job(StressOptions)
 def stress(options: StressOptions) -> StressResults:
-    source = Path(options.model) if isinstance(options.model, os.PathLike) else options.model
+    if isinstance(options.model, os.PathLike):
+        options = replace(options, model=Path(options.model))
     folder = None if options.out is None else RunFolder.for_writing(options.out, "stress")
-    model_hash = identity_of(source) if folder else ""
+    summary = claim_summary(options.summary)
+    model_hash = identity_of(options.model) if folder else ""
     if folder:
         folder.check_is_about(model_hash)
+    rules = _rules(options)
+    plan = _from_file(options) if options.data is None else _for_model(options)
 
-    options = replace(options, model=source)
-    sample, models, trials, budget, searches = _from_file(options) if options.data is None else _for_model(options)
-    train = _training_data(options, sample)
-    schema, calls = sample.schema, budget.calls - budget.left * (not searches)
-    with progress("Asking the model", calls) as advance:
-        asker = Asker(models, schema.modality.rows_in_a_call, advance)
-        right = right_answers(trials, sample, asker)
-        searched = search(sample, asker, budget, train, options.seed) if searches else Searched([], 0)
-        edits = measure([*trials, *searched.trials], sample, asker, right, options.max_flips)
+    schema = plan.sample.schema
+    budget = Budget(sys.maxsize if plan.fixed else options.max_calls or schema.modality.usual_calls)
+    searches = options.search and not (options.edits or plan.fixed) and isinstance(schema.modality, Text)
+    with progress("Asking the model", None if plan.fixed else budget.calls) as advance:
+        test = Examination(plan.sample, Asker(plan.models, schema.modality.rows_in_a_call, advance), budget, rules)
+        accuracy, shortfalls = _accuracy(test, plan, options)
+        test.run(plan.trials, budget.left - (int(_SHARE_FOR_THE_SEARCH * budget.calls) if searches else 0))
+        edits = test.results(plan.trials)
+        searched = (
+            search(test, plan.train, options.seed, min(budget.left, budget.calls // 2)) if searches else Searched()
+        )
+        edits = in_order([*edits, *test.results(searched.trials)])
 
-    classes = next(iter(models.values())).classes
+    classes = plan.models[test.asker.judged].classes
     results = StressResults(
         task=schema.target.name,  # type: ignore[arg-type]
-        model=name_of(source) if is_model(source) else describe(source),
-        data=sample.table.name,
-        rows=len(sample.rows),
+        model=_name(options.model),
+        against=None if options.against is None else _name(options.against),
+        data=plan.sample.table.name,
+        rows=len(plan.sample.rows),
         inputs=list(schema.inputs),
         label=schema.label or None,
         classes=list(classes),
-        calls=asker.calls,
+        calls=test.asker.calls,
         max_flips=options.max_flips,
         candidates=searched.candidates,
         edits=edits,
-        command=_train_command(edits, train, options),
+        accuracy=accuracy,
+        shortfalls=shortfalls,
+        command=_train_command(edits, plan.train, options),
     )
     manifest = Manifest.of_columns(schema, classes, "stress", options, model_hash)
     with folder.claimed(manifest) if folder else nullcontext():
-        return publish(results, wording.verdict, folder)
+        # Pictures would fill a disk.
+        if folder and schema.modality.is_in_the_cell and test.asker.calls and processes.is_writer():
+            sheet.write_sheet(folder.answers_file, plan.trials, plan.sample, budget, test.asker)
+        return publish(results, wording.verdict, folder, summary=summary)
 
 
 @job(EditOptions)
@@ -94,15 +112,30 @@ def edit(options: EditOptions) -> int:
     out = check_destination(options.out)
     sample = load_sample(options.data, options, options.max_rows, options.seed)
     budget = Budget(options.max_calls or sample.schema.modality.usual_calls)
-    chosen = choose_edits(several(options.edits), sample, symmetric=options.symmetric)
-    trials = plan(chosen, sample, budget, budget.calls, options.seed)
-    if not any(trial.edited.rows for trial in trials):
+    trials = choose_trials(several(options.edits), sample, options.seed, symmetric=options.symmetric)
+    sheet.fill(trials, sample, budget)
+    if not any(trial.pairs for trial in trials):
         raise InputError(f"{listed(trial.name for trial in trials)} changes no row of {sample.table.name}.")
     for trial in trials:
-        rows = len(set(sample.groups(trial.edited.sources)))
+        rows = len({pair.source for pair in trial.pairs})
         if rows < FEWEST_ROWS_TO_TEST:
             note(f"`{trial.name}` applies to {counted(rows, 'different row')}, and a test needs {FEWEST_ROWS_TO_TEST}.")
-    return sheet.write_sheet(out, trials, sample) if processes.is_writer() else 0
+    return sheet.write_sheet(out, trials, sample, budget) if processes.is_writer() else 0
+
+
+def _rules(options: StressOptions) -> Rules:
+    functions = [getattr(each, "__name__", "") for each in several(options.edits) if callable(each)]
+    for spec in (*several(options.allow), *(options.limits or {})):
+        if spec not in functions:
+            parse(spec)
+    limits = {spec: float(share) for spec, share in (options.limits or {}).items()}
+    return Rules(limit=options.max_flips, limits=limits, allow=several(options.allow), threshold=options.threshold)
+
+
+def _name(model: Any) -> str:
+    if run := RunFolder.at(model):
+        return str(run.path)
+    return name_of(model) if is_model(model) else describe(model)
 
 
 def _for_model(options: StressOptions) -> _Plan:
@@ -112,31 +145,75 @@ def _for_model(options: StressOptions) -> _Plan:
             f"{describe(options.model)} is a table, and cannot answer for edited rows. Give a model, or write the rows "
             "with `unshortcut edit`, add your answers, and give that file alone."
         )
+    earlier = RunFolder.at(options.against)
+    if earlier and earlier.manifest().kind == "stress":
+        return _as_earlier(earlier, options)
     if run := RunFolder.at(options.model):
-        sample, chosen = _for_run(run, options)
+        sample, also, symmetric = _sample_for_run(run, options), matching_edits(run), run.trained()[1].symmetric
     else:
-        sample = load_sample(options.data, options, options.max_rows, options.seed)
-        chosen = choose_edits(several(options.edits), sample, symmetric=options.symmetric)
-    budget = Budget(options.max_calls or sample.schema.modality.usual_calls)
-    searches = not options.edits and isinstance(sample.schema.modality, Text) and sample.schema.target is OneOf
-    trials = plan(chosen, sample, budget, budget.calls // (1 + searches), options.seed)
-    if run:
+        sample, also, symmetric = load_sample(options.data, options, options.max_rows, options.seed), [], False
+    train = _training_data(options, sample)
+    sample = _without_training_rows(sample, train, options)
+    trials = choose_trials(
+        several(options.edits), sample, options.seed, symmetric=symmetric or options.symmetric, also=also
+    )
+
+    models = _loaded(options.model, sample, options)
+    if options.against is not None:
+        if not is_model(options.against):
+            raise InputError(f"{flag('--against')} takes a model, or the run of an earlier `stress`.")
+        models = dict([(OLD, _loaded(options.against, sample, options).popitem()[1]), models.popitem()])
+    say(
+        f"Asking {'each' if len(models) > 1 else 'the'} model about at most "
+        f"{options.max_calls or sample.schema.modality.usual_calls:,} inputs."
+    )
+    return _Plan(sample, models, trials, train)
+
+
+def _loaded(model: Any, sample: Sample, options: StressOptions) -> dict[str, Model]:
+    if run := RunFolder.at(model):
         from unshortcut.models.scorers.network import models_of_run
 
-        models = models_of_run(run, options.device)
-    else:
-        models = {"baseline": outside_model(options.model, sample.task, options.device)}
-    say(f"Asking {'each' if len(models) > 1 else 'the'} model about at most {budget.calls:,} inputs.")
-    return _Plan(sample, models, trials, budget, searches)
+        return models_of_run(run, options.device)
+    return {"baseline": outside_model(model, sample.task, options.device)}
 
 
-def _for_run(run: RunFolder, options: StressOptions) -> tuple[Sample, list[Chosen]]:
+def _sample_for_run(run: RunFolder, options: StressOptions) -> Sample:
     if options.inputs:
         raise InputError(f"A run has its own inputs. For other column names, use {flag('--rename')}.")
-    manifest, settings = run.trained()
-    reading, symmetric = options.continuing(manifest.reading), options.symmetric or settings.symmetric
-    sample = load_sample(options.data, reading, options.max_rows, options.seed, manifest.schema)
-    return sample, choose_edits(several(options.edits), sample, symmetric=symmetric, also=matching_edits(run))
+    manifest, _ = run.trained()
+    return load_sample(
+        options.data, options.continuing(manifest.reading), options.max_rows, options.seed, manifest.schema
+    )
+
+
+def _without_training_rows(sample: Sample, train: Examples | None, options: StressOptions) -> Sample:
+    """A model's folder within a run has that run's."""
+    if train:
+        sample = sample.without(train.row_identities())
+    places = [options.model, *Path(options.model).parents[:2]] if isinstance(options.model, str | Path) else []
+    run = next(filter(None, map(RunFolder.at, places)), None)
+    if run and run.rows_file.exists() and run.manifest().kind == "train":
+        symmetric = run.trained()[1].symmetric
+        sample = sample.without(run.identities_trained_on(), symmetric=symmetric)
+    return sample
+
+
+def _as_earlier(earlier: RunFolder, options: StressOptions) -> _Plan:
+    """The old model is gone, so the new one gets the very rows that it was asked about."""
+    if not earlier.answers_file.exists():
+        raise InputError(f"{earlier.path} keeps no answers. Give {flag('--against')} the old model itself.")
+    with muted_notes():
+        sample, trials, old = sheet.read_sheet(earlier.answers_file, DataOptions(label_map=options.label_map))
+    note(f"The rows and edits are those of {earlier.path}.")
+    origins = {edit.name: edit for edit in earlier.results(StressResults).edits}
+    trials = [replace(each, origin=origins[each.name].origin, checked=origins[each.name].checked) for each in trials]
+    if named := [getattr(spec, "__name__", None) or str(parse(spec)) for spec in several(options.edits)]:
+        if lacking := set(named) - {trial.name for trial in trials}:
+            raise InputError(f"{earlier.path} has no answers under {listed(lacking)}. Give the old model itself.")
+        trials = [replace(trial, origin="named", checked=True) for trial in trials if trial.name in named]
+    models = dict([(OLD, old), _loaded(options.model, sample, options).popitem()])
+    return _Plan(sample, models, trials, _training_data(options, sample), fixed=True)
 
 
 def _from_file(options: StressOptions) -> _Plan:
@@ -147,7 +224,33 @@ def _from_file(options: StressOptions) -> _Plan:
             f"A scored file has its edits already. Give {flag('--edit')} to `unshortcut edit`, which writes the file."
         )
     sample, trials, model = sheet.read_sheet(options.model, options)
-    return _Plan(sample, {"baseline": model}, trials, Budget(0))
+    models: dict[str, Model] = {"baseline": model}
+    if options.against is not None:
+        models = {OLD: _old_answers(sample, trials, options), **models}
+    return _Plan(sample, models, trials, _training_data(options, sample), fixed=True)
+
+
+def _old_answers(sample: Sample, trials: Sequence[Trial], options: StressOptions) -> Model:
+    """For a scored file: a model, or the same file as an old service scored it."""
+    earlier = RunFolder.at(options.against)
+    is_of_stress = earlier is not None and earlier.manifest().kind == "stress"
+    if is_model(options.against) and not is_of_stress:
+        return _loaded(options.against, sample, options).popitem()[1]
+    old = sheet.read_sheet(earlier.answers_file if earlier else options.against, options)[2]
+    if not old.covers(
+        [*sample.rows, *(row for each in trials for pair in each.pairs for row in (pair.row, pair.control))]
+    ):
+        raise InputError(f"{old.name} has other rows. Have both models answer the same file from `unshortcut edit`.")
+    return old
+
+
+def _accuracy(test: Examination, plan: _Plan, options: StressOptions) -> tuple[dict[str, Estimate], list[str]]:
+    if options.min_accuracy is None and options.against is None:
+        return {}, []
+    positions = plan.sample.distinct
+    if plan.fixed:
+        positions = sorted({pair.source for trial in plan.trials for pair in trial.pairs if pair.drawn == "random"})
+    return check_accuracy(test, positions, options.min_accuracy, int(_SHARE_FOR_ACCURACY * test.budget.calls))
 
 
 def _training_data(options: StressOptions, sample: Sample) -> Examples | None:
@@ -164,7 +267,11 @@ def _training_data(options: StressOptions, sample: Sample) -> Examples | None:
 
 def _train_command(edits: Sequence[EditResult], train: Examples | None, options: StressOptions) -> str | None:
     """Never for a word that the search found: removing the real signal costs accuracy."""
-    failed = [(Shortcut.parse(each.name), each.expects) for each in edits if each.effect.found and each.checked]
+    failed = [
+        (Shortcut.parse(each.name), each.expects)
+        for each in edits
+        if each.effect.found and each.checked and not each.allowed
+    ]
     if train is None or not (failed := [(spec, expects) for spec, expects in failed if spec.kind in KINDS]):
         return None
     # Nothing says what the label of a changed row is, so there the matching shortcut is the safer cure.

@@ -6,7 +6,7 @@ from unshortcut.core.errors import counted
 from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat
-from unshortcut.core.results.models import SMALLEST_GROUP, ModelResult, TestResult
+from unshortcut.core.results.models import SMALLEST_GROUP, TestResult
 from unshortcut.report.wording import code, codes, gain_with_interval, joined, percent, signed
 
 _COLLAPSED = 0.98
@@ -92,17 +92,10 @@ def _about_models(test: TestResult) -> Found:
                 yield "collapsed", f"the {name} model collapsed to one class: {text}"
                 break
         else:
-            if not test.challenge and test.chance < 1 and _is_at_chance(model, test):
+            if not test.challenge and model.is_at_chance(test.chance):
                 rows = "each class" if model.balanced_accuracy else "the rows"
                 text = f"guessing gets {percent(test.chance)} % of {rows} right."
                 yield "at_chance", f"the {name} model is not clearly better than chance: {text}"
-
-
-def _is_at_chance(model: ModelResult, test: TestResult) -> bool:
-    """Several labels are seldom all right at once, so there the ranking tells."""
-    if model.macro_f1:
-        return bool(model.auc and model.auc.interval[0] <= 0.5)
-    return (model.balanced_accuracy or model.accuracy).interval[0] <= test.chance
 
 
 def _about_unused_classes(test: TestResult, results: Results) -> Found:

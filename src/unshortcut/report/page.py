@@ -22,7 +22,7 @@ from unshortcut.core.console import printable
 from unshortcut.core.results.audit import ReliabilityCurve
 from unshortcut.core.results.models import TestResult
 from unshortcut.report import wording
-from unshortcut.report.terminal import own_cues
+from unshortcut.report.tables import own_cues
 from unshortcut.report.wording import CODE_SPAN, bits, figure, percent, shortened, signed, unbroken
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -138,8 +138,10 @@ class Part(NamedTuple):
     is_changed: bool
 
 
-def marked(before: str, after: str) -> tuple[list[Part], list[Part]]:
-    """Long stretches are cut in the middle, so that the changes of a long text show."""
+def marked(before: str, after: str, is_whole: bool = False) -> tuple[list[Part], list[Part]]:
+    """Long stretches are cut in the middle, so that changes show. Texts that were exchanged whole are not compared."""
+    if is_whole:
+        return _shortened([Part(before, False)]), _shortened([Part(after, False)])
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
     # The matcher is slow on a text that repeats itself, as a padded one does, so it is spared their common start.
     same = len(list(takewhile(bool, map(str.__eq__, old, new))))

@@ -9,7 +9,7 @@ from unshortcut.core.results import Results
 from unshortcut.core.results.audit import ShortcutResult
 from unshortcut.core.results.base import Column, Estimate
 from unshortcut.core.results.models import ModelResult, TestResult
-from unshortcut.core.results.stress import EditResult, Effect
+from unshortcut.core.results.stress import EditResult, Effect, Part
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.labels import positive_class
 from unshortcut.edits.custom import Function
@@ -19,6 +19,7 @@ from unshortcut.shortcuts import KINDS
 # A span stands apart from the words around it, so a stray backtick within a word opens nothing.
 CODE_SPAN = re.compile(r"(?<![^\s(])(?P<fence>`+)(?!`)(?P<pad> ?)(?P<text>.+?)(?P=pad)(?<!`)(?P=fence)(?![\w`])")
 _LONGEST = 60
+_MOSTLY_PROBABILITIES = 1.5
 MODELS = {
     "baseline": "The model as plain training left it.",
     "rebalanced": "The baseline with its thresholds moved to expect even classes.",
@@ -132,11 +133,14 @@ def what_it_does(edit: str) -> str:
 
 
 def outcome(edit: EditResult, effect: Effect) -> str:
-    if effect.found is None:
-        return "not tested"
     if effect.found:
-        return "fails" if edit.checked else "you judge"
-    return "unclear" if effect.unclear else "not found"
+        return "allowed" if edit.allowed else "fails" if edit.checked else "you judge"
+    if effect.found is None:
+        return "not shown"
+    if effect.unclear:
+        return "allowed" if edit.allowed else "unclear"
+    old = edit.models.get("old")
+    return "no worse" if old and old.found else "passes"
 
 
 def metrics_of(test: TestResult) -> list[str]:
@@ -145,3 +149,11 @@ def metrics_of(test: TestResult) -> list[str]:
 
 def models_of(results: Results) -> list[str]:
     return [name for name in MODELS if any(name in test.models for test in results.tests.values())]
+
+
+def worst_part(effect: Effect) -> Part | None:
+    """Unless the share of changed answers says it all."""
+    part = next(iter(effect.parts), None)
+    if part and part.kind == "all" and effect.flipped and part.moved < _MOSTLY_PROBABILITIES * effect.flipped.value:
+        return None
+    return part

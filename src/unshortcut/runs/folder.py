@@ -109,6 +109,7 @@ class RunFolder:
         self.detector_file = self.path / "detector.safetensors"
         self.written_file = self.path / "written.parquet"
         self.augmented_file = self.path / "augmented.parquet"
+        self.answers_file = self.path / "answers.parquet"
         self.training_rows_file = self.path / "training-rows.json"
         self.other_models = self.path / "models"
         self.checkpoints = self.path / "checkpoints"

@@ -129,7 +129,7 @@ class Text(Modality):
         return [*alone, *overlaps, Shortcut("length")]
 
     def usual_edits(self, inputs: Sequence[str]) -> list[Shortcut]:
-        of_any = ["swap:names", "swap:identity", "pad", "format", "typos", "case"]
+        of_any = ["swap:names", "swap:identity", "mention", "pad", "format", "typos", "case"]
         of_pairs = [
             *(Shortcut("mismatch", each) for each in inputs),
             Shortcut("reorder", names.in_pair_order(inputs)[-1]),

@@ -196,3 +196,8 @@ def _divided(data: Examples, groups: np.ndarray, rows: np.ndarray, held_out: int
             f"{flag('--test')}."
         )
     return rows[kept], rows[held]
+
+
+def in_turns(classes: np.ndarray) -> np.ndarray:
+    """The positions of each class's first row, then of each one's second, and so on."""
+    return np.argsort(pd.Series(classes).groupby(classes).cumcount().to_numpy(), kind="stable")

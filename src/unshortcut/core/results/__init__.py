@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import several
 from unshortcut.core.results.audit import Cue, PictureGroup, Repeats, Role, ShortcutResult
-from unshortcut.core.results.base import FORMAT, Shown, values_of
-from unshortcut.core.results.models import RandomPairs, TestResult, TrainingResult
-from unshortcut.core.results.stress import EditResult
+from unshortcut.core.results.base import FORMAT, Estimate, Shown, values_of
+from unshortcut.core.results.models import ModelResult, RandomPairs, TestResult, TrainingResult
+from unshortcut.core.results.stress import EditResult, failures_among
 from unshortcut.core.spec import Shortcut
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ class Results(Shown):
     looked_for: list[str] = field(default_factory=list)
     not_looked_for: list[str] = field(default_factory=list)
     stress_command: str | None = None
+    allowed: list[str] = field(default_factory=list)
+    min_accuracy: float | None = None
 
     def with_role(self, role: Role) -> list[ShortcutResult]:
         """The suspects, the leaks, or what is probably the task."""
@@ -63,15 +65,49 @@ class Results(Shown):
         """What the cue's `share` would be if it said nothing."""
         return self.share_of(cue.label) if cue.by_chance is None else cue.by_chance
 
-    def failures(self) -> list[str]:
+    def leaned_on(self, allow: str | Iterable[str] = ()) -> list[str]:
+        """The shortcuts that the model leans on. An edit decides where it can, and otherwise the gap in accuracy."""
+        allowed = [Shortcut.parse(spec) for spec in (*several(allow), *self.allowed)]
+        has_gap = any(model.leaning and model.leaning.found for model in self._shipped.values())
+        found = []
+        for shortcut in self.shortcuts:
+            own = [edit for edit in self.edits if edit.name in shortcut.edits or self.training]
+            if any(each.covers(shortcut.name) for each in allowed):
+                continue
+            counted = [edit.effect for edit in own if not any(each.covers(edit.name) for each in allowed)]
+            is_cleared = bool(own) and (not counted or any(each.passes for each in counted))
+            is_cleared &= not any(each.unclear for each in counted)
+            if any(each.found for each in counted) or (has_gap and not is_cleared):
+                found.append(shortcut.name)
+        return found
+
+    def failures(self, allow: str | Iterable[str] = ()) -> list[str]:
         """Why `evaluate --check` would fail. Of a run's two models, it judges the debiased one."""
-        if not self.tests or self.repeats is None:
+        if not self.tests or (self.repeats is None and self.min_accuracy is None):
             raise InputError("Only a model that was evaluated with its training data can be checked.")
-        models = {name: test.models.get("debiased") or test.models["baseline"] for name, test in self.tests.items()}
-        leanings = {name: model.leaning for name, model in models.items() if model.leaning}
-        if self.shortcuts and not leanings:
-            return ["no test set has the rows to show whether the model leans on the shortcut"]
-        return [f"the model leans on the shortcut in {name}" for name, leaning in leanings.items() if leaning.found]
+        allow = [*several(allow), *self.allowed]
+        lines = [f"the model leans on {name}" for name in self.leaned_on(allow)]
+        if not self.shortcuts:
+            lines += failures_among(self.edits, allow)
+        is_measured = any(model.leaning for model in self._shipped.values())
+        is_tested = any(edit.effect.found or edit.effect.passes for edit in self.edits)
+        if self.shortcuts and not (lines or is_measured or is_tested):
+            lines.append("no test set has the rows to show whether the model leans on the shortcut")
+        for name, model in self._shipped.items():
+            test = self.tests[name]
+            if self.repeats and self.repeats.test_overlap.get(name, 0) > test.rows / 2:
+                lines.append(f"most rows of `{name}` are training rows, so it shows nothing")
+            if model.is_at_chance(test.chance) and (not test.challenge or model.gives_one_answer):
+                lines.append(f"the model is not clearly better than guessing on `{name}`")
+            if self.min_accuracy is not None and model.accuracy.value < self.min_accuracy:
+                lines.append(
+                    f"accuracy on `{name}` is {100 * model.accuracy.value:.1f} %, under {100 * self.min_accuracy:g} %"
+                )
+        return lines
+
+    @property
+    def _shipped(self) -> dict[str, ModelResult]:
+        return {name: test.models.get("debiased") or test.models["baseline"] for name, test in self.tests.items()}
 
     def to_frame(self) -> pd.DataFrame:
         """The main table: a row for each test set and model or, for an audit, for each shortcut."""
@@ -90,7 +126,10 @@ class Results(Shown):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class StressResults(Shown):
-    """What `stress` returns. `calls` are the distinct inputs that each model was given."""
+    """What `stress` returns. `calls` are the distinct inputs that each model was given.
+
+    `shortfalls` are the ways in which its accuracy is too low.
+    """
 
     format: int = FORMAT
     kind: Literal["stress"] = "stress"
@@ -105,18 +144,14 @@ class StressResults(Shown):
     max_flips: float
     candidates: int = 0
     edits: list[EditResult]
+    against: str | None = None
+    accuracy: dict[str, Estimate] = field(default_factory=dict)
+    shortfalls: list[str] = field(default_factory=list)
     command: str | None = None
 
     def failures(self, allow: str | Iterable[str] = ()) -> list[str]:
-        """Why `--check` would fail, in a line for each edit. A kind alone, such as "swap", allows all of that kind."""
-        allowed = [Shortcut.parse(spec) for spec in several(allow)]
-        counted = [edit for edit in self.edits if edit.checked and not any(each.covers(edit.name) for each in allowed)]
-        is_empty = all(edit.effect.found is None for edit in self.edits)
-        return [
-            f"{edit.name} was {'found' if edit.effect.found else 'not tested'}"
-            for edit in counted
-            if edit.effect.found or (edit.effect.found is None and (edit.origin == "named" or is_empty))
-        ]
+        """Why `--check` would fail, a line for each reason. A kind alone, such as "swap", allows all of that kind."""
+        return [*failures_among(self.edits, allow), *self.shortfalls]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each edit and model."""

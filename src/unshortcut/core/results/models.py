@@ -101,6 +101,16 @@ class ModelResult:
     leaning: Leaning | None = None
     gaps: dict[str, Gaps] = field(default_factory=dict, repr=False)
 
+    @property
+    def gives_one_answer(self) -> bool:
+        return any(each.predicted_share.value == 1 for each in self.classes.values())
+
+    def is_at_chance(self, chance: float) -> bool:
+        """Several labels are seldom all right at once, so there the ranking tells."""
+        if self.macro_f1:
+            return self.auc.interval[0] <= 0.5 if self.auc else not self.macro_f1.value
+        return chance < 1 and (self.balanced_accuracy or self.accuracy).interval[0] <= chance
+
 
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint:

@@ -1,151 +1,152 @@
-"""From the answers before and after an edit to its effect. Every interval and test counts source rows, not pairs."""
+"""One model's answers before and after an edit, and the figures that describe them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
-from scipy.stats import binom
 
 from unshortcut.core.results.base import Estimate
-from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, Effect, ValueEffect
+from unshortcut.core.results.stress import ValueEffect
 from unshortcut.data.choices import CHOICES
 from unshortcut.edits.base import Row
+from unshortcut.evaluation.stress.trials import Pair
 from unshortcut.metrics.bootstrap import Bootstrap, estimate, interval
 
-FALSE_ALARMS = 0.05
-# An edit that should change the answer is found if, for every class, more than this share of the answers stay.
-_MOST_KEPT = 0.5
-_FEWEST_ROWS_OF_A_CLASS = 10
+# From 0.02 to 0.48 changes no answer at a threshold of a half, and many at another.
+FAR = 0.2
+_OUTCOMES = "the edited choice", "another choice"
+_CLEARLY_FAVOURED = 0.1
 _MOST_CLASSES = 20
 _FEWEST_ROWS = 3
 _MOST_VALUES = 20
-OUTCOMES = "the edited choice", "another choice"
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """One model's probabilities, with a line for each (row, edited row). Pairs of one source share a `group`.
+    """One model's probabilities, with a line for each of the `edited` rows.
 
-    `right` marks the classes that are right for the source. `by_label`, each class is a yes or no of its own. With
-    `only_gains`, an answer flips only by becoming the first class. With `has_one_right_answer`, all rows
-    are of one class before the edit, so a model may rightly say so of all.
+    `called` marks the classes that probabilities stand for: one or, `by_label`, any number. With `only_gains`, an
+    answer moves only towards the first class. With `has_one_right_answer`, all rows are of one class before the edit,
+    so a model may rightly say so of all. `as_given` is `after` before choices were followed to their new places.
     """
 
     classes: tuple[str, ...]
     before: np.ndarray
     after: np.ndarray
     control: np.ndarray | None
-    groups: np.ndarray
-    values: Sequence[str]
-    replaced: Sequence[str]
-    right: np.ndarray | None = None
+    edited: Sequence[Pair]
+    called: Callable[[np.ndarray], np.ndarray]
     by_label: bool = False
-    thresholds: np.ndarray | float = 0.5
     only_gains: bool = False
     has_one_right_answer: bool = False
+    as_given: np.ndarray | None = None
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        return np.array([pair.source for pair in self.edited])
+
+    @cached_property
+    def is_random(self) -> np.ndarray:
+        return np.array([pair.drawn == "random" for pair in self.edited])
+
+    @cached_property
+    def answers(self) -> np.ndarray:
+        return self.called(self.before)
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap(self.groups)
+        return Bootstrap(self.sources)
 
-    @cached_property
-    def flips(self) -> np.ndarray:
-        return self._differs(self.after)
+    def flips(self, other: np.ndarray) -> np.ndarray:
+        now = self.called(other)
+        differs = (now != self.answers).any(axis=1)
+        return differs & now[:, 0] if self.only_gains else differs
 
-    @cached_property
-    def control_flips(self) -> np.ndarray:
-        return self._differs(self.before if self.control is None else self.control)
+    def moves(self, other: np.ndarray) -> np.ndarray:
+        """(rows, classes): where the class came or went, or its probability moved far."""
+        if self.only_gains:
+            gains = self.flips(other) | (other[:, 0] - self.before[:, 0] > FAR)
+            return np.broadcast_to(gains[:, None], other.shape)
+        return (self.called(other) != self.answers) | (abs(other - self.before) > FAR)
 
     def answer(self, probabilities: np.ndarray) -> str:
-        if self.by_label:
-            return ", ".join(compress(self.classes, probabilities > self.thresholds)) or "(none)"
-        return self.classes[probabilities.argmax()]
+        return ", ".join(compress(self.classes, self.called(probabilities[None])[0])) or "(none)"
 
-    def _differs(self, other: np.ndarray) -> np.ndarray:
-        if self.by_label:
-            return ((other > self.thresholds) != (self.before > self.thresholds)).any(axis=1)
-        top = other.argmax(axis=1)
-        differs = top != self.before.argmax(axis=1)
-        return differs & (top == 0) if self.only_gains else differs
-
-    def share(self, values: np.ndarray, among: np.ndarray | None = None) -> Estimate:
-        rows = len(np.unique(self.groups if among is None else self.groups[among]))
-        return estimate(self.bootstrap.mean(values.astype(float), among), rows)
+    def share(self, values: np.ndarray, among: np.ndarray | None = None) -> Estimate | None:
+        """By default among the random rows."""
+        among = self.is_random if among is None else among
+        return estimate(self.bootstrap.mean(values.astype(float), among), int(among.sum())) if among.any() else None
 
 
-def effect_of(pairs: Pairs, expects: str, max_flips: float, tests: int) -> Effect:
-    """`tests` is how many effects are judged in all, for Bonferroni's correction."""
-    rows = len(np.unique(pairs.groups))
-    if rows < FEWEST_ROWS_TO_TEST:
-        return Effect(found=None)
+def top_class(probabilities: np.ndarray) -> np.ndarray:
+    return np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
+
+
+def among_choices(pairs: Pairs, rows: Sequence[Row], *, may_harm: bool) -> Pairs:
+    """If an edit changes one choice, the question is whether that wins. If it moves them, each is followed.
+
+    An edit that `may_harm` a choice is only judged by the wins that it brings.
+    """
+    old = np.array([row[CHOICES] for row in rows], dtype=object)
+    new = np.array([pair.row[CHOICES] for pair in pairs.edited], dtype=object)
+    is_edited = old != new
+    if (is_edited.sum(axis=1) == 1).all():
+
+        def outcomes(probabilities: np.ndarray) -> np.ndarray:
+            # A tie is no win.
+            both = np.column_stack([probabilities[is_edited], (probabilities * ~is_edited).max(axis=1) * (1 + 1e-6)])
+            return both / both.sum(axis=1, keepdims=True)
+
+        before, after = outcomes(pairs.before), outcomes(pairs.after)
+        control = None if pairs.control is None else outcomes(pairs.control)
+        return replace(pairs, classes=_OUTCOMES, before=before, after=after, control=control, only_gains=may_harm)
+    if all(set(one) == set(other) for one, other in zip(old, new, strict=True)):
+        moved = np.array([list(map(now.index, was)) for was, now in zip(old.tolist(), new.tolist(), strict=True)])
+        followed = np.take_along_axis(pairs.after, moved, 1)
+        # Choices that a model scores alike must not part by their places, or by rounding in another batch.
+        is_same = (abs(followed - pairs.before) < 1e-4).all(axis=1, keepdims=True)
+        return replace(pairs, after=np.where(is_same, pairs.before, followed), as_given=pairs.after)
+    return pairs
+
+
+def figures(pairs: Pairs, right: np.ndarray | None) -> dict[str, Any]:
+    """The fields of an `Effect` that only describe. `right` marks the classes that are right for each source."""
     # The classes that move most. For a model of a few classes, all.
     shown = np.sort(np.argsort(-abs(pairs.after - pairs.before).mean(axis=0), kind="stable")[:_MOST_CLASSES])
     shifts = {pairs.classes[k]: pairs.after[:, k] - pairs.before[:, k] for k in shown}
-    measured = {
-        "flipped": pairs.share(pairs.flips),
-        "control": None if pairs.control is None else pairs.share(pairs.control_flips),
-        "shift": {name: estimate(pairs.bootstrap.mean(shift)) for name, shift in shifts.items()},
-        "values": by_value(pairs.values, pairs.replaced, shifts, pairs.groups),
-        **_accuracies(pairs),
+    values, replaced = [pair.value for pair in pairs.edited], [pair.replaced for pair in pairs.edited]
+    flips = pairs.flips(pairs.after)
+    control = np.zeros(len(flips), dtype=bool) if pairs.control is None else pairs.flips(pairs.control)
+    excess = pairs.bootstrap.mean(flips.astype(float) - control, pairs.is_random)
+    least = 0 if pairs.control is None else -1
+    found = {
+        "flipped": pairs.share(flips),
+        "control": None if pairs.control is None else pairs.share(control),
+        "excess": Estimate(float(excess[0]), interval(excess, int(pairs.is_random.sum()), least=least)),
+        "shift": {name: estimate(pairs.bootstrap.mean(shift, pairs.is_random)) for name, shift in shifts.items()},
+        "values": by_value(values, replaced, shifts, pairs.sources),
+        "favours": _favoured_place(pairs),
     }
-    if expects == "same":
-        differences = pairs.flips.astype(float) - pairs.control_flips
-        draws = pairs.bootstrap.mean(differences)
-        excess = Estimate(float(draws[0]), interval(draws, rows, least=0 if pairs.control is None else -1))
-        p = _beyond_the_limit(pairs, max_flips) if pairs.control is None else _sign_test(differences, pairs.groups)
-        measured, is_large = measured | {"excess": excess}, excess.value > max_flips
-    elif changing := _class_that_changes_most(pairs):
-        name, among = changing
-        kept, p = pairs.share(~pairs.flips, among), _sign_test(~pairs.flips[among] - _MOST_KEPT, pairs.groups[among])
-        measured, is_large = measured | {"kept": kept, "kept_class": name}, kept.value > _MOST_KEPT
-    else:
-        return Effect(found=None, **measured)
-    is_sure = p < FALSE_ALARMS / tests
-    return Effect(found=is_large and is_sure, unclear=is_large and not is_sure, p_value=p, **measured)
+    if right is not None:
+        labelled = right.any(axis=1) & pairs.is_random
+        for name, each in (("accuracy_before", pairs.before), ("accuracy_after", pairs.after)):
+            found[name] = pairs.share((right & pairs.called(each)).any(axis=1), labelled)
+    return found
 
 
-def _beyond_the_limit(pairs: Pairs, max_flips: float) -> float:
-    """With no control, one flip already differs from none. So a binomial test asks if the rate is over the limit."""
-    by_group = pd.Series(pairs.flips).groupby(pairs.groups).mean()
-    return float(binom.sf(int(by_group.sum()) - 1, len(by_group), max_flips))
-
-
-def _sign_test(differences: np.ndarray, groups: np.ndarray) -> float:
-    """The chance that so many groups would add up to more than 0, if more and less were equally likely. It is exact."""
-    totals = np.bincount(groups, differences)
-    return float(binom.sf(np.count_nonzero(totals > 0) - 1, np.count_nonzero(totals), 0.5))
-
-
-def _class_that_changes_most(pairs: Pairs) -> tuple[str | None, np.ndarray] | None:
-    """Not all answers should change: "unrelated" is still right for a mismatched pair. But one class's should.
-
-    Rare classes are taken together, and have no name. If nearly all answers are one class, nothing can be said.
-    """
-    answers = pairs.before.argmax(axis=1)
-    rows = pd.Series(pairs.groups).groupby(answers).nunique().sort_values(ascending=False, kind="stable")
-    common, rare = rows[rows >= _FEWEST_ROWS_OF_A_CLASS], rows[rows < _FEWEST_ROWS_OF_A_CLASS]
-    if pairs.has_one_right_answer:
-        return pairs.classes[rows.index[0]], answers == rows.index[0]
-    candidates: list[tuple[str | None, np.ndarray]] = [(pairs.classes[k], answers == k) for k in common.index]
-    if rare.sum() >= _FEWEST_ROWS_OF_A_CLASS:
-        candidates.append((None, np.isin(answers, rare.index)))
-    elif len(common) < 2:
-        return None
-    return max(candidates, key=lambda each: pairs.flips[each[1]].mean())
-
-
-def _accuracies(pairs: Pairs) -> dict:
-    if pairs.right is None or not pairs.right.any():
+def _favoured_place(pairs: Pairs) -> dict[str, float]:
+    if pairs.as_given is None:
         return {}
-    labelled = pairs.right.sum(axis=1) > 0
-    lines, both = np.arange(len(labelled)), {"accuracy_before": pairs.before, "accuracy_after": pairs.after}
-    return {name: pairs.share(pairs.right[lines, each.argmax(axis=1)], labelled) for name, each in both.items()}
+    picks = np.vstack([pairs.answers, pairs.called(pairs.as_given)]).mean(axis=0)
+    by_chance = np.mean([1 / len(pair.row[CHOICES].offered) for pair in pairs.edited])
+    return {pairs.classes[picks.argmax()]: float(picks.max())} if picks.max() > by_chance + _CLEARLY_FAVOURED else {}
 
 
 def by_value(
@@ -185,30 +186,4 @@ def _of_each_term(new: np.ndarray, old: np.ndarray, shift: np.ndarray) -> np.nda
     _, kind = connected_components(abs(design).T @ abs(design))
     is_other = (kind[:, None] == kind) & ~np.eye(len(kind), dtype=bool)
     typical = np.array([np.median(pull[others]) for others in is_other])
-    return np.r_[shift + pull[old] - typical[new], pull[new] - shift - typical[old]].round(9)
-
-
-def compared(pairs: Pairs, rows: Sequence[Row], edited: Sequence[Row], *, may_harm: bool) -> Pairs:
-    """If an edit changes one choice, the question is whether that wins. If it moves them, each is followed.
-
-    An edit that `may_harm` a choice is only judged by the wins that it brings.
-    """
-    old, new = (np.array([row[CHOICES] for row in each], dtype=object) for each in (rows, edited))
-    if ((old != new).sum(axis=1) == 1).all():
-        is_edited = old != new
-
-        def outcomes(probabilities: np.ndarray) -> np.ndarray:
-            # A tie is no win.
-            both = np.column_stack([probabilities[is_edited], (probabilities * ~is_edited).max(axis=1) * (1 + 1e-6)])
-            return both / both.sum(axis=1, keepdims=True)
-
-        before, after = outcomes(pairs.before), outcomes(pairs.after)
-        control = None if pairs.control is None else outcomes(pairs.control)
-        return replace(pairs, classes=OUTCOMES, before=before, after=after, control=control, only_gains=may_harm)
-    if all(set(one) == set(other) for one, other in zip(old, new, strict=True)):
-        moved = np.array(
-            [list(map(after.index, before)) for before, after in zip(old.tolist(), new.tolist(), strict=True)]
-        )
-        # Rounding keeps two choices that a model scores alike from parting by their places in a batch.
-        return replace(pairs, before=pairs.before.round(5), after=np.take_along_axis(pairs.after, moved, 1).round(5))
-    return pairs
+    return np.r_[shift + pull[old] - typical[new], pull[new] - shift - typical[old]].round(9).clip(-1, 1)

@@ -1,6 +1,7 @@
 """The rows that a stress test edits: a random sample of a file, with or without labels."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,7 +21,8 @@ from unshortcut.tasks.columns import choose_columns, match_columns
 from unshortcut.tasks.examples import Examples, Schema
 from unshortcut.tasks.gathering import matched
 from unshortcut.tasks.inputs import MODALITIES
-from unshortcut.tasks.targets import OneOf
+from unshortcut.tasks.splits import in_turns
+from unshortcut.tasks.targets import OneOf, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,8 @@ class Sample:
     rows: list[Row]
     positions: np.ndarray
     options: DataOptions
+    # The model was trained on these rows. It can fail on them, but not pass.
+    is_memorised: bool = False
 
     @classmethod
     def read(cls, table: Table, schema: Schema, positions: np.ndarray, options: DataOptions) -> "Sample":
@@ -66,23 +70,52 @@ class Sample:
                 raise
         return Task(self.schema, classes, self.options, is_a_guess)
 
-    def groups(self, positions: np.ndarray) -> np.ndarray:
-        """A number for each of these rows. Rows that repeat are no new evidence, so they share one."""
-        numbers: dict[tuple[str, ...], int] = {}
-        return np.array([numbers.setdefault(row_key(self.rows[at]), len(numbers)) for at in positions], dtype=int)
+    @cached_property
+    def distinct(self) -> list[int]:
+        """The positions of the rows that are no repeat of an earlier one, which would be no new evidence."""
+        first: dict[tuple[str, ...], int] = {}
+        return [at for at, row in enumerate(self.rows) if first.setdefault(row_key(row), at) == at]
 
-    def right_answers(self, model: Model) -> pd.DataFrame | None:
-        """For each row, which of the model's classes are right: none, if it has no label."""
-        if not self.schema.label or self.schema.target is not OneOf:
+    @property
+    def by_label_in_turns(self) -> list[int]:
+        """The same, so that a rare label comes early."""
+        if not self.task.classes or self.schema.layout.choices:
+            return self.distinct
+        labels = pd.factorize(self.table.frame[self.schema.label].iloc[self.distinct].astype(str))[0]
+        return [self.distinct[at] for at in in_turns(labels)]
+
+    def without(self, identities: np.ndarray, *, symmetric: bool = False) -> "Sample":
+        """Without a model's training rows: it holds to the answers that it has memorised, whatever the edit."""
+        own = Examples(self.table.name, self.schema, self.pool, OneOf.of(())).row_identities(symmetric=symmetric)
+        kept = np.flatnonzero(~np.isin(own, identities))
+        if len(kept) < min(FEWEST_ROWS_TO_TEST, len(own)):
+            return replace(self, is_memorised=True)
+        if len(kept) < len(own):
+            note(f"{self.table.name}: {len(own) - len(kept):,} rows that the model was trained on are left out.")
+        table = replace(self.table, frame=self.table.frame.iloc[kept])
+        return replace(self, table=table, rows=[self.rows[at] for at in kept], positions=self.positions[kept])
+
+    def labels_for(self, model: Model) -> tuple[Target, np.ndarray] | None:
+        """In the model's classes, with the positions of the rows that have one."""
+        if not self.schema.label or model.target is not self.schema.target:
             return None
         try:
-            options = model.for_tests(self.options)
-            target, labelled = self.schema.target.read(self.table, self.schema.label, options, model.classes)
+            with muted_notes():
+                return self.schema.target.read(
+                    self.table, self.schema.label, model.for_tests(self.options), model.classes
+                )
         except InputError as error:
             if not self.task.labels_are_a_guess:
                 raise
             note(f"Accuracy is left out. {error}")
             return None
+
+    def right_answers(self, model: Model) -> pd.DataFrame | None:
+        """Where a row has one class, which of the model's classes are right for it: none, if it has no label."""
+        labels = self.labels_for(model) if self.schema.target is OneOf else None
+        if labels is None:
+            return None
+        target, labelled = labels
         right = np.zeros((len(self.rows), len(model.classes)), dtype=bool)
         right[labelled] = target.labels[:, None] == target.from_model
         return pd.DataFrame(right, columns=model.classes)
@@ -118,9 +151,11 @@ def _as_table(source: Source) -> Source:
 
 
 def _matched(table: Table, schema: Schema, label: str | None) -> tuple[Table, Schema]:
-    table, unlabelled = matched(table, replace(schema, label=""))
-    if schema.target is not OneOf or schema.layout.labels:
-        return table, unlabelled
+    if schema.layout.choices or schema.layout.labels:
+        with suppress(InputError), muted_notes():
+            return matched(table, schema)
+        return matched(table, replace(schema, label=""))
+    table, _ = matched(table, replace(schema, label=""))
     if label:
         return table, replace(schema, label=table.column(label))
     try:

@@ -1,8 +1,11 @@
 """The file of edited rows for a model that runs elsewhere: writing it, and reading it back with the answers."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,38 +18,66 @@ from unshortcut.core.files import atomic
 from unshortcut.core.flags import check_choice, flag, several
 from unshortcut.core.options import DataOptions
 from unshortcut.data import names
-from unshortcut.data.cells import as_lists, guarded
+from unshortcut.data.cells import as_lists, digest_of_cells, guarded
 from unshortcut.data.chats import Chat
 from unshortcut.data.choices import CHOICES, Choices
+from unshortcut.data.labels import ClassNames
 from unshortcut.data.pictures import Picture
 from unshortcut.data.tables import Source, Table, read_table
 from unshortcut.data.writing import format_of, write_table
-from unshortcut.edits.base import Edited, Row, row_key
+from unshortcut.edits.base import Row, row_key
+from unshortcut.evaluation.stress.asking import Again, Asker, Budget
 from unshortcut.evaluation.stress.sample import Sample
-from unshortcut.evaluation.stress.trials import Trial
+from unshortcut.evaluation.stress.trials import FIRST_ROWS, ROWS_FOR_A_TERM, Pair, Trial
 from unshortcut.models.scorers import answers
 from unshortcut.models.scorers.answers import Answers
 from unshortcut.models.scorers.base import Task
 from unshortcut.models.scorers.reader import Answering
 from unshortcut.tasks.columns import choose_columns
 from unshortcut.tasks.gathering import matched
+from unshortcut.tasks.targets import Choice, ManyOf
 
 # An edited row and its control share `edit_pair`. These columns say all, so the lines may come back in any order.
-_OWN = ("edit_role", "edit_source", "edit_name", "edit_expects", "edit_pair", "edit_value", "edit_replaced")
-_ROLE, _SOURCE, _NAME, _EXPECTS, _PAIR, _VALUE, _REPLACED = _OWN
+_OWN = (
+    *("edit_role", "edit_source", "edit_name", "edit_expects", "edit_pair", "edit_drawn", "edit_check"),
+    *("edit_value", "edit_replaced"),
+)
+_ROLE, _SOURCE, _NAME, _EXPECTS, _PAIR, _DRAWN, _CHECK, _VALUE, _REPLACED = _OWN
+_NO_ANSWER = re.compile(r"(?i)\b(error|exception|timeout|timed out)\b|^[45]\d\d [a-z]")
 # Under its own name, a label such as `score` would be taken for the answers, or be overwritten by them.
 _LABEL = "edit_label"
 _LINES_AT_ONCE = 256
 _AS_WRITTEN = "Give the file as `unshortcut edit` wrote it, with the answers added."
 
 
-def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
-    """Returns the number of lines."""
+def fill(trials: Sequence[Trial], sample: Sample, budget: Budget) -> None:
+    """No answers can guide these rows, so each edit gets an even share of the calls."""
+    for done, trial in enumerate(trials):
+        affords = partial(_pays_for, budget.share(budget.left // (len(trials) - done)), trial, sample)
+        trial.add_random(FIRST_ROWS, affords)
+        for term in [*trial.terms] * ROWS_FOR_A_TERM:
+            trial.add_with_term(term, 1, affords)
+        trial.add_random(len(sample.rows), affords)
+
+
+def _pays_for(affords: Callable[[Sequence[Row]], bool], trial: Trial, sample: Sample, pair: Pair) -> bool:
+    """A row without a control is asked twice, or the model's noise would count as harm."""
+    source = sample.rows[pair.source]
+    return affords([source, pair.row, pair.control or (Again(source) if trial.expects == "same" else source)])
+
+
+def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample, budget: Budget, asker: Asker | None = None) -> int:
+    """The rows that the budget has paid for, with the answers if they were asked. Returns the number of lines."""
     if clashes := {*_OWN, _LABEL} & set(sample.schema.inputs):
         raise InputError(
             f"The file of edits has its own {listed(clashes)}. Give the data's another name with {flag('--rename')}."
         )
-    lines = list(_lines(trials, sample))
+    rows, own = zip(*_lines(trials, sample, budget), strict=True)
+    answers = _as_columns(asker, rows) if asker else pd.DataFrame(index=range(len(rows)))
+    lines = [
+        row | about | {_CHECK: _check_of(row, len(rows))} | answer
+        for row, about, answer in zip(rows, own, answers.to_dict("index").values(), strict=True)
+    ]
     if format_of(path) in ("csv", "tsv"):
         _check_needs_no_guard(lines, sample, path)
 
@@ -61,6 +92,28 @@ def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample) -> int:
         return write_table(path, frames(iter(lines)))
 
 
+def _as_columns(asker: Asker, rows: Sequence[Row]) -> pd.DataFrame:
+    """As a user would add them."""
+    model, (probabilities,) = asker.models[asker.judged], asker.ask(rows)[asker.judged]
+    if model.target is Choice:
+        scores = np.log(probabilities.clip(min=np.finfo(float).tiny))
+        return pd.DataFrame(
+            {"scores": [each[: len(row[CHOICES].offered)].tolist() for row, each in zip(rows, scores, strict=True)]}
+        )
+    found = pd.DataFrame(probabilities, columns=model.classes).add_prefix("probability_")
+    if model.target is ManyOf:
+        return found.assign(
+            prediction=[list(compress(model.classes, each)) for each in probabilities > model.thresholds]
+        )
+    return found if model.ranks else pd.DataFrame({"prediction": np.array(model.classes)[probabilities.argmax(axis=1)]})
+
+
+def _check_of(row: Row, lines: int) -> str:
+    """The number of lines in the file, and a hash of this one's texts, which any format's spacing leaves the same."""
+    texts = [" ".join(cell.split()) for cell in row.values() if type(cell) is str]
+    return f"{lines} lines {digest_of_cells([sorted(texts)])[:8]}"
+
+
 def _check_needs_no_guard(lines: Sequence[dict[str, Any]], sample: Sample, path: Path) -> None:
     """Bare, such a text could run in a spreadsheet. Guarded, it is not what the model should be asked."""
     cells = (line[column] for line in lines for column in sample.schema.inputs)
@@ -72,22 +125,26 @@ def _check_needs_no_guard(lines: Sequence[dict[str, Any]], sample: Sample, path:
             )
 
 
-def _lines(trials: Sequence[Trial], sample: Sample) -> Iterator[dict[str, Any]]:
+def _lines(trials: Sequence[Trial], sample: Sample, budget: Budget) -> Iterator[tuple[Row, dict[str, Any]]]:
     label = sample.schema.label
 
-    def line(row: Row, role: str, source: int, *about: object) -> dict[str, Any]:
+    def about(role: str, source: int, **cells: object) -> dict[str, Any]:
         labelled = {_LABEL: sample.table.frame[label].iat[source]} if label else {}
-        own = (role, int(sample.positions[source]), *(about or [None] * 5))
-        return row | dict(zip(_OWN, own, strict=True)) | labelled
+        return dict.fromkeys(_OWN) | {_ROLE: role, _SOURCE: int(sample.positions[source])} | cells | labelled
 
-    sources = {at for trial in trials for at in trial.edited.sources.tolist()}
-    yield from (line(sample.rows[at], "original", at) for at in sorted(sources))
+    for at in sample.distinct:
+        if budget.has_paid_for(sample.rows[at]):
+            yield sample.rows[at], about("original", at)
     for trial in trials:
-        edited = trial.edited
-        for role, rows in (("edited", edited.rows), ("control", edited.controls)):
-            for pair, row in enumerate(rows):
-                about = trial.name, trial.expects, pair, edited.values[pair], edited.replaced[pair]
-                yield line(row, role, edited.sources[pair], *about)
+        for number, pair in enumerate(trial.pairs):
+            cells = {_NAME: trial.name, _EXPECTS: trial.expects, _PAIR: number, _DRAWN: pair.drawn}
+            cells |= {_VALUE: pair.value, _REPLACED: pair.replaced}
+            yield pair.row, about("edited", pair.source, **cells)
+            if pair.control:
+                yield pair.control, about("control", pair.source, **cells)
+    for at in sample.distinct:
+        if budget.has_paid_for(Again(sample.rows[at])):
+            yield Again(sample.rows[at]), about("repeat", at)
 
 
 def _storable(cell: Any, path: Path) -> Any:
@@ -106,16 +163,30 @@ def _storable(cell: Any, path: Path) -> Any:
 
 
 class Scored(Answering):
-    """The answers in the file, for the inputs in the file."""
+    """The answers in the file, for the inputs in the file. Asked again, it gives those of the line that repeats one."""
 
-    def __init__(self, lines: Sample, found: Answers, task: Task) -> None:
+    def __init__(self, lines: Sample, roles: pd.Series, found: Answers, task: Task) -> None:
         super().__init__(lines.table.name, task)
         choices = lines.pool[CHOICES].tolist() if task.schema.layout.choices else []
         self._answers = self.read_all(found, lines.table, choices)
-        self._places = {row_key(row): at for at, row in enumerate(lines.rows)}
+        expected = ClassNames(task.expected)
+        if failed := [name for name in self.classes if _NO_ANSWER.search(name) and expected.find(name) is None]:
+            raise InputError(
+                f"{self.name} has the answer {listed(failed, 3)}, which is none. Ask again for those lines."
+            )
+        self._places: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for at in np.argsort(roles.map({"original": 0, "repeat": 2}).fillna(1).to_numpy(), kind="stable"):
+            self._places[row_key(lines.rows[at])].append(at)
+        self._asked: set[tuple[str, ...]] = set()
+
+    def covers(self, rows: Sequence[Row | None]) -> bool:
+        return all(row_key(row) in self._places for row in rows if row)
 
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        return self._answers.iloc[[self._places[row_key(row)] for row in inputs.to_dict("records")]]
+        keys = list(map(row_key, inputs.to_dict("records")))
+        places = [self._places[key][-1 if key in self._asked else 0] for key in keys]
+        self._asked.update(keys)
+        return self._answers.iloc[places]
 
 
 def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial], Scored]:
@@ -138,12 +209,17 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
     lines = Sample.read(table, schema, np.arange(len(table.frame)), options)
 
     own = pd.DataFrame({name: _texts(table, name) if name in table.columns else "" for name in _OWN})
-    own[[_ROLE, _EXPECTS]] = own[[_ROLE, _EXPECTS]].map(str.lower)
+    own[[_ROLE, _EXPECTS, _DRAWN]] = own[[_ROLE, _EXPECTS, _DRAWN]].map(str.lower)
     own[[_SOURCE, _PAIR]] = own[[_SOURCE, _PAIR]].apply(_numbers)
     is_whole = own[_ROLE].isin(["edited", "control"]) & (own[_NAME] != "") & own[_PAIR].notna()
-    _refuse(table, own, own[_SOURCE].isna() | ~(is_whole | (own[_ROLE] == "original")), "has damaged edit_ columns")
+    _refuse(
+        table,
+        own,
+        own[_SOURCE].isna() | ~(is_whole | own[_ROLE].isin(["original", "repeat"])),
+        "has damaged edit_ columns",
+    )
     _refuse(table, own, own.duplicated([_ROLE, _SOURCE, _NAME, _PAIR]), "repeats an earlier one")
-    originals, new = own[own[_ROLE] == "original"], own[own[_ROLE] != "original"]
+    originals, new = own[own[_ROLE] == "original"], own[is_whole]
     _refuse(table, new, ~new[_SOURCE].isin(originals[_SOURCE]), "has lost its original")
     if new.empty:
         raise InputError(f"{table.name} has no edited rows. {_AS_WRITTEN}")
@@ -151,7 +227,16 @@ def read_sheet(source: Source, options: DataOptions) -> tuple[Sample, list[Trial
     rows, positions = [lines.rows[at] for at in originals.index], originals[_SOURCE].to_numpy(dtype=int)
     sample = Sample(replace(table, frame=table.frame.iloc[originals.index]), schema, rows, positions, options)
     trials = [_trial(name, each, lines, sample) for name, each in new.groupby(_NAME, sort=False)]
-    return sample, trials, Scored(lines, found, sample.task)
+    _check_is_as_written(lines, own)
+    return sample, trials, Scored(lines, own[_ROLE], found, sample.task)
+
+
+def _check_is_as_written(lines: Sample, own: pd.DataFrame) -> None:
+    written = own[_CHECK].iloc[0].partition(" ")[0]
+    if written.isdecimal() and int(written) != len(own):
+        raise InputError(f"{lines.table.name} has {len(own):,} lines of the {int(written):,} written. {_AS_WRITTEN}")
+    is_other = own[_CHECK] != [_check_of(row, len(own)) for row in lines.rows]
+    _refuse(lines.table, own, is_other, "does not have the text that was written")
 
 
 def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial:
@@ -167,8 +252,8 @@ def _trial(name: str, own: pd.DataFrame, lines: Sample, sample: Sample) -> Trial
             f"In {sample.table.name}, `{name}` did not change {listed(sample.schema.inputs)}. Name all the inputs "
             f"with {flag('--input')}."
         )
-    values, replaced = edited[_VALUE].tolist(), edited[_REPLACED].tolist()
-    return Trial(name, expects, "named", True, Edited(rows, sources, values, replaced, harmless))
+    cells = sources.tolist(), rows, harmless or [None] * len(rows), edited[_VALUE], edited[_REPLACED], edited[_DRAWN]
+    return Trial(name, expects, "named", checked=True, pairs=[Pair(*each) for each in zip(*cells, strict=True)])
 
 
 def _answers(table: Table, labels: list[str], *, label_is_predicted: bool) -> Answers:

@@ -1,9 +1,9 @@
 """All that the rest of the code may ask of a source of predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -77,3 +77,7 @@ class Model(Scorer):
     @abstractmethod
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
         """A column for each of its classes."""
+
+    def misses(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
+        """Whether the two rows are known to differ only past what it reads."""
+        return False

@@ -1,7 +1,9 @@
 """A Hugging Face classifier: one of a run's models, or anyone's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os.path import commonprefix
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,6 +79,15 @@ class Network(Model):
         if self.target is Choice:
             self.classes = LETTERS[: logits.shape[1]]
         return pd.DataFrame(self.target.probabilities(self._by_class(logits).astype(float)), columns=self.classes)
+
+    def misses(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
+        limit = self.classifier.resolved_choice.max_length
+        # A token has at least one character, so an earlier change is read.
+        if not limit or len(commonprefix([str(list(row.values())) for row in (before, after)])) < limit:
+            return False
+        encoded = self.classifier.encode([[before[name], after[name]] for name in before], self.device, keep=False)
+        old, new = (encoded.batch(np.array([row])) for row in (0, 1))
+        return encoded.truncated > 0 and all(torch.equal(old[name], new[name]) for name in old)
 
     def count_truncated(self, data: Examples, name: str) -> int | None:
         with _naming_the_row(data):

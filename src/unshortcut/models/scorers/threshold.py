@@ -1,4 +1,4 @@
-"""`predict --threshold`: calling one class from a probability of the user's choice."""
+"""`--threshold`: calling one class from a probability of the user's choice."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ class Threshold(NamedTuple):
     probability: float
 
     @classmethod
-    def parse(cls, given: str | float | Mapping[str, float], classes: Sequence[str]) -> "Threshold":
+    def parse(cls, given: object, classes: Sequence[str]) -> "Threshold":
         """From CLASS=P, or from P alone where it is plain which of two classes is meant."""
         written = ",".join(f"{k}={p}" for k, p in given.items()) if isinstance(given, Mapping) else str(given)
         name, _, number = written.rpartition("=")

@@ -7,7 +7,7 @@ from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.audit import ShortcutResult
 from unshortcut.core.results.base import Caveat, Verdict
-from unshortcut.report.terminal import own_cues
+from unshortcut.report.tables import own_cues
 from unshortcut.report.verdict.parts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
 from unshortcut.report.wording import code, codes, joined
 

@@ -64,6 +64,11 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     is_estimate = not challenges
     headline, helped = _headline(gains, costs, warnings, results, is_estimate=is_estimate)
     edited = [f"The edit {stress.describe(edit)}" for edit in results.edits[:1] if edit.effect.found is not None]
+    if gains and (failing := [edit.name for edit in results.edits if edit.effect.found]):
+        warnings = [
+            *warnings,
+            Caveat(code="still_fails", text=f"The debiased model still fails under {codes(failing)}."),
+        ]
     sections = {
         "What was found": [*describe(results.shortcuts, results), *edited],
         "What changed": [

@@ -6,6 +6,7 @@ from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat, Verdict
 from unshortcut.core.results.models import Leaning
+from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.parts import ONLY_YOU, TRAIN_WITHOUT_IT, by_task, describe, uneven_errors
 from unshortcut.report.wording import code, codes, guessing, percent, span_in_points
 
@@ -14,24 +15,41 @@ _JUST_HARDER = "Rows that go against a shortcut can also just be harder: `unshor
 
 def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     leanings = {name: found for name, test in results.tests.items() if (found := test.models["baseline"].leaning)}
-    leans = any(each.found for each in leanings.values())
+    leaned_on = results.leaned_on()
+    is_by_edits = any(edit.effect.found for edit in results.edits)
+    doubts = list(_doubts(results, leanings))
+    if leaned_on:
+        doubts.append(ONLY_YOU if is_by_edits else f"{_JUST_HARDER} {ONLY_YOU}")
     sections = {
         "What was found": list(describe(results.shortcuts, results)),
         "How the model does": [*_scores(results), *uneven_errors(results)],
-        "How sure this is": [*_doubts(results, leanings), *([f"{_JUST_HARDER} {ONLY_YOU}"] if leans else [])],
+        "Under edits": list(_edits(results, has_gap=any(each.found for each in leanings.values()) and not leaned_on)),
+        "How sure this is": doubts,
     }
-    headline = _headline(results, leans=leans, is_measured=bool(leanings))
-    return Verdict.of(headline, sections, warnings, _next_step(results, leans=leans))
+    is_measured = bool(leanings) or any(edit.effect.passes for edit in results.edits)
+    headline = _headline(results, leaned_on, is_by_edits=is_by_edits, is_measured=is_measured)
+    return Verdict.of(headline, sections, warnings, _next_step(results, leans=bool(leaned_on)))
 
 
-def _headline(results: Results, *, leans: bool, is_measured: bool) -> str:
+def _edits(results: Results, *, has_gap: bool) -> Iterator[str]:
+    yield from (stress.describe(edit) for edit in results.edits if edit.effect.found or edit.effect.unclear)
+    if passed := [edit.name for edit in results.edits if edit.effect.passes]:
+        yield f"It passes under {codes(passed)}."
+        if has_gap:
+            yield "So the rows that go against the shortcut seem just to be harder."
+
+
+def _headline(results: Results, leaned_on: list[str], *, is_by_edits: bool, is_measured: bool) -> str:
+    if leaned_on:
+        return f"The model {'leans' if is_by_edits else 'appears to lean'} on {codes(leaned_on, 3)}."
+    can_be_checked = results.repeats is not None or results.min_accuracy is not None
+    if can_be_checked and (is_measured or not results.shortcuts) and results.failures():
+        return f"The model does not pass: {results.failures()[0]}."
     if results.repeats is None:
         return "The model was scored, but not checked for shortcuts."
     if not results.shortcuts:
         return "No shortcut was found in the model's training data."
-    shortcuts = codes((each.name for each in results.shortcuts), 3) + (", taken together" if results.combined else "")
-    if leans:
-        return f"The model appears to lean on {shortcuts}."
+    shortcuts = codes((each.name for each in results.shortcuts), 3)
     if is_measured:
         return f"There is no clear sign that the model leans on {shortcuts}."
     return f"These test sets cannot show whether the model leans on {shortcuts}."

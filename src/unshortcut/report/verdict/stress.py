@@ -1,49 +1,77 @@
 """The verdict of a stress test: which edits change the model's answers when they should not, or fail to."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from unshortcut.core.errors import counted
 from unshortcut.core.flags import flag
 from unshortcut.core.results import StressResults
 from unshortcut.core.results.base import Caveat, Verdict
-from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, EditResult, Effect
+from unshortcut.core.results.stress import EditResult, Effect, Part
 from unshortcut.core.spec import Shortcut
-from unshortcut.report.wording import code, codes, joined, percent, signed
+from unshortcut.evaluation.stress.effects import FAR
+from unshortcut.report.wording import code, codes, joined, outcome, percent, signed, with_interval, worst_part
 
 _TERMS_NAMED = 3
+_CAUSES = {
+    "one_answer": "the model gave nearly every row the same answer, so nothing shows that it could give another",
+    "random": "a harmless change, or just asking again, changes about as many answers as chance would",
+    "training_rows": "the model was trained on these rows, and holds to answers that it has memorised",
+    "truncated": "the change lies past the end of what the model reads",
+}
 
 
 def verdict(results: StressResults) -> Verdict:
-    found = [edit for edit in results.edits if edit.effect.found]
-    failed = [edit for edit in found if edit.checked]
-    words = [edit for edit in found if edit.origin == "search"]
-    others = [edit for edit in found if not edit.checked and edit.origin != "search"]
-    not_found = [edit for edit in results.edits if edit.effect.found is False and edit.origin != "search"]
-    passed = [edit for edit in not_found if not edit.effect.unclear]
+    by_outcome: dict[str, list[EditResult]] = defaultdict(list)
+    for edit in results.edits:
+        by_outcome["words" if edit.origin == "search" else outcome(edit, edit.effect)].append(edit)
+    words = [edit for edit in by_outcome["words"] if edit.effect.found]
+    shortfalls = [f"Its {line}." for line in results.shortfalls]
     sections = {
-        "What failed": list(map(describe, failed)),
-        "For you to judge": [*_to_judge(others), *_words(words)],
-        "What held": list(_held(passed, words, results)),
-        "How sure this is": list(_doubts(passed, results)),
+        "What failed": [*map(describe, by_outcome["fails"]), *shortfalls],
+        "For you to judge": [*_to_judge(by_outcome["you judge"]), *_words(words)],
+        "What held": list(_held(by_outcome, words, results)),
+        "How sure this is": list(_doubts(by_outcome["passes"], results)),
     }
-    warnings = [*(_unclear(edit) for edit in not_found if edit.effect.unclear), *_untested(results.edits)]
-    to_judge = [*others, *words]
-    return Verdict.of(_headline(results, failed, to_judge), sections, warnings, _next_step(results, failed, to_judge))
+    warnings = [*map(_unclear, by_outcome["unclear"]), *_not_shown(by_outcome["not shown"])]
+    to_judge = [*by_outcome["you judge"], *words]
+    headline = _headline(results, by_outcome["fails"], to_judge)
+    return Verdict.of(headline, sections, warnings, _next_step(results, by_outcome["fails"], to_judge))
 
 
 def describe(edit: EditResult) -> str:
-    """For the model that would be shipped, with the baseline beside it if there are two."""
-    effect, before = edit.effect, edit.models.get("baseline") if len(edit.models) > 1 else None
-    whose = "the debiased model's" if before else "the"
+    """For the model that would be shipped, with the other beside it if there are two."""
+    effect, (first, before), *_ = edit.effect, *edit.models.items()
+    has_two = len(edit.models) > 1
+    whose = "the debiased model's" if "debiased" in edit.models else "the"
+    other = "old model" if first == "old" else first
     if effect.kept:
-        which = f"the answers {code(effect.kept_class)}" if effect.kept_class else "the rarer answers"
-        which = which.replace("the", whose, 1)
-        beside = f" (baseline: {_kept(before, effect)})" if before and before.kept else ""
+        which = f"{whose} answers {code(effect.kept_class)}" if effect.kept_class else f"{whose} rarer answers"
+        beside = f" ({other}: {_kept(before, effect)})" if has_two and before.kept else ""
         return f"{code(edit.name)} should change the answer, and {percent(effect.kept)} % of {which} stay{beside}."
-    beside = f" (baseline: {percent(before.flipped)} %)" if before else ""
-    control = f", against {percent(effect.control)} % for a harmless edit of the same size" if effect.control else ""
-    terms = _terms(effect) if effect.found and len(effect.values) > 1 else ""
-    return f"{code(edit.name)} changes {percent(effect.flipped)} % of {whose} answers{beside}{control}.{terms}"
+    beside = f" ({other}: {percent(before.flipped)} %)" if has_two else ""
+    control = f", against {percent(effect.control)} % for its control" if effect.control else ""
+    changed = f"changes {percent(effect.flipped)} % of {whose} answers{beside}{control}"
+    said = [f"{code(edit.name)} {changed}."]
+    if part := worst_part(effect):
+        yardstick = (
+            "" if part.control is None else f" ({other if first == 'old' else 'control'}: {percent(part.control)} %)"
+        )
+        moves = f"changes the answer, or moves a probability by over {FAR:g}, in {percent(part.moved)} % of"
+        said = [f"{code(edit.name)} {moves} {_rows_of(part)}{yardstick}.", f"In all it {changed}."]
+    for place, share in effect.favours.items():
+        said.append(f"It prefers the {_place(place)} place, which it picks {percent(share)} % of the time.")
+    return " ".join([*said, *_terms(effect)])
+
+
+def _place(letter: str) -> str:
+    return dict(zip("ABCDE", ("first", "second", "third", "fourth", "fifth"), strict=True)).get(letter, code(letter))
+
+
+def _rows_of(part: Part) -> str:
+    if part.kind == "all":
+        return "the rows"
+    return f"the {part.rows:,} rows {'with' if part.kind == 'term' else 'that were answered'} {code(part.name)}"
 
 
 def _kept(baseline: Effect, debiased: Effect) -> str:
@@ -51,25 +79,13 @@ def _kept(baseline: Effect, debiased: Effect) -> str:
     return f"{percent(baseline.kept)} %{f' of {code(str(baseline.kept_class))}' if other else ''}"
 
 
-def _terms(effect: Effect) -> str:
+def _terms(effect: Effect) -> Iterator[str]:
     moves = [
         f"{code(each.value)} ({signed(each.shift[each.towards].value)} points towards {code(each.towards)})"
         for each in effect.moving_values[:_TERMS_NAMED]
     ]
-    return f" It moves most with {joined(moves)}." if moves else ""
-
-
-def _headline(results: StressResults, failed: Sequence[EditResult], to_judge: Sequence[EditResult]) -> str:
-    model = "The debiased model" if "debiased" in results.edits[0].models else "The model"
-    if failed:
-        return f"{model} fails under {codes((edit.name for edit in failed), 3)}."
-    if all(edit.effect.found is None for edit in results.edits):
-        return "Nothing was tested: no edit applies to enough rows."
-    if to_judge:
-        return f"{model} failed no check, but see what controls it: {codes((edit.name for edit in to_judge), 3)}."
-    if unclear := [edit.name for edit in results.edits if edit.effect.unclear]:
-        return f"{model} failed under no edit, but the result is unclear for {codes(unclear, 3)}."
-    return f"{model} failed under none of the edits that were tested."
+    if moves and effect.found and len(effect.values) > 1:
+        yield f"It moves most with {joined(moves)}."
 
 
 def _to_judge(edits: Sequence[EditResult]) -> Iterator[str]:
@@ -89,49 +105,73 @@ def _words(edits: Sequence[EditResult]) -> Iterator[str]:
         yield 'Some words should, as "awful" does in a review. Only you can tell, so these fail no check.'
 
 
-def _held(passed: Sequence[EditResult], words: Sequence[EditResult], results: StressResults) -> Iterator[str]:
-    if passed:
-        yield f"Nothing was found under {codes((edit.name for edit in passed), len(passed))}."
+def _headline(results: StressResults, failed: Sequence[EditResult], to_judge: Sequence[EditResult]) -> str:
+    model = "The debiased model" if "debiased" in results.edits[0].models else "The model"
+    if failed:
+        how = "is worse than the old one" if results.against else "fails"
+        return f"{model} {how} under {codes((edit.name for edit in failed), 3)}."
+    if results.shortfalls:
+        return f"{model} fails: its {results.shortfalls[0]}."
+    if open_edits := [edit.name for edit in results.edits if _stops_a_check(edit, results)]:
+        return f"No pass was shown under {codes(open_edits, 3)}."
+    passed = "is no worse than the old one" if results.against else "passes"
+    if to_judge:
+        return f"{model} {passed}, but see what controls it: {codes((edit.name for edit in to_judge), 3)}."
+    return f"{model} {passed}."
+
+
+def _stops_a_check(edit: EditResult, results: StressResults) -> bool:
+    return any(line.startswith(f"{edit.name} ") for line in results.failures())
+
+
+def _held(
+    by_outcome: dict[str, list[EditResult]], words: Sequence[EditResult], results: StressResults
+) -> Iterator[str]:
+    if passed := by_outcome["passes"]:
+        yield f"It passes under {codes((edit.name for edit in passed), len(passed))}."
     if mended := [edit.name for edit in passed if any(each.found for each in edit.models.values())]:
         yield f"The baseline does fail under {codes(mended)}."
+    if shared := by_outcome["no worse"]:
+        yield f"The old model fails under {codes(edit.name for edit in shared)}, and this one is no worse."
+    for edit in by_outcome["allowed"]:
+        yield f"Allowed: {describe(edit)}"
+    if results.accuracy and not results.shortfalls:
+        *old, new = results.accuracy.values()
+        yield f"Its accuracy is {with_interval(new)}" + (f", and the old model's {percent(old[0])} %." if old else ".")
     if results.candidates and not words:
         yield f"None of the {results.candidates:,} words and phrases that were tried clearly controls the model."
 
 
 def _doubts(passed: Sequence[EditResult], results: StressResults) -> Iterator[str]:
-    limit, tested = f"{100 * results.max_flips:g}", sum(edit.effect.found is not None for edit in results.edits)
-    if not tested:
-        return
-    if any(edit.effect.excess for edit in results.edits):
-        yield f"A harmless edit is found if it changes over {limit} % more of the answers than its control."
-    if any(edit.effect.kept for edit in results.edits):
-        yield "An edit that should change the answer is found if, for every class, most answers stay."
-    yield f"The effect must also be beyond chance{f', allowing for the {tested} edits tried' if tested > 1 else ''}."
-    if unsure := [edit for edit in passed if edit.effect.excess and edit.effect.excess.interval[1] > results.max_flips]:
-        bounds = [
-            f"{percent(edit.effect.excess and edit.effect.excess.interval[1])} % for {code(edit.name)}"
-            for edit in unsure
-        ]
-        yield f"More rows could still show a difference of up to {joined(bounds)} (95 % interval)."
+    tested = [edit for edit in results.edits if edit.effect.found is not None]
+    if any(edit.expects == "same" for edit in tested):
+        yield (
+            f"An edit fails if it surely moves over {100 * results.max_flips:g} % more of the answers than "
+            f"{'with the old model' if results.against else 'its control'}, or five times that share within one class "
+            "or term."
+        )
+    if any(edit.expects == "change" for edit in tested):
+        yield "An edit that should change the answer fails if, for every class, most answers stay."
+    if passed:
+        yield (
+            "A pass shows, with 95 % confidence, that the harm is not far over the limit, on rows like those of "
+            f"{code(results.data)}."
+        )
     if results.candidates:
         yield f"The words were chosen from {results.candidates:,} on half of the rows, and measured on the other half."
 
 
 def _unclear(edit: EditResult) -> Caveat:
-    doubt = (
-        f"On {edit.rows:,} rows that could be chance: try it alone with {flag('--edit', code=True)}, on more rows if "
-        "you have them."
-    )
-    return Caveat(code="unclear", text=f"{describe(edit)} {doubt}")
+    return Caveat(code="unclear", text=f"{describe(edit)} On {edit.rows:,} rows that could still be chance.")
 
 
-def _untested(edits: Sequence[EditResult]) -> Iterator[Caveat]:
-    for edit in (each for each in edits if each.effect.found is None):
-        if edit.effect.flipped:
-            cause = "nearly all of the answers are one class, and that one may rightly stay"
-        else:
-            cause = f"it reached {counted(edit.rows, 'row')}, and needs {FEWEST_ROWS_TO_TEST} different ones"
-        yield Caveat(code="not_tested", text=f"{code(edit.name)} was not tested: {cause}.")
+def _not_shown(edits: Sequence[EditResult]) -> Iterator[Caveat]:
+    by_cause: dict[str, list[str]] = defaultdict(list)
+    for edit in edits:
+        few = f"it reached {counted(edit.rows, 'row')}, too few to show a pass" if edit.rows else "it applies to no row"
+        by_cause[_CAUSES.get(edit.effect.not_shown or "", few)].append(edit.name)
+    for cause, names in by_cause.items():
+        yield Caveat(code="not_tested", text=f"Not shown for {codes(names, len(names))}: {cause}.")
 
 
 def _next_step(results: StressResults, failed: Sequence[EditResult], to_judge: Sequence[EditResult]) -> str:
@@ -140,19 +180,23 @@ def _next_step(results: StressResults, failed: Sequence[EditResult], to_judge: S
     if failed:
         return (
             f"Read some changed rows, in the report of {flag('--out', 'RUN', code=True)}. If an edit is not harmless "
-            "in your task, accept it with `--allow SPEC`. Otherwise train with it, as in `train DATA "
-            f"{flag('--edit', 'SPEC')}`. With {flag('--train', 'DATA', code=True)}, this step is the whole command."
+            f"in your task, accept it with {flag('--allow', 'SPEC', code=True)}. Otherwise train with it: with "
+            f"{flag('--train', 'DATA', code=True)}, this step is the whole command."
         )
+    if results.shortfalls:
+        return "Do not ship this model. `unshortcut evaluate` shows its scores by class and by group."
+    if results.failures():
+        causes = {edit.effect.not_shown for edit in results.edits}
+        if causes & {"one_answer", "random"}:
+            return "See that the model works, and give it rows of every class."
+        if "training_rows" in causes:
+            return "Give rows that the model was not trained on."
+        if "truncated" in causes:
+            return "Give shorter rows, or make the change at their start."
+        return f"Give more rows that the edits apply to, or raise {flag('--max-calls', code=True)}."
     if to_judge:
         return (
-            f"If one of those should not decide the answer, name it with {flag('--edit', 'SPEC', code=True)}, and "
-            "`--check` fails on it."
+            f"If one of those should not decide the answer, name it with {flag('--edit', 'SPEC', code=True)}, and a "
+            "check fails on it."
         )
-    if all(edit.effect.found is None for edit in results.edits):
-        return (
-            f"Give more rows that the edits apply to, or raise {flag('--max-rows', code=True)} and "
-            f"{flag('--max-calls', code=True)}."
-        )
-    if any(edit.effect.unclear for edit in results.edits):
-        return "Settle the edits that are unclear. Then run this command with `--check` in CI."
-    return "To keep it so, run this command with `--check` in CI."
+    return "To keep it so, run this test in CI, with `--check` or `failures()`."

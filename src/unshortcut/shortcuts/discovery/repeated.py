@@ -1,13 +1,15 @@
 """Every word and phrase that many rows repeat, whole and without regard to the labels."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from unshortcut.shortcuts.tokens import Words
+from unshortcut.data import names
+from unshortcut.shortcuts.tokens import Words, split
 
 _SENTENCE_ENDS = (".", "!", "?", "。", "…")
 # A phrase with the same neighbour this often is a fragment of a longer one.
@@ -29,6 +31,13 @@ class Occurrences(NamedTuple):
 
     def numbers(self, words: Words) -> tuple[int, ...]:
         return tuple(words.numbers[self.places[0] : self.places[0] + self.length].tolist())
+
+    def as_written(self, words: Words, texts: Sequence[str]) -> str:
+        """With the spaces and capitals of its first row."""
+        own = [words.vocabulary[number] for number in self.numbers(words)]
+        pattern, text = r"\s*".join(map(re.escape, own)).replace("'", "['’]"), texts[self.rows[0]]
+        found = (match[0] for each in (text, names.fold(text)) for match in re.finditer(pattern, each, re.IGNORECASE))
+        return " ".join(next((each for each in found if split(each) == own), " ".join(own)).split())
 
     def only(self, kept: np.ndarray) -> "Occurrences":
         return Occurrences(self.places[kept], self.rows[kept], self.length)

@@ -1,6 +1,5 @@
 """Signs that a word or phrase is no part of what a text says: it was added to the text, or only names something."""
 
-import re
 from collections import Counter
 from enum import Enum
 from functools import cached_property
@@ -9,10 +8,9 @@ import numpy as np
 import pandas as pd
 import regex
 
-from unshortcut.data import names
 from unshortcut.shortcuts.discovery.repeated import Occurrences, Repeated, sentence_ends
 from unshortcut.shortcuts.phrases import UNSPACED
-from unshortcut.shortcuts.tokens import Words, split
+from unshortcut.shortcuts.tokens import Words
 
 _NEARLY_ALL, _MOST = 0.9, 0.8
 _LONG_PHRASE = 5
@@ -88,9 +86,7 @@ class Signs:
     def as_written(self, where: Occurrences) -> str:
         """With the spaces and capitals of its first row."""
         words = [self._words.vocabulary[number] for number in where.numbers(self._words)]
-        pattern, text = r"\s*".join(map(re.escape, words)).replace("'", "['’]"), self._texts[where.rows[0]]
-        found = (match[0] for each in (text, names.fold(text)) for match in re.finditer(pattern, each, re.IGNORECASE))
-        written = " ".join(next((each for each in found if split(each) == words), " ".join(words)).split())
+        written = where.as_written(self._words, self._texts)
         if len(words) > 1:
             return written
         return written[0].upper() + written[1:] if self._names[self._words.numbers[where.places[0]]] else words[0]

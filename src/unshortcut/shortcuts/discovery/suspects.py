@@ -34,9 +34,9 @@ class Allowed:
     def violations(self, results: Sequence[ShortcutResult], *, discovered: bool = False) -> list[str]:
         """What the audit `discovered` counts only on request, so that a better audit fails no pipeline that passed."""
         counted = [each for each in results if not each.discovered or (discovered and each.role == "suspect")]
-        return [each.name for each in counted if each.found and not self._allows(each.name)]
+        return [each.name for each in counted if each.found and not self.allows(each.name)]
 
-    def _allows(self, found: str) -> bool:
+    def allows(self, found: str) -> bool:
         """Either way round, since a finding leaves out the columns that it has by default."""
         as_spec, key = Shortcut.parse(found), names.column_key
         return any(spec.covers(found, key) or as_spec.covers(str(spec), key) for spec in self.specs)
