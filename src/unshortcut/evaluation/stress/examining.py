@@ -27,7 +27,7 @@ from unshortcut.tasks.targets import Choice, ManyOf
 OLD = "old"
 _ROWS_FOR_A_CLASS, _REPEATS = 12, 32
 _SHARE_FOR_THE_SURVEY = 0.15
-_MOST_CLASSES_AIMED_AT = 30
+_MOST_CLASSES_AIMED_AT, _PARTS_AT_A_TIME = 30, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,20 +187,21 @@ class Examination:
         return [self.sample.rows[pair.source], pair.row, *filter(None, [control])]
 
     def _grow(self, trial: Trial, affords: Affords, tests: int) -> int:
-        """Double the rows of every open claim. Returns the number of new pairs."""
+        """More rows for the open claims, the likeliest to fail first. Returns the number of new pairs."""
         judgement = self._judgements(trial, tests).get(self.asker.judged)
         if judgement is None:
             added = trial.add_random(FIRST_ROWS, affords)
             return added + self._aim_at_rare_parts(trial, affords) if added and trial.expects == "same" else added
-        if judgement.fails:
+        if judgement.fails or self.rules.allows(trial.name):
             return 0
+        parts = judgement.claims[1:] if trial.expects == "same" else []
+        unsettled = [claim for claim in parts if claim.rate > claim.limit and not claim.is_surely_under(claim.ceiling)]
         added, wants_more = 0, judgement.wants_random_rows
-        for claim in judgement.claims[1:] if trial.expects == "same" else ():
-            if claim.rate > claim.limit and not claim.is_surely_under(claim.ceiling):
-                aimed = self._aim_at(claim, trial, affords)
-                added, wants_more = added + aimed, wants_more or (not aimed and claim.rate > claim.ceiling)
+        for claim in sorted(unsettled, key=lambda claim: claim.p_value)[:_PARTS_AT_A_TIME]:
+            aimed = self._aim_at(claim, trial, affords)
+            added, wants_more = added + aimed, wants_more or (not aimed and claim.rate > claim.ceiling)
         if wants_more:
-            added += trial.add_random(int(judgement.pairs.is_random.sum()), affords)
+            added += trial.add_random(min(int(judgement.pairs.is_random.sum()), 2 * FIRST_ROWS), affords)
         return added
 
     def _aim_at_rare_parts(self, trial: Trial, affords: Affords) -> int:

@@ -158,7 +158,9 @@ def _candidates(texts: list[str], classes: np.ndarray, most: int) -> list[str]:
     rows = features.rows_with_each[together.col]
     strength = g_statistic(together.data.astype(float), rows, np.bincount(classes)[together.row], len(classes))
     strongest = list(dict.fromkeys(together.col[np.argsort(-strength, kind="stable")].tolist()))[:most]
-    return [repeated.of(phrase).as_written(words, texts) for phrase in strongest]
+    phrases = [repeated.of(phrase).as_written(words, texts) for phrase in strongest]
+    # A word that is always in one phrase may be all that the model reads of it.
+    return [text for phrase in phrases for text in dict.fromkeys([phrase, max(phrase.split(), key=len)])]
 
 
 def _proposed(labelled: Sequence[tuple[pd.DataFrame, np.ndarray]], most: int) -> list[Candidate]:

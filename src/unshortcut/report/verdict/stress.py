@@ -128,7 +128,10 @@ def _held(
     by_outcome: dict[str, list[EditResult]], words: Sequence[EditResult], results: StressResults
 ) -> Iterator[str]:
     if passed := by_outcome["passes"]:
-        yield f"It passes under {codes((edit.name for edit in passed), len(passed))}."
+        yield (
+            f"It {'is no worse' if results.against else 'passes'} under "
+            f"{codes((edit.name for edit in passed), len(passed))}."
+        )
     if mended := [edit.name for edit in passed if any(each.found for each in edit.models.values())]:
         yield f"The baseline does fail under {codes(mended)}."
     if shared := by_outcome["no worse"]:
