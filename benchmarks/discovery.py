@@ -1,32 +1,18 @@
-"""What the audit finds unasked: planted shortcuts, false alarms, known shortcuts, and what that costs in time."""
+"""What the audit finds unasked: planted shortcuts, false alarms, and the known artefacts of real files."""
 
-import io
+import json
 import re
-import statistics
-import subprocess
-import sys
-import tarfile
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import empty_cache, main
+from common import main
 
 import unshortcut
 
-ROOT = Path(__file__).parents[1]
-BEFORE_DISCOVERY = "86987b6"
 TEXTS = ("imdb", "hatexplain", "goemotions")
 AGREEMENT = 0.9
 SHUFFLES = 20
-# The command reports on itself, since Linux starts the peak memory that a parent sees at the parent's own.
-MEASURED = """
-import atexit, runpy, time
-atexit.register(lambda: print("CPU", time.process_time(), open("/proc/self/status").read()))
-runpy.run_module("unshortcut", run_name="__main__")
-"""
 SPANISH = "ayer fuimos al mercado con mis primos pero estaba cerrado así que volvimos temprano para cenar juntos"
 
 
@@ -95,9 +81,11 @@ def planted(folders, name):
         sides = ((own, agreeing), (~own, size - agreeing))
         rows = np.concatenate([rng.choice(frame.index[side], count, replace=False) for side, count in sides])
         frame.loc[rows, "text"] = [plant(text, rng) for text in frame.loc[rows, "text"]]
-        names = [each.name for each in audit(frame).with_role("suspect")]
+        results = audit(frame)
+        names = [each.name for each in results.with_role("suspect")]
+        is_unsure = any(re.search(pattern, each.name, re.IGNORECASE) for each in results.with_role("unsure"))
         ranks = (rank for rank, each in enumerate(names, 1) if re.search(pattern, each, re.IGNORECASE))
-        row |= {data: next(ranks, "missed"), f"{data}_share": share}
+        row |= {data: next(ranks, "unsure" if is_unsure else "missed"), f"{data}_share": share}
     yield row
 
 
@@ -107,11 +95,26 @@ def shuffled(folders, data):
     yield {"audits": SHUFFLES, "found": sum(any(each.found for each in found.shortcuts) for found in audits)}
 
 
-def known(folders, data, **options):
-    for each in unshortcut.audit(folders.whole(f"{data}/train"), device="cpu", **options).shortcuts:
-        if each.found and (each.role == "suspect" or each.about == "praise and blame"):
-            words = ", ".join(term.term for term in each.terms[:6]) or f"`{each.name}`"
-            yield {"about": each.about, "words": words, "role": each.role, "rows": each.rows, "bits": each.bits.value}
+def known(folders):
+    path = folders.data / "cases" / "known.json"
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def real(folders, name):
+    """The suspect whose rows agree best with the artefact's own pattern. For a file without one, all suspects."""
+    frame, pattern = folders.frame(f"cases/{name}"), known(folders)[name]["pattern"]
+    results = unshortcut.audit(frame)
+    suspects, matches = results.with_role("suspect"), results.matches()
+    if pattern is None:
+        yield {"found": ", ".join(each.about or each.name for each in suspects) or "nothing"}
+        return
+    truth = frame["text"].map(lambda text: bool(re.search(pattern, text)))
+    agreement = {
+        rank: (matches[each.name] == truth).mean() for rank, each in enumerate(suspects) if each.name in matches
+    }
+    rank = max(agreement, key=agreement.get)
+    has = matches[suspects[rank].name]
+    yield {"found": suspects[rank].about, "rank": rank + 1, "precision": truth[has].mean(), "recall": has[truth].mean()}
 
 
 def pacs(folders):
@@ -138,53 +141,15 @@ def picture_groups(folders, pictures):
     yield counts | {"recall": hits / counts["unusual"], **({"precision": hits / len(rows)} if rows else {})}
 
 
-def cost(path, source):
-    """CPU seconds and peak gigabytes of the whole command, from an empty cache."""
-    with empty_cache() as (_, env):
-        line = [sys.executable, "-c", MEASURED, "audit", path, "--json"]
-        printed = subprocess.run(line, stdout=subprocess.PIPE, env=env | {"PYTHONPATH": source}, check=True, text=True)
-    seconds, kilobytes = re.search(r"CPU (\S+).*VmHWM:\s*(\d+)", printed.stdout, re.DOTALL).groups()
-    return float(seconds), int(kilobytes) / 2**20
-
-
-def enlarged(frame, times):
-    """New rows, each the first half of one text and the second half of another of its class."""
-    rng, words = np.random.default_rng(0), frame["text"].str.split()
-    parts = [frame]
-    for _ in range(times - 1):
-        others = words.groupby(frame["label"]).transform(lambda own: rng.permutation(own.to_numpy()))
-        halves = (one[: len(one) // 2] + other[len(other) // 2 :] for one, other in zip(words, others, strict=True))
-        parts.append(frame.assign(text=list(map(" ".join, halves))))
-    return pd.concat(parts)
-
-
-def speed(folders, data, times, repeats):
-    frame = enlarged(texts(folders, data), times)
-    frame.to_json(path := folders.runs / f"{data}-times-{times}.jsonl", orient="records", lines=True)
-    with tempfile.TemporaryDirectory() as old:
-        archive = subprocess.run(["git", "archive", BEFORE_DISCOVERY, "src"], cwd=ROOT, capture_output=True, check=True)
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(old, filter="data")
-        pairs = [[cost(path, str(Path(each, "src"))) for each in (old, ROOT)] for _ in range(repeats)]
-    (before, before_gb), (now, now_gb) = np.median(pairs, axis=0).tolist()
-    ratio = statistics.median(new[0] / earlier[0] for earlier, new in pairs)
-    yield {"rows": len(frame), "before": before, "now": now, "ratio": ratio, "before_gb": before_gb, "now_gb": now_gb}
-
-
 def tables(folders):
-    sizes = {data: (data, 1, 3) for data in TEXTS} | {f"{data} × 10": (data, 10, 1) for data in TEXTS[:2]}
     return {
         "discovery-planted": {name: partial(planted, folders, name) for name in PLANTS},
         "discovery-shuffled": {data: partial(shuffled, folders, data) for data in TEXTS},
-        "discovery-known": {
-            "hatexplain": partial(known, folders, "hatexplain"),
-            "imdb, with `--themes`": partial(known, folders, "imdb", themes=True),
-        },
+        "discovery-real": {name: partial(real, folders, name) for name in known(folders)},
         "discovery-pictures": {
             "PACS": partial(picture_groups, folders, pacs),
             "PACS, paired anew": partial(picture_groups, folders, pacs_paired_anew),
         },
-        "discovery-speed": {name: partial(speed, folders, *size) for name, size in sizes.items()},
     }
 
 

@@ -17,8 +17,8 @@ from unshortcut.shortcuts.discovery import themes
 from unshortcut.shortcuts.discovery.picture_groups import groups_in
 from unshortcut.shortcuts.discovery.repeated import repeated_phrases
 from unshortcut.shortcuts.kinds.style import TRAITS, rows_with_traits
-from unshortcut.shortcuts.tokens import split_columns
 from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.tokens import split_columns
 
 OPINIONS = {"pos": ["great", "lovely", "superb"], "neg": ["awful", "dull", "shoddy"]}
 FILLER = [f"{start}{end}" for start in ("ba", "ko", "mi", "tu", "re", "zo") for end in ("l", "n", "sk", "rt", "m", "x")]
@@ -143,7 +143,12 @@ def test_each_style_sees_its_own_example_and_no_plain_sentence():
         "open-ending": "No way",
         "no-punctuation": "No way",
         "quoted": "“No.”",
-        "typography": "it’s",
+        "curly-quotes": "it’s",
+        "typography": "so — no",
+        "treebank": "does n't",
+        "pdf": "ﬁrst",
+        "mojibake": "cafÃ©",
+        "escapes": r"a\nb",
         "tokenised": "no , yes",
         "spacing": "no  way",
         "line-breaks": "a\nb",
@@ -187,13 +192,22 @@ def test_the_effect_left_tells_a_term_that_decides_from_one_that_keeps_company()
         assert low < truth < high < low + 0.1
 
 
-def test_only_named_or_old_probes_fail_the_check(cli, tmp_path):
-    planted(lambda text, _: text.replace(" and ", " Muslim ")).to_csv(path := tmp_path / "data.csv", index=False)
+def test_the_check_counts_what_is_unsure_only_on_request(cli, tmp_path):
+    rows = reviews()
+    is_named = (rows["label"] == "pos") & (rows.index % 4 == 0)
+    rows["text"] = [
+        text.replace(" and ", f" {'women' if named else 'folk'} and ")
+        for text, named in zip(rows["text"], is_named, strict=True)
+    ]
+    rows.to_csv(path := tmp_path / "data.csv", index=False)
     results = cli("audit", path, "--check", "--json")
-    assert "identity" in [each["name"] for each in results["shortcuts"] if each["role"] == "suspect"]
+    assert ([each["name"] for each in results["shortcuts"] if each["role"] == "unsure"], results["command"]) == (
+        ["identity"],
+        None,
+    )
     cli("audit", path, "--check", "--shortcut", "identity", code=3)
     cli("audit", path, "--check-all", code=3)
-    cli("audit", path, "--check-all", "--allow", "identity", "--allow", "words", "--allow", "style")
+    cli("audit", path, "--check-all", "--allow", "identity")
 
 
 def with_genre(seed, label):

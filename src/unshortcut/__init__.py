@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from unshortcut.core.results import Results
     from unshortcut.core.spec import Shortcut
     from unshortcut.jobs.audit import audit
+    from unshortcut.jobs.clean import clean
     from unshortcut.jobs.evaluate import evaluate
     from unshortcut.jobs.export import export
     from unshortcut.jobs.load import Run, load
@@ -27,6 +28,7 @@ __all__ = [
     "Shortcut",
     "Trainer",
     "audit",
+    "clean",
     "edit",
     "evaluate",
     "export",
@@ -43,6 +45,7 @@ __all__ = [
 _HOMES = {
     "core.errors": ("InputError", "RunError"),
     "jobs.audit": ("audit",),
+    "jobs.clean": ("clean",),
     "jobs.evaluate": ("evaluate",),
     "jobs.export": ("export",),
     "jobs.load": ("Run", "load"),

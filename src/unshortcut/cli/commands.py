@@ -15,6 +15,7 @@ from unshortcut.core.errors import InputError, listed
 from unshortcut.generation.options import AugmentOptions, CaptionerOptions, GeneratorOptions, ScoreOptions
 from unshortcut.jobs.options import (
     AuditOptions,
+    CleanOptions,
     EditOptions,
     EvaluateOptions,
     ExportOptions,
@@ -57,11 +58,11 @@ def demo(
 def _audit(
     arguments: dict[str, Any],
     check: Annotated[
-        bool, typer.Option("--check", help="Exit with 3 if a shortcut is found that is not allowed.")
+        bool, typer.Option("--check", help="Exit with 3 on a suspect or a leak that is not allowed.")
     ] = False,
     check_all: Annotated[
         bool,
-        typer.Option("--check-all", help="As --check, and also for suspects that the audit thought of."),
+        typer.Option("--check-all", help="As --check, and also on findings that are unsure."),
     ] = False,
     allow: Annotated[list[str] | None, typer.Option(metavar="SPEC", help="A shortcut that --check accepts.")] = None,
     as_json: Json = False,
@@ -71,7 +72,7 @@ def _audit(
 
         allowed, results = Allowed(allow or []), unshortcut.audit(**arguments)
     shell.show(results, arguments.get("out"), as_json=as_json)
-    if (check or check_all) and (found := allowed.violations(results.shortcuts, discovered=check_all)):
+    if (check or check_all) and (found := allowed.violations(results.shortcuts, with_unsure=check_all)):
         say(f"Check failed: found {listed(found)}. Mend the data, or accept one with --allow SPEC.")
         raise typer.Exit(shell.FOUND)
 
@@ -170,6 +171,7 @@ def _group(name: str, help: str) -> typer.Typer:
 
 
 add_command(app, "audit", AuditOptions, _audit)
+add_command(app, "clean", CleanOptions, _showing("jobs.clean:clean"))
 add_command(app, "stress", StressOptions, _stress)
 add_command(app, "edit", EditOptions, _edit)
 add_command(app, "train", TrainOptions, _train)

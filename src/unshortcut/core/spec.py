@@ -10,6 +10,9 @@ from unshortcut.core.files import expanded
 _OPTION = re.compile(r"(?<!\\)\+([a-z][a-z_-]*)=")
 _ESCAPE = re.compile(r"\\([+,])|\\u([0-9a-fA-F]{4})")
 _TAKES_A_LIST = ("overlap", "words", "length", "swap", "delete")
+# A regular expression has escapes and plus signs of its own, so it is taken as it stands.
+_TAKES_A_REGEX = ("pattern", "strip")
+_OPTION_OF_A_REGEX = re.compile(r"\+(column|folds|share|weight|from)=")
 _AMERICAN = {"color": "colour", "gray": "grey", "recolor": "recolour"}
 
 
@@ -30,11 +33,12 @@ class Shortcut:
     def parse(cls, spec: "str | Shortcut") -> "Shortcut":
         if isinstance(spec, Shortcut):
             return spec
-        head, *rest = _OPTION.split(spec)
+        is_a_regex = spec.partition(":")[0].strip().lower() in _TAKES_A_REGEX
+        head, *rest = (_OPTION_OF_A_REGEX if is_a_regex else _OPTION).split(spec)
         kind, _, argument = head.partition(":")
         kind = kind.strip().lower()
         args = re.split(r"(?<!\\),", argument) if kind in _TAKES_A_LIST else [argument]
-        parsed = cls(kind, *(_unescaped(arg.strip()) for arg in args if arg.strip()))
+        parsed = cls(kind, *(arg if is_a_regex else _unescaped(arg.strip()) for arg in args if arg.strip()))
         parsed.options = {
             name.replace("_", "-"): _unescaped(value) for name, value in zip(rest[::2], rest[1::2], strict=True)
         }
@@ -48,6 +52,8 @@ class Shortcut:
 
     def __str__(self) -> str:
         args = [_escaped(arg).replace(",", "\\,") if self.kind in _TAKES_A_LIST else _escaped(arg) for arg in self.args]
+        if self.kind in _TAKES_A_REGEX:
+            args = [_spelled_out(arg) for arg in self.args]
         options = "".join(f"+{name}={_escaped(value)}" for name, value in sorted(self.options.items()))
         return self.kind + (":" + ",".join(args) if args else "") + options
 
@@ -61,16 +67,21 @@ class Shortcut:
         return hash(str(self))
 
 
-def files_in(args: Sequence[str]) -> list[Path]:
+def files_in(args: Sequence[str] | Shortcut) -> list[Path]:
     """Those that the arguments name, as @FILE."""
+    if isinstance(args, Shortcut):
+        args = () if args.kind in _TAKES_A_REGEX else args.args
     return [expanded(arg[1:]) for arg in args if arg.startswith("@")]
 
 
 def _escaped(text: str) -> str:
     """A terminal cannot show a control character, so a name that is to be pasted spells it out."""
     text = re.sub(r"\\(?=u([0-9a-fA-F]{4}))", lambda match: r"\u005c" if _is_spelled(match[1]) else "\\", text)
-    text = CONTROLS.sub(lambda match: rf"\u{ord(match[0]):04x}", text)
-    return re.sub(r"\+(?=[a-z][a-z_-]*=)", r"\\+", text)
+    return re.sub(r"\+(?=[a-z][a-z_-]*=)", r"\\+", _spelled_out(text))
+
+
+def _spelled_out(text: str) -> str:
+    return CONTROLS.sub(lambda match: rf"\u{ord(match[0]):04x}", text)
 
 
 def _unescaped(text: str) -> str:

@@ -17,6 +17,9 @@ KINDS: dict[str, type[Edit]] = {
     "swap": swaps.Swap,
     "mention": swaps.Mention,
     "delete": words.Delete,
+    "strip": words.Strip,
+    # So that a finding can be pasted as an edit.
+    "pattern": words.Strip,
     "insert": words.Insert,
     "pad": words.Pad,
     "format": spelling.Format,

@@ -32,6 +32,8 @@ def edits_for(shortcut: Shortcut, inputs: Sequence[str]) -> list[Shortcut]:
             return [
                 Shortcut(kind, *shortcut.args, **column) for kind in (("delete", "swap") if can_swap else ("delete",))
             ]
+        case "pattern":
+            return [Shortcut("strip", *shortcut.args, **column)]
         case "identity":
             return [Shortcut("swap", "identity", **column), Shortcut("mention", **column)]
     return list(map(Shortcut, _EDITS_OF_SHORTCUTS.get(shortcut.kind, ())))

@@ -27,7 +27,7 @@ class Format(Edit):
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         texts = {column: row[column] for column in self.columns if row[column].strip()}
-        style, changed = "stripped", {column: _stripped(text) for column, text in texts.items()}
+        style, changed = "stripped", {column: without_markdown(text) for column, text in texts.items()}
         if changed == texts:
             # A list or a heading would join a block of code to its marks.
             style = "bold" if any(map(has_code_block, texts.values())) else pick(list(_FORMATS), rng)
@@ -71,7 +71,7 @@ def _recased(text: str, change: Callable[[str], str]) -> str:
     return spliced(text, [(part.start(), part.end(), change(part[0])) for part in _UNPROTECTED.finditer(masked(text))])
 
 
-def _stripped(text: str) -> str:
+def without_markdown(text: str) -> str:
     marks = [span for match in _MARKDOWN.finditer(masked(text)) for span in match.spans("mark")]
     return spliced(text, [(start, end, "") for start, end in marks])
 

@@ -1,4 +1,4 @@
-"""`delete`, `insert` and `pad`: fewer words, or more; and the words that say nothing, of which controls are made."""
+"""`delete`, `strip`, `insert` and `pad`: fewer words, or more; and the filler of which controls are made."""
 
 from collections.abc import Collection, Iterator
 
@@ -6,6 +6,7 @@ import pandas as pd
 import regex
 from numpy.random import Generator
 
+from unshortcut.core.errors import InputError, code
 from unshortcut.core.flags import check_choice
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
@@ -18,6 +19,7 @@ _PLACES = ("start", "end")
 # A padded text is at least twice as long, and within reason as long as this share of the texts.
 _LONG, _MOST_TIMES_AS_LONG = 0.9, 8
 _LONGER_THAN_A_RIVAL = 1.25
+_MOST_WORDS_OF_A_CONTROL = 10
 _PADDING = (
     "That is what there is to say.",
     "So much for that.",
@@ -66,16 +68,28 @@ class Delete(Edit):
         if found:
             sizes = {column: len(" ".join(terms).split()) for column, terms in found.items()}
             yield Variant(
-                {column: self._without_terms(row[column]) for column in found},
+                {column: without(self._pattern, row[column]) for column in found},
                 ", ".join(sorted({key_of(term) for terms in found.values() for term in terms})),
                 {column: reworded(row[column], size, rng, self._terms, delete=True) for column, size in sizes.items()},
             )
 
-    def _without_terms(self, text: str) -> str:
-        """A space goes with each term, so that no double space marks its place."""
-        *before, last = self._pattern.split(text)
-        rest = "".join(part.removesuffix(" ") for part in before) + last
-        return rest if before[0] else rest.removeprefix(" ")
+
+class Strip(Edit):
+    usage = "strip:REGEX"
+    argument_counts = range(1, 2)
+    does = "removes what matches this pattern"
+
+    def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
+        super().__init__(spec, pool)
+        self._pattern = compiled(spec)
+
+    def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
+        changed, control = {}, {}
+        for column in self.columns:
+            changed[column] = without(self._pattern, row[column])
+            size = min(len(row[column].split()) - len(changed[column].split()), _MOST_WORDS_OF_A_CONTROL)
+            control[column] = reworded(row[column], size, rng, delete=True) if size > 0 else row[column]
+        yield Variant(changed, control=control)
 
 
 class Insert(Edit):
@@ -134,3 +148,32 @@ class Pad(Edit):
 
 def inserted(text: str, addition: str, place: str) -> str:
     return joined(addition, text) if place == "start" else joined(text, addition)
+
+
+def compiled(spec: Shortcut) -> regex.Pattern:
+    try:
+        return regex.compile(spec.args[0] if spec.args else "(")
+    except regex.error as error:
+        raise InputError(f"{code(str(spec))} needs a regular expression, in Python's syntax: {error}.") from None
+
+
+def without(pattern: regex.Pattern, text: str) -> str:
+    """Spaces go with each match, so that no double space marks its place."""
+    kept, done = [], 0
+    for match in pattern.finditer(text):
+        if match[0]:
+            kept.append(text[done : match.start()])
+            done = match.end()
+            # What held two words apart still does.
+            if match[0] != match[0].strip() or match[0][0] + match[0][-1] == "<>":
+                kept[-1] += " "
+    if not kept:
+        return text
+    rest = kept[0]
+    for part in [*kept[1:], text[done:]]:
+        if not rest.strip():
+            rest = part.lstrip()
+        elif part.strip():
+            is_attached = part[0] in " \n.,!?;:" or rest.rstrip(" ").endswith("\n")
+            rest = (rest.rstrip(" ") if is_attached else rest) + part
+    return rest if text[done:].strip() else rest.rstrip()

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from unshortcut.core.errors import counted
+from unshortcut.core.errors import code, counted
 from unshortcut.core.flags import flag
 from unshortcut.core.results.base import Caveat, Score
 from unshortcut.generation.results import Augmentation, CaptionResults, GeneratorResults
-from unshortcut.report.wording import code, gain_with_interval, percent, with_interval
+from unshortcut.report.wording import gain_with_interval, percent, with_interval
 
 _HABIT = 0.3
 _MANY_COPIES = 0.2

@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from unshortcut.core import processes
+import pandas as pd
+
+from unshortcut.core import files, processes
 from unshortcut.core.flags import several
 from unshortcut.core.job import job
 from unshortcut.core.results import Results
 from unshortcut.data.writing import check_destination, write_table
 from unshortcut.evaluation.repeats import find_repeats
-from unshortcut.jobs.next_step import stress_command, train_command
+from unshortcut.jobs.next_step import clean_command, stress_command, train_command
 from unshortcut.jobs.options import AuditOptions
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.shortcuts.base import ShortcutConfig
 from unshortcut.shortcuts.discovery import search, suspects
-from unshortcut.shortcuts.discovery.advice import with_training_edits
+from unshortcut.shortcuts.discovery.advice import is_cured_by_stripping, with_training_edits
 from unshortcut.shortcuts.discovery.export import exported_rows
+from unshortcut.shortcuts.discovery.matches import matches_of, with_examples
 from unshortcut.shortcuts.discovery.picture_groups import find_picture_groups
 from unshortcut.shortcuts.discovery.search import coverage
 from unshortcut.shortcuts.fitting import Probed, combine
@@ -50,14 +53,18 @@ def audit(options: AuditOptions) -> Results:
         if folder and processes.is_writer():
             used = _without_unused_columns(data, probed if specs else [each for each in probed if each.result.found])
             write_table(folder.rows_file, exported_rows(used, fitted.probabilities, chosen, groups))
+        matches = matches_of(probed, data, options.data.index if isinstance(options.data, pd.DataFrame) else None)
+        if folder:
+            files.write_for_all(folder.matches_file, matches.reset_index(drop=True).to_parquet)
         by_meaning = options.themes or options.find_groups
         looked_for, missing = coverage(probed, data, named=bool(specs), by_meaning=by_meaning, has_tests=bool(tests))
         results = Results(
             kind="audit",
             **data.described(),
-            shortcuts=[with_training_edits(each, data).result for each in probed],
+            shortcuts=[with_examples(with_training_edits(each, data), data).result for each in probed],
             combined=fitted.combined,
             repeats=find_repeats(data, tests, symmetric=options.symmetric),
+            matching=matches,
             picture_groups=groups,
             looked_for=looked_for,
             not_looked_for=missing,
@@ -93,4 +100,9 @@ def _with_commands(results: Results, data: Examples, options: AuditOptions) -> R
     prove = stress_command(options.data, data, options, found[0].edits) if found[0].edits else None
     edits = found[0].training_edits
     train = train_command(options.data, data, options, shortcuts=[] if edits else found[0].name, edits=edits)
-    return replace(results, command=train, stress_command=prove)
+    clean = None
+    if is_cured_by_stripping(found[0]):
+        clean = clean_command(
+            options.data, data, options, [each.name for each in found[:3] if is_cured_by_stripping(each)]
+        )
+    return replace(results, command=train, stress_command=prove, clean_command=clean)

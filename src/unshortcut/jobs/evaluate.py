@@ -74,7 +74,7 @@ def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOpti
         trained,
         format=FORMAT,
         kind="evaluate",
-        repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap),
+        repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap, test_near_overlap={}),
         command=predict_command(run, next(iter(sources.values())), options),
     )
     results = with_scores_of_run(results, run, tests, find_groups(tests, several(options.groups)), options.device)
@@ -118,8 +118,8 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
         tested = small_test(specs, {"baseline": scorer}, next(iter(tests.values())), matching) if specs else []
         results = replace(results, edits=tested)
     if leaned_on := results.leaned_on():
-        again = replace(options, label_map=None)
-        results = replace(results, command=train_command(options.train, data, again, shortcuts=leaned_on[0]))
+        cure = {"edits": "swap:identity"} if leaned_on[0] == "identity" else {"shortcuts": leaned_on[0]}
+        results = replace(results, command=train_command(options.train, data, replace(options, label_map=None), **cure))
     return results, tests
 
 
@@ -129,7 +129,9 @@ def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions)
     config = ShortcutConfig.of(train, replace(options, model=None))
     probed = search.probe_all([spec for spec in specs if spec != "auto"], train, config, _CALIBRATOR)
     if not specs or "auto" in specs:
-        probed = suspects.among(probed)[: 1 if specs else None]
+        # Identity terms may be meaning, but there a harmless edit can tell whether the model leans on them.
+        identity = [each for each in probed if each.result.role == "unsure" and each.model.spec.kind == "identity"]
+        probed = suspects.among(probed)[:1] if specs else [*suspects.among(probed), *identity]
     allowed = suspects.Allowed([spec for spec in several(options.allow) if Shortcut.parse(spec).kind in KINDS])
     probed = [each for each in probed if not allowed.allows(each.model.name)]
     if not probed:

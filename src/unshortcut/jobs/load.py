@@ -1,11 +1,13 @@
 """`load`: open a run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from unshortcut.core import files
 from unshortcut.core.results import Results, StressResults
 from unshortcut.data.tables import Source
 from unshortcut.generation.results import CaptionResults, GeneratorResults
@@ -27,6 +29,9 @@ class Run:
         kind = _RESULTS.get(folder.manifest().kind, Results)
         self.path: Path = folder.path
         self.results: Any = folder.results(kind)
+        if folder.matches_file.exists():
+            with files.reading(folder.matches_file) as matches:
+                self.results = replace(self.results, matching=pd.read_parquet(matches))
 
     def predict(
         self,

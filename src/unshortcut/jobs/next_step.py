@@ -8,14 +8,14 @@ from unshortcut.core.console import command_line
 from unshortcut.core.flags import Argument, Flag, Options, flags_of, several
 from unshortcut.core.options import DataOptions, PredictOptions
 from unshortcut.data.tables import Source, paths_of
-from unshortcut.jobs.options import PredictToFileOptions, StressOptions, TrainOptions
+from unshortcut.jobs.options import CleanOptions, PredictToFileOptions, StressOptions, TrainOptions
 from unshortcut.runs.folder import RunFolder
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.loading import named_sources
 
 
-def train_command(source: Source, data: Examples, options: Options, **cure: str | Sequence[str]) -> str:
-    """The `cure` is `shortcuts` or `edits`."""
+def train_command(source: Source, data: Examples, options: Options, **cure: Any) -> str:
+    """The `cure` is `shortcuts` or `edits`, with any other arguments."""
     columns = data.schema.as_options()
     tests = {name: named_sources(getattr(options, name, None)) for name in ("tests", "challenges")}
     kept = {**columns, **tests, **options.given(DataOptions), **columns}
@@ -29,6 +29,16 @@ def stress_command(source: Source, data: Examples, options: Options, edits: Sequ
     kept = {**columns, **options.given(DataOptions), **columns, "label_map": None}
     flags = flags_of(StressOptions)
     return _spelled("stress", "stress", flags, {"model": "MODEL", "data": source, **kept, "edits": list(edits)})
+
+
+def clean_command(
+    source: Source, data: Examples, options: Options, findings: Sequence[str], out: object = "cleaned"
+) -> str:
+    columns = data.schema.as_options()
+    kept = {**columns, **options.given(DataOptions), **columns, "symmetric": getattr(options, "symmetric", False)}
+    return _spelled(
+        "clean", "clean", flags_of(CleanOptions), {"data": source, **kept, "strip": findings, "out": str(out)}
+    )
 
 
 def predict_command(folder: RunFolder, source: Source, options: Options) -> str:

@@ -38,9 +38,9 @@ Shortcuts = Annotated[
     Specs,
     Flag(
         "SPEC",
-        "only:COL, overlap, length, format, words:A,B, words:@FILE, identity, style:NAME, column:COL, order, shallow, "
-        "unknown, file:PATH; for choices position; for pictures texture, colour, border, size, brightness. One or "
-        "several.",
+        "only:COL, overlap, length, format, words:A,B, words:@FILE, pattern:REGEX, identity, style:NAME, column:COL, "
+        "order, shallow, unknown, file:PATH; for choices position; for pictures texture, colour, border, size, "
+        "brightness. One or several.",
         "--shortcut",
         "values",
     ),
@@ -111,6 +111,27 @@ class AuditOptions(DeviceOptions, _ShortcutModels, DataOptions):
     calibrator: Calibrator = "dirichlet"
     export: Annotated[str | Path | None, Flag("FILE", "Write the rows with their shortcut probabilities.")] = None
     out: OptionalOut = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CleanOptions(DataOptions):
+    """Mend a file: strip the findings that you name, drop copies, and split it so that nothing leaks.
+
+    It writes train, valid, test and hard, and the rows that were set aside, and audits the result.
+    """
+
+    data: Data = field(kw_only=False)
+    out: Annotated[str | Path, Flag("FOLDER", "The folder for the new files and their report.")]
+    strip: Annotated[
+        Specs, Flag("FINDING", "A finding's name, a regular expression, or suspects for all of those.", many="values")
+    ] = None
+    symmetric: Symmetric = False
+    test_share: Annotated[float, Flag("SHARE", "The share of the rows for test, and again for valid.", least=0)] = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.test_share <= 0.4:
+            raise InputError(f"{flag('--test-share')} must be above 0 and at most 0.4, not {self.test_share:g}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,9 +220,9 @@ class _Editing(Options):
         Any,
         Flag(
             "SPEC",
-            "swap:identity, swap:names, swap:A,B, swap:@FILE, mention, delete:A,B, insert:TEXT, pad, format, typos, "
-            "case, order, blank:COL, mismatch:COL, reorder:COL, generated:@FILE; for pictures grey, recolour, "
-            "border, corner, resample, patches. By default those that suit the inputs.",
+            "swap:identity, swap:names, swap:A,B, swap:@FILE, mention, delete:A,B, strip:REGEX, insert:TEXT, pad, "
+            "format, typos, case, order, blank:COL, mismatch:COL, reorder:COL, generated:@FILE; for pictures grey, "
+            "recolour, border, corner, resample, patches. By default those that suit the inputs.",
             "--edit",
             "values",
         ),

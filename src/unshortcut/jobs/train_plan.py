@@ -24,7 +24,7 @@ from unshortcut.shortcuts.edited_rows import check_applies
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.features import FEATURES, require
 from unshortcut.tasks.loading import load_examples, load_tests, load_validation, sources_of_tests
-from unshortcut.tasks.splits import Split, link_rows, split_rows
+from unshortcut.tasks.splits import Split, link_rows, split_as_before, split_rows
 from unshortcut.tasks.targets import OneOf
 
 if TYPE_CHECKING:
@@ -74,8 +74,12 @@ def plan_run(options: TrainOptions, folder: RunFolder) -> Plan:
     # Test sets may change between repeats of a command, but the rows that a run trains on may not.
     lacks_ordinary_test = all(test.is_challenge for test in tests.values())
     holds_out_test = earlier.holds_out_test if earlier else lacks_ordinary_test
-    linked = fitting.groups_for(shortcuts[0], data) if shortcuts else link_rows(data, symmetric=config.symmetric)[0]
-    split = split_rows(data, linked, test=holds_out_test, valid=valid, max_rows=settings.max_rows)
+    parts = folder.parts_of_rows()
+    if len(parts) == len(data):
+        split = split_as_before(data, parts, valid)
+    else:
+        linked = fitting.groups_for(shortcuts[0], data) if shortcuts else link_rows(data, symmetric=config.symmetric)[0]
+        split = split_rows(data, linked, test=holds_out_test, valid=valid, max_rows=settings.max_rows)
     if lacks_ordinary_test and (holds_out_test or not tests):
         tests = _held_out_tests(split, folder) | tests
     groups = find_groups(tests, several(options.groups)) if tests else {}

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from unshortcut.core.errors import counted
+from unshortcut.core.errors import code, counted
 from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat
 from unshortcut.core.results.models import SMALLEST_GROUP, TestResult
-from unshortcut.report.wording import code, codes, gain_with_interval, joined, percent, signed
+from unshortcut.report.wording import codes, gain_with_interval, joined, percent, signed
 
 _COLLAPSED = 0.98
 _DECIDES = 0.98
@@ -26,6 +26,13 @@ def caveats(results: Results) -> Iterator[Caveat]:
         if rows:
             text = f"The training data also has {counted(rows, 'row')} of {code(name)}, which flatters scores there."
             yield Caveat(code="test_overlap", text=text, test=name)
+    for name, near in results.repeats.test_near_overlap.items() if results.repeats else ():
+        if near:
+            text = (
+                f"The training data has near-copies of {counted(len(near), 'row')} of {code(name)}: rows "
+                f"{joined(list(map(str, near)))}."
+            )
+            yield Caveat(code="test_near_overlap", text=text, test=name)
     for name, test in results.tests.items():
         checks = [_about_rows(test), _about_models(test), _about_unused_classes(test, results)]
         if results.compared_with and "debiased" in test.models:
@@ -49,7 +56,7 @@ def usual_measure(test: TestResult) -> str:
 def _about_data(results: Results) -> Found:
     for shortcut in results.shortcuts:
         name = code(shortcut.name)
-        if results.kind != "audit" and not shortcut.found:
+        if results.kind not in ("audit", "clean") and not shortcut.found:
             yield "shortcut_not_found", f"{name} was not found in this data: {shortcut.reason}."
         if results.training and shortcut.lead > _DECIDES:
             yield "shortcut_decides", f"{name} all but decides the label, leaving few rows to learn the real task from."
@@ -70,6 +77,12 @@ def _about_data(results: Results) -> Found:
         yield "single_row_class", f"Only one row is labelled {'each of ' if len(lone) > 1 else ''}{codes(lone)}. {text}"
     if results.kind == "audit" and repeats.duplicate_rows:
         yield "duplicates", f"Repeats of an earlier row's input: {counted(repeats.duplicate_rows, 'row')}."
+    if results.kind == "audit" and repeats.near_copy_rows:
+        example = joined(list(map(str, repeats.near_copies[0])), 3)
+        yield (
+            "near_copies",
+            f"Near-copies of another row: {counted(repeats.near_copy_rows, 'row')}, such as rows {example}.",
+        )
     if results.kind == "audit" and repeats.conflicting_rows:
         yield "conflicting_labels", f"{repeats.conflicting_rows:,} rows share their input with a row of another label."
 

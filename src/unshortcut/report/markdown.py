@@ -1,10 +1,10 @@
 """The verdict as Markdown, for a pull request. The user's own text stands only within code spans."""
 
 from unshortcut.core.console import printable
+from unshortcut.core.errors import code
 from unshortcut.core.results import StressResults
 from unshortcut.core.results.base import Shown
 from unshortcut.report.tables import of_edits
-from unshortcut.report.wording import code
 
 
 def as_markdown(results: Shown) -> str:

@@ -19,13 +19,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from unshortcut.core.console import printable
+from unshortcut.core.errors import shortened
 from unshortcut.core.results.audit import ReliabilityCurve
 from unshortcut.core.results.models import TestResult
 from unshortcut.report import wording
 from unshortcut.report.tables import own_cues
-from unshortcut.report.wording import CODE_SPAN, bits, figure, percent, shortened, signed, unbroken
+from unshortcut.report.wording import CODE_SPAN, bits, figure, percent, signed, unbroken
 
 _TEMPLATES = Path(__file__).parent / "templates"
+_PAGES = {"audit": "audit.html", "clean": "audit.html", "stress": "stress.html"}
 _MOST_ROWS_IN_A_TABLE = 60
 INK, BLUE, ORANGE, GREY = "#1c2330", "#2166ac", "#c8500a", "#7b8494"
 _TOKEN = re.compile(r"[\u2e80-\ud7ff]|\s+|(?:(?![\u2e80-\ud7ff])\w)+|.", re.DOTALL)
@@ -35,7 +37,7 @@ _MOST_CHARACTERS = 700
 
 def render(results: Any, template: Path | None = None) -> str:
     """By default with a classifier's page. Another `template` may build on the same base and parts."""
-    template = template or _TEMPLATES / f"{results.kind if results.kind in ('audit', 'stress') else 'models'}.html"
+    template = template or _TEMPLATES / _PAGES.get(results.kind, "models.html")
     return _environment(template.parent).get_template(template.name).render(results=results)
 
 

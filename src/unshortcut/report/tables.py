@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from unshortcut.core.errors import shortened
 from unshortcut.core.results import Results
 from unshortcut.core.results.audit import Cue, Elsewhere, ShortcutResult
 from unshortcut.core.results.stress import EditResult
@@ -11,14 +12,13 @@ from unshortcut.report.wording import (
     ROLES,
     outcome,
     percent,
-    shortened,
     signed,
     usual_share,
     what_it_sees,
     worst_part,
 )
 from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS
-from unshortcut.shortcuts.tokens import split
+from unshortcut.tasks.tokens import split
 
 _OF_THE_TASK, _OF_THE_FIRST, _OF_OTHERS = 16, 8, 3
 _NAME = 28
@@ -59,6 +59,11 @@ def own_cues(shortcut: ShortcutResult, results: Results) -> list[Cue]:
     if shortcut.role != "task":
         return shortcut.cues
     shown = [(" ".join(split(term.term)), term.rows) for each in results.with_role("suspect") for term in each.terms]
+
+    for each in results.with_role("suspect"):
+        if each.name.startswith("pattern:"):
+            marked = [row.inputs[name][start:end] for row in each.examples for name, (start, end) in row.marks.items()]
+            shown.append((" ".join(split(" ".join(marked))), each.rows))
 
     def is_shown(cue: Cue) -> bool:
         words = f" {' '.join(split(cue.cue))} "

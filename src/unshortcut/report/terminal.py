@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from itertools import islice
 
 from rich import box
 from rich.console import Console
@@ -9,21 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from unshortcut.core.console import plain_console, printable
+from unshortcut.core.errors import shortened
 from unshortcut.core.results import Results, StressResults
 from unshortcut.core.results.base import Column, Shown, Verdict
 from unshortcut.core.results.models import TestResult
 from unshortcut.report.tables import Listing, listings, of_edits
-from unshortcut.report.wording import (
-    METRICS,
-    MODELS,
-    figure,
-    metrics_of,
-    models_of,
-    next_command,
-    percent,
-    shortened,
-    unbroken,
-)
+from unshortcut.report.wording import METRICS, MODELS, figure, metrics_of, models_of, next_command, percent, unbroken
 
 
 def show(results: Shown) -> None:
@@ -33,11 +25,15 @@ def show(results: Shown) -> None:
     elif not isinstance(results, Results):
         console.print()
         console.print(_main_table(results))
+    elif results.kind == "clean":
+        _show_listings(console, islice(listings(results), 1))
     elif results.kind == "audit":
         _show_listings(console, listings(results))
     else:
         _show_scores(console, results)
-    _show_verdict(console, results.verdict, as_lists=isinstance(results, Results) and results.kind == "audit")
+    _show_verdict(
+        console, results.verdict, as_lists=isinstance(results, Results) and results.kind in ("audit", "clean")
+    )
     if command := next_command(results):
         console.print(_text(f"  {command}", "bold"), soft_wrap=True)
 

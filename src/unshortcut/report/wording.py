@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from unshortcut import edits
+from unshortcut.core.errors import code
 from unshortcut.core.results import Results
 from unshortcut.core.results.audit import ShortcutResult
 from unshortcut.core.results.base import Column, Estimate
@@ -18,7 +19,6 @@ from unshortcut.shortcuts import KINDS
 
 # A span stands apart from the words around it, so a stray backtick within a word opens nothing.
 CODE_SPAN = re.compile(r"(?<![^\s(])(?P<fence>`+)(?!`)(?P<pad> ?)(?P<text>.+?)(?P=pad)(?<!`)(?P=fence)(?![\w`])")
-_LONGEST = 60
 _MOSTLY_PROBABILITIES = 1.5
 MODELS = {
     "baseline": "The model as plain training left it.",
@@ -28,7 +28,7 @@ MODELS = {
     "rows-only": "Trained plainly, on the real rows and the new ones.",
     "debiased": "Trained not to lean on the shortcut.",
 }
-ROLES: dict[str | None, str] = {"suspect": "suspect", "leak": "leak", "task": "the task"}
+ROLES: dict[str | None, str] = {"suspect": "suspect", "unsure": "unsure", "leak": "leak", "task": "the task"}
 EFFECT_LEFT = "the points that a term adds to its class's share, among rows that are alike in their other words."
 METRICS = {name: metric for name, metric in table.METRICS.items() if metric.is_shown}
 
@@ -73,19 +73,6 @@ def bits(amount: float | Estimate | None) -> str:
     return f"{amount.value if isinstance(amount, Estimate) else amount:z.3f}"
 
 
-def shortened(text: str, longest: int = _LONGEST) -> str:
-    """One line, with an ellipsis if it was cut."""
-    text = text.replace("\n", "\\n")
-    return text if len(text) <= longest else text[: longest - 1] + "…"
-
-
-def code(name: str) -> str:
-    """The fence is longer than any run of backticks in the name."""
-    name = shortened(name)
-    fence = "`" * (max(map(len, re.findall("`+", name)), default=0) + 1)
-    return f"{fence} {name} {fence}" if "`" in name else f"`{name}`"
-
-
 def codes(names: Iterable[str], most: int = 5) -> str:
     return joined([code(name) for name in names], most)
 
@@ -123,6 +110,8 @@ def classes_of_interest(model: ModelResult) -> list[str]:
 
 def next_command(results: object) -> str | None:
     """Proof comes before removal, unless training would make the same edits, and so give the proof as well."""
+    if isinstance(results, Results) and results.clean_command:
+        return results.clean_command
     if isinstance(results, Results) and any(each.training_edits for each in results.with_role("suspect")[:1]):
         return results.command
     return getattr(results, "stress_command", None) or getattr(results, "command", None)

@@ -109,6 +109,7 @@ class RunFolder:
         self.detector_file = self.path / "detector.safetensors"
         self.written_file = self.path / "written.parquet"
         self.augmented_file = self.path / "augmented.parquet"
+        self.matches_file = self.path / "matches.parquet"
         self.answers_file = self.path / "answers.parquet"
         self.training_rows_file = self.path / "training-rows.json"
         self.other_models = self.path / "models"
@@ -193,6 +194,13 @@ class RunFolder:
         with files.reading(self.rows_file) as path:
             rows = pd.read_parquet(path, columns=["identity", "split"], page_checksum_verification=True)
             return rows["identity"][rows["split"] != "test"].to_numpy()
+
+    def parts_of_rows(self) -> np.ndarray:
+        """For each row of the data, what the run uses it for. Empty if that is not yet decided."""
+        if not self.rows_file.exists():
+            return np.empty(0)
+        with files.reading(self.rows_file) as path:
+            return pd.read_parquet(path, columns=["split"], page_checksum_verification=True)["split"].to_numpy()
 
     def save_once(self, path: Path, write: Callable[[Path], object]) -> None:
         """A resumed run keeps what its earlier steps were built on."""
@@ -336,7 +344,7 @@ def of_settings(settings: Settings | GeneratorSettings | None) -> dict[str, str]
         models, files = [settings.model.name, settings.critic], []
     else:
         models = [settings.model.name, settings.texture_model, str(settings.filler)]
-        files = [path for edit in settings.edits for path in files_in(Shortcut.parse(edit).args)]
+        files = [path for edit in settings.edits for path in files_in(Shortcut.parse(edit))]
     found = {name: of_model(name) for name in filter(None, models)} | {str(path): _of_file(path) for path in files}
     return {name: fingerprint for name, fingerprint in found.items() if fingerprint}
 

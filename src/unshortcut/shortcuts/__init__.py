@@ -28,6 +28,7 @@ KINDS = {
     ),
     "length": Kind(Text, "the length of the text", {"bins": "texts:Length"}),
     "words": Kind(Text, "which of these words occur", {"list": "word_lists:WordList"}),
+    "pattern": Kind(Text, "what matches this pattern", {"words": "pattern:Pattern"}),
     "identity": Kind(Text, "words for groups of people", {"list": "word_lists:IdentityTerms"}),
     "style": Kind(Text, "how the text is written", {"pattern": "style:Style"}),
     "format": Kind(Text, "lists, bold type and emoji", {"pattern": "style:Formatting"}),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+import regex
 
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.flags import Options, flag
@@ -138,6 +139,10 @@ class ShortcutModel(ABC):
     def rows_with(self, cues: Sequence[str], data: Examples) -> dict[str, np.ndarray]:
         """Whether each row has each of its cues, for those that can be looked for in these rows."""
         return {}
+
+    def pattern(self, cue: str | None = None) -> regex.Pattern | None:
+        """Where in a text it looks, or where one of its cues is, if that is in some words."""
+        return None
 
     def input_named(self, name: str) -> str:
         inputs = self.config.schema.inputs

@@ -262,16 +262,17 @@ def assess(
     after = before if calibrated is raw else summarise(calibrated, target)
     is_right = target.is_right(after.top)
     found, reason = False, f"only {len(judged)} rows match, too few to judge"
-    accuracy = balanced_accuracy = bits = None
+    accuracy = balanced_accuracy = bits = share = None
     if len(judged):
         bootstrap, correct = Bootstrap(groups[judged]), is_right[judged]
         accuracy = estimate(bootstrap.mean(correct), len(judged))
         if "balanced_accuracy" in target.metrics:
             balanced_accuracy = estimate(bootstrap.macro_mean(correct, target.strata[judged]), len(judged))
-        draws = bootstrap.mean(_bits_by_row(raw, data)[judged])
+        by_row, label_bits = _bits_by_row(raw, data), -np.log2(target.likelihood(target.blind)).mean()
+        draws, share = bootstrap.mean(by_row[judged]), float(np.clip(by_row.mean() / max(label_bits, FLOOR), 0, 1))
         bits = estimate(draws)
         if len(judged) >= _FEWEST_ROWS:
-            found, reason = _judge(draws, -np.log2(target.likelihood(target.blind)).mean(), probes)
+            found, reason = _judge(draws, label_bits, share, probes)
     if is_task:
         found, reason = False, "it sees the whole input, so this is the task itself"
 
@@ -288,6 +289,7 @@ def assess(
         majority=target.take(judged).guessing if len(judged) else 0,
         lead=lead_over_chance(float(recalls.mean()), target.chance),
         bits=bits,
+        share=share,
         classwise_ece={"raw": before.classwise_ece, "calibrated": after.classwise_ece},
         confidence=_confidence(before, target),
         reliability={"raw": _curve(before, target), "calibrated": _curve(after, target)},
@@ -324,13 +326,13 @@ def _bits_by_row(raw: Probabilities, data: Examples) -> np.ndarray:
     return np.log2(data.target.likelihood(tempered).clip(min=FLOOR) / by_chance)
 
 
-def _judge(bits: np.ndarray, label_bits: float, probes: int) -> tuple[bool, str]:
+def _judge(bits: np.ndarray, label_bits: float, share: float, probes: int) -> tuple[bool, str]:
     least = _BITS_THAT_MATTER * min(label_bits, 1)
     if bits[0] <= norm.isf(FALSE_ALARMS / probes) * np.nanstd(bits[1:]):
         return False, "no more than chance could give"
     if bits[0] < least:
         return False, f"real, but under the {least:.3f} bits that would matter"
-    return True, f"{100 * bits[0] / label_bits:.0f} % of the information in the label"
+    return True, f"{'under 1' if share < 0.01 else round(100 * share)} % of the information in the label"
 
 
 def _confidence(summary: Summary, target: Target) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from unshortcut.runs.arrays import Arrays
+from unshortcut.tasks.tokens import Words
 
 
 @dataclass(frozen=True)
@@ -96,3 +97,18 @@ def _edges(values: np.ndarray, bins: int) -> np.ndarray:
     above_least = values[values > values.min()]
     # When most rows have the least value, every quantile is that value, and the rest still need an edge.
     return np.unique(np.maximum(edges, above_least.min())) if len(above_least) else np.empty(0)
+
+
+def unigrams(words: Words) -> Indicators:
+    return Indicators.at(words.rows, words.numbers, len(words.lengths), words.vocabulary)
+
+
+def bigrams(words: Words, least: int) -> Indicators:
+    """Pairs of neighbouring words that occur at least `least` times."""
+    rows, size = words.rows, len(words.vocabulary)
+    within_a_row = rows[1:] == rows[:-1]
+    codes, pairs = pd.factorize((words.numbers[:-1].astype(np.int64) * size + words.numbers[1:])[within_a_row])
+    common = np.bincount(codes, minlength=len(pairs)) >= least
+    names = [f"{words.vocabulary[pair // size]} {words.vocabulary[pair % size]}" for pair in pairs[common].tolist()]
+    kept = common[codes]
+    return Indicators.at(rows[1:][within_a_row][kept], (common.cumsum() - 1)[codes[kept]], len(words.lengths), names)

@@ -8,7 +8,7 @@ import regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, Candidate, g_statistic, share_among
-from unshortcut.shortcuts.tokens import Words
+from unshortcut.tasks.tokens import Words
 
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー]"
 _SPACE_TO_DROP = regex.compile(rf"(?<={UNSPACED}) | (?={UNSPACED})")

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from unshortcut.core.errors import counted, listed
+from unshortcut.core.errors import code, counted, listed
 from unshortcut.core.flags import flag
 from unshortcut.core.results.base import FORMAT, Caveat, Estimate, Score, Shown, estimates_frame
-from unshortcut.report.wording import code, gain_with_interval, percent, with_interval
+from unshortcut.report.wording import gain_with_interval, percent, with_interval
 
 if TYPE_CHECKING:
     import pandas as pd

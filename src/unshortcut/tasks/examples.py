@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import regex
 
 from unshortcut.core.results.audit import ExampleRow
 from unshortcut.data import names
@@ -103,13 +104,23 @@ class Examples:
         first = np.argsort(turn.to_numpy(), kind="stable")[:_SHOWN_ROWS]
         return [self.show(position, decisions) for position in positions[first]]
 
-    def show(self, position: int, decisions: Mapping[str, np.ndarray] | None = None) -> ExampleRow:
-        """`decisions` has each model's for all rows."""
+    def show(
+        self, position: int, decisions: Mapping[str, np.ndarray] | None = None, around: regex.Pattern | None = None
+    ) -> ExampleRow:
+        """`decisions` has each model's for all rows. A long text is cut to a window `around` its first match."""
         cells, spelled = {name: self.frame[name].iloc[position] for name in self.schema.inputs}, self.target.spelled
+        label, inputs, marks = str(spelled(self.target.labels[position])), {}, {}
+        for name, text in self.schema.modality.shown(cells).items():
+            if self.schema.layout.ranked and name.startswith("choice "):
+                name = f"{name} ({'chosen' if name == f'choice {label}' else 'rejected'})"
+            inputs[name], mark = _window(text, around.search(text) if around else None)
+            if mark:
+                marks[name] = mark
         return ExampleRow(
             row=int(self.frame.index[position]),
-            inputs={column: _shortened(text) for column, text in self.schema.modality.shown(cells).items()},
-            label=str(spelled(self.target.labels[position])),
+            inputs=inputs,
+            marks=marks,
+            label=label,
             predictions={model: str(spelled(each[position])) for model, each in (decisions or {}).items()},
             thumbnail=self.schema.modality.thumbnail(cells[self.schema.inputs[0]]),
         )
@@ -127,5 +138,11 @@ class Examples:
         }
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
+def _window(text: str, match: regex.Match | None) -> tuple[str, tuple[int, int] | None]:
+    """The part of a text that is shown, and where the match lies in that."""
+    start = 0 if match is None or match.end() <= _SHOWN_CHARACTERS else max(match.start() - _SHOWN_CHARACTERS // 3, 0)
+    end, opening = start + _SHOWN_CHARACTERS, "…" if start else ""
+    shown = opening + text[start:end] + ("…" if end < len(text) else "")
+    if match is None:
+        return shown, None
+    return shown, (match.start() - start + len(opening), min(match.end(), end) - start + len(opening))

@@ -16,11 +16,13 @@ from unshortcut.data import names
 from unshortcut.data.choices import CHOICES
 from unshortcut.tasks import augmented
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.near_copies import near_copies
 
 _LARGEST_GROUP_SHARE = 0.05
 # A few prompts, each with many pairs of the same answers, are usual there.
 _LARGEST_GROUP_SHARE_OF_CHOICES = 0.25
 _LARGEST_GROUP_IN_SMALL_DATA = 12
+_FEW_COPIES = 0.01
 _HELD_OUT_SHARE = 0.1
 _MOST_TEST_ROWS = 5000
 _MOST_VALIDATION_ROWS = 2000
@@ -28,7 +30,7 @@ _FEWEST_VALIDATION_ROWS_UNDER_A_LIMIT = 200
 
 
 def link_rows(data: Examples, probed: Sequence[str] = (), *, symmetric: bool = False) -> tuple[np.ndarray, str | None]:
-    """A group number for each row, the same for rows that share an input value, directly or through other rows.
+    """A group number for each row, the same for near-copies and rows that share an input, even through others.
 
     If that links more than 5 % of the data into one group, rows are grouped by one column alone (the first of the
     `probed` inputs, or else the first input), and that column is returned too.
@@ -36,6 +38,28 @@ def link_rows(data: Examples, probed: Sequence[str] = (), *, symmetric: bool = F
     if data.schema.layout.choices:
         return _link_choices(data)
     most = max(_LARGEST_GROUP_SHARE * len(data), _LARGEST_GROUP_IN_SMALL_DATA)
+    groups, column = _link_by_inputs(data, probed, most, symmetric=symmetric)
+    near = _near_copies_up_to(data, most)
+    with_near = _components([groups, groups.max() + 1 + near])
+    return with_near if np.bincount(with_near).max() <= max(most, np.bincount(groups).max()) else groups, column
+
+
+def without_near_copies(data: Examples) -> Examples:
+    """Ten copies of a row would make each of its words look like a cue. A few do no harm."""
+    near = _near_copies_up_to(data, max(_LARGEST_GROUP_SHARE * len(data), _LARGEST_GROUP_IN_SMALL_DATA))
+    is_copy = pd.MultiIndex.from_arrays([near, data.target.strata]).duplicated()
+    return data.take(np.flatnonzero(~is_copy)) if is_copy.mean() > _FEW_COPIES else data
+
+
+def _near_copies_up_to(data: Examples, most: float) -> np.ndarray:
+    """More rows than that are the file's template, which new rows will have too."""
+    near = near_copies(data)
+    return np.where(np.bincount(near)[near] > most, len(data) + np.arange(len(data)), near)
+
+
+def _link_by_inputs(
+    data: Examples, probed: Sequence[str], most: float, *, symmetric: bool
+) -> tuple[np.ndarray, str | None]:
     inputs = data.schema.inputs
     values = list(data.identities.values())
     # Unless the inputs can be swapped, the same text in the other column is a different value.
@@ -153,6 +177,16 @@ class Split:
         return rows.join(
             pd.DataFrame(probabilities, index=self.known, columns=[f"shortcut_{name}" for name in data.classes])
         )
+
+
+def split_as_before(data: Examples, parts: np.ndarray, valid: Examples | None) -> Split:
+    """From the `split` column of `Split.frame`."""
+
+    def rows(*names: str) -> np.ndarray:
+        return np.flatnonzero(np.isin(parts, names))
+
+    known, validating = rows("shortcut only", "train", "validation"), rows("validation")
+    return Split(data, valid or data.take(validating), known, rows("train"), validating, rows("test"))
 
 
 def split_rows(

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
 
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import several
-from unshortcut.core.results.audit import Cue, PictureGroup, Repeats, Role, ShortcutResult
+from unshortcut.core.results.audit import Cleaning, Cue, PictureGroup, Repeats, Role, ShortcutResult
 from unshortcut.core.results.base import FORMAT, Estimate, Shown, values_of
 from unshortcut.core.results.models import ModelResult, RandomPairs, TestResult, TrainingResult
 from unshortcut.core.results.stress import EditResult, failures_among
@@ -22,10 +24,10 @@ Task = Literal["one_of", "choice", "many_of"]
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Results(Shown):
-    """What `audit`, `train` and `evaluate` return."""
+    """What `audit`, `clean`, `train` and `evaluate` return."""
 
     format: int = FORMAT
-    kind: Literal["audit", "train", "evaluate"]
+    kind: Literal["audit", "clean", "train", "evaluate"]
     task: Task = "one_of"
     data: str
     rows: int
@@ -50,12 +52,21 @@ class Results(Shown):
     looked_for: list[str] = field(default_factory=list)
     not_looked_for: list[str] = field(default_factory=list)
     stress_command: str | None = None
+    clean_command: str | None = None
+    cleaning: Cleaning | None = None
+    matching: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False)
     allowed: list[str] = field(default_factory=list)
     min_accuracy: float | None = None
 
     def with_role(self, role: Role) -> list[ShortcutResult]:
-        """The suspects, the leaks, or what is probably the task."""
+        """The suspects, the unsure findings, the leaks, or what is probably the task."""
         return [each for each in self.shortcuts if each.role == role]
+
+    def matches(self) -> pd.DataFrame:
+        """Which rows have each finding: a column of booleans under its name, indexed as the data."""
+        if self.matching is None:
+            raise InputError("Only the results of `audit` know the rows of their findings. Audit the data again.")
+        return self.matching.copy()
 
     def share_of(self, label: str) -> float:
         """The share of all rows that have this label."""
@@ -77,7 +88,7 @@ class Results(Shown):
             counted = [edit.effect for edit in own if not any(each.covers(edit.name) for each in allowed)]
             is_cleared = bool(own) and (not counted or any(each.passes for each in counted))
             is_cleared &= not any(each.unclear for each in counted)
-            if any(each.found for each in counted) or (has_gap and not is_cleared):
+            if any(each.found for each in counted) or (has_gap and not is_cleared and shortcut.role != "unsure"):
                 found.append(shortcut.name)
         return found
 

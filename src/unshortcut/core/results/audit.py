@@ -12,15 +12,18 @@ from unshortcut.core.results.base import Estimate
 
 @dataclass(frozen=True, kw_only=True)
 class ExampleRow:
+    """`marks` has, for an input, where in the text that is shown the cue starts and ends."""
+
     row: int
     inputs: dict[str, str]
     label: str
     predictions: dict[str, str] = field(default_factory=dict)
+    marks: dict[str, tuple[int, int]] = field(default_factory=dict)
     thumbnail: Annotated[str | None, Field(exclude=True)] = field(default=None, repr=False, compare=False)
 
 
 Standing = Literal["holds", "breaks", "unclear"]
-Role = Literal["suspect", "leak", "task"]
+Role = Literal["suspect", "unsure", "leak", "task"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,8 @@ class Term:
     label: str
     shares: dict[str, float]
     effect: Estimate | None
+    examples: list[ExampleRow] = field(default_factory=list, repr=False)
+    first_rows: list[int] = field(default_factory=list, repr=False)
     tests: dict[str, Elsewhere] = field(default_factory=dict)
 
 
@@ -84,7 +89,8 @@ class ReliabilityCurve:
 class ShortcutResult:
     """How much one shortcut says about the label, on rows that its model was not fitted on.
 
-    `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1). One that was `discovered`
+    `lead` is its balanced accuracy on all rows, on a scale from chance (0) to perfect (1), and `share` its
+    part of all the information in the label. One that was `discovered`
     is the audit's own idea, and `about` says what it stands for. `edits` would prove that a model leans on it. If
     few rows contradict it, `training_edits` would make more.
     """
@@ -108,6 +114,9 @@ class ShortcutResult:
     defeating: list[ExampleRow] = field(repr=False)
     terms: list[Term] = field(default_factory=list, repr=False)
     tests: dict[str, Standing] = field(default_factory=dict)
+    share: float | None = None
+    examples: list[ExampleRow] = field(default_factory=list, repr=False)
+    first_rows: list[int] = field(default_factory=list, repr=False)
     discovered: bool = False
     about: str | None = None
     role: Role | None = None
@@ -119,9 +128,31 @@ class ShortcutResult:
 @dataclass(frozen=True, kw_only=True)
 class Repeats:
     """Rows whose inputs repeat an earlier row's, rows whose inputs occur with several labels, and for each test set
-    the rows whose inputs are also in the data."""
+    the rows whose inputs are also in the data.
+
+    Near-copies are counted apart from those, and their rows are listed."""
 
     duplicate_rows: int
     conflicting_rows: int
     test_overlap: dict[str, int]
     conflicts: list[ExampleRow] = field(repr=False)
+    near_copy_rows: int = 0
+    near_copies: list[list[int]] = field(default_factory=list, repr=False)
+    test_near_overlap: dict[str, list[int]] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cleaning:
+    """What `clean` did. Every row of the data is in one of the `files` but `hard`, which repeats some of `test`.
+
+    `stripped` has the rows that each finding changed. `words_alone` is the accuracy of a bag of words before and after,
+    and `hard_accuracy` that of the remaining shortcuts on `hard`, beside guessing.
+    """
+
+    rows: int
+    files: dict[str, str]
+    rows_in: dict[str, int]
+    set_aside: dict[str, int]
+    stripped: dict[str, int]
+    words_alone: tuple[float, float] | None = None
+    hard_accuracy: tuple[float, float] | None = None

@@ -25,7 +25,7 @@ def matching_edits(run: RunFolder) -> list[Shortcut]:
     manifest, settings = run.trained()
     edits = list(map(for_stress_test, settings.edits))
     edits += [edit for spec in settings.shortcuts for edit in edits_for(Shortcut.parse(spec), manifest.inputs)]
-    if lost := [edit for edit in edits if not all(path.is_file() for path in files_in(edit.args))]:
+    if lost := [edit for edit in edits if not all(path.is_file() for path in files_in(edit))]:
         note(f"{listed(lost)} is left out: the run's word list is no longer there.")
     return [edit for edit in edits if edit not in lost]
 

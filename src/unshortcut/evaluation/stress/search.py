@@ -27,10 +27,10 @@ from unshortcut.evaluation.stress.trials import GrowingTrial, Pair, Trial
 from unshortcut.shortcuts.cues import g_statistic
 from unshortcut.shortcuts.discovery.repeated import repeated_phrases
 from unshortcut.shortcuts.indicators import Indicators, rows_by_class
-from unshortcut.shortcuts.tokens import split, split_columns
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.questions import one_class_each, telling_inputs
 from unshortcut.tasks.splits import in_turns
+from unshortcut.tasks.tokens import split, split_columns
 
 _WINNERS = 5
 _FEWEST_CALLS = 1000

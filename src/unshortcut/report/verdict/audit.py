@@ -2,21 +2,16 @@
 
 from collections.abc import Iterator
 
-from unshortcut.core.errors import counted
+from unshortcut.core.errors import code, counted
 from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.audit import ShortcutResult
 from unshortcut.core.results.base import Caveat, Verdict
 from unshortcut.report.tables import own_cues
-from unshortcut.report.verdict.parts import ONLY_YOU, TRAIN_WITHOUT_IT, describe
-from unshortcut.report.wording import code, codes, joined
+from unshortcut.report.verdict.parts import ONLY_YOU, TRAIN_WITHOUT_IT, called, describe
+from unshortcut.report.wording import codes, joined
 
 _CLASSES_NAMED = 20
-_PROVE_IT = (
-    "See whether your model leans on the first suspect. MODEL is a run, a Hugging Face classifier or a function. If it "
-    "was trained on this file, give other rows. With no model yet, give the suspect to `unshortcut train` as "
-    "`--shortcut`, if it should not decide the label."
-)
 _MAKE_ROWS = (
     "Few rows contradict the first suspect. If it should not decide the label, train on edited rows that do. The "
     "report also shows whether plain training leans on it:"
@@ -27,7 +22,8 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
     suspects, leaks = results.with_role("suspect"), results.with_role("leak")
     sections = {
         "The data": [_classes(results)],
-        "Suspects": list(describe(suspects, results, with_why=True)),
+        "Suspects": list(describe(suspects, results, with_why=True, most=1 if len(suspects) > 2 else 2)),
+        "Unsure": list(_unsure(results.with_role("unsure"))),
         "Leaks": list(_leaks(leaks, results)),
         "Probably the task": list(_task(results)),
         "Unusual pictures": list(_picture_groups(results)),
@@ -47,7 +43,7 @@ def _headline(suspects: list[ShortcutResult], leaks: list[ShortcutResult]) -> st
     mend = ["The order of the rows gives the label away."] if len(columns) < len(leaks) else []
     mend += [f"{codes(columns, 3)} leak{'s' if len(columns) == 1 else ''} the label."] if columns else []
     if suspects:
-        found = f"Found {counted(len(suspects), 'possible shortcut')}: {codes((each.name for each in suspects), 3)}."
+        found = f"Found {counted(len(suspects), 'possible shortcut')}: {joined(list(map(called, suspects)), 3)}."
         return " ".join([found, *mend])
     return " ".join(["No suspect among the kinds of shortcut that were tried.", *mend])
 
@@ -65,6 +61,15 @@ def _classes(results: Results) -> str:
     return f"{results.rows:,} rows {kind.format(len(largest_first))}: {named}.{smallest}"
 
 
+def _unsure(findings: list[ShortcutResult]) -> Iterator[str]:
+    if findings:
+        kinds = [
+            f"{each.about} ({codes((term.term for term in each.terms), 3)})" if each.terms else code(each.name)
+            for each in findings
+        ]
+        yield f"These go with the label too, but may be what the texts mean: {joined(kinds)}."
+
+
 def _leaks(leaks: list[ShortcutResult], results: Results) -> Iterator[str]:
     yield from describe([each for each in leaks if each.name != "order"][:1], results)
     for why in dict.fromkeys(each.why for each in leaks):
@@ -75,8 +80,8 @@ def _task(results: Results) -> Iterator[str]:
     whole = [each for each in results.shortcuts if each.is_task]
     if cues := [cue.cue for each in whole for cue in own_cues(each, results)]:
         yield (
-            f"The words that go most with one class are {codes(cues)}. In a single text the words are the real signal "
-            "too. If some of them should not decide the label, audit those with "
+            f"The words that go most with one class are {codes(cues)}. If some should not decide the label, audit "
+            "those with "
             f"{flag('--shortcut', 'words:A,B', code=True)}."
         )
     others = [each for each in results.with_role("task") if not each.is_task]
@@ -119,9 +124,17 @@ def _coverage(results: Results) -> Iterator[str]:
 
 def _next_step(results: Results) -> str:
     if suspects := results.with_role("suspect"):
+        if results.clean_command:
+            return "The cheapest cure is to take it out of the file. This writes a mended copy, and audits that:"
         if suspects[0].training_edits:
             return _MAKE_ROWS
-        return _PROVE_IT if results.stress_command else TRAIN_WITHOUT_IT
+        if not results.stress_command:
+            return TRAIN_WITHOUT_IT
+        return (
+            "See whether your model leans on the first suspect. MODEL is a run, a Hugging Face classifier or a "
+            "function. If it was trained on this file, give other rows. With no model yet, give the suspect to "
+            f"`unshortcut train` as {flag('--shortcut', code=True)}, if it should not decide the label."
+        )
     mend = "Mend the data, as the leaks above say. " if results.with_role("leak") else ""
     return (
         f"{mend}Nothing here calls for debiasing, but a model may lean on what the data does not show. Test yours, "

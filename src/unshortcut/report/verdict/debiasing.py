@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
+from unshortcut.core.errors import code
 from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat, Score, Verdict
@@ -12,7 +13,7 @@ from unshortcut.core.results.stress import EditResult
 from unshortcut.report.caveats import measure_of_gain, usual_measure
 from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.parts import by_task, describe, label_that_lost_most, uneven_errors
-from unshortcut.report.wording import code, codes, joined, percent, span_in_points
+from unshortcut.report.wording import codes, joined, percent, span_in_points
 
 _IF_IT_IS_ONE = "If the shortcut should not decide the label, use the debiased model:"
 _ALL_THE_SAME = "These results are no reason to prefer the debiased model. To try it all the same:"

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from unshortcut.core.errors import code
 from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat, Verdict
 from unshortcut.core.results.models import Leaning
 from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.parts import ONLY_YOU, TRAIN_WITHOUT_IT, by_task, describe, uneven_errors
-from unshortcut.report.wording import code, codes, guessing, percent, span_in_points
+from unshortcut.report.wording import codes, guessing, percent, span_in_points
 
 _JUST_HARDER = "Rows that go against a shortcut can also just be harder: `unshortcut stress` tells by editing them."
 

@@ -2,23 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 
+from unshortcut.core.errors import code
 from unshortcut.core.results import Results
 from unshortcut.core.results.audit import Cue, ShortcutResult
 from unshortcut.core.results.models import ModelResult
-from unshortcut.report.wording import classes_of_interest, code, codes, guessing, percent, span_in_points, what_it_sees
+from unshortcut.report.wording import (
+    classes_of_interest,
+    guessing,
+    joined,
+    percent,
+    span_in_points,
+    what_it_sees,
+)
 
 ONLY_YOU = "Only you can say what is a shortcut and what is real signal. Removing real signal costs accuracy."
 TRAIN_WITHOUT_IT = "If the shortcut in this command should not decide the label, train a model without it:"
-_DESCRIBED = 3
 
 
-def describe(shortcuts: Sequence[ShortcutResult], results: Results, *, with_why: bool = False) -> Iterator[str]:
-    for shortcut in shortcuts[:_DESCRIBED]:
+def describe(
+    shortcuts: Sequence[ShortcutResult], results: Results, *, with_why: bool = False, most: int = 3
+) -> Iterator[str]:
+    for shortcut in shortcuts[:most]:
         cue = f" {_strongest_cue(shortcut, results)}" if shortcut.found and (shortcut.terms or shortcut.cues) else ""
         why = f" {shortcut.why}" if with_why and shortcut.why else ""
         yield f"{code(shortcut.name)} ({what_it_sees(shortcut)}) {_evidence(shortcut, results)}{cue}{why}"
-    if others := shortcuts[_DESCRIBED:]:
-        yield f"Weaker than these: {codes(each.name for each in others)}."
+    if others := shortcuts[most:]:
+        yield f"Weaker than these: {joined(list(map(called, others)))}."
+
+
+def called(shortcut: ShortcutResult) -> str:
+    """A pattern or a list of phrases reads badly in a sentence."""
+    return shortcut.about if shortcut.about and shortcut.name != "identity" else code(shortcut.name)
 
 
 def _strongest_cue(shortcut: ShortcutResult, results: Results) -> str:
@@ -33,7 +47,7 @@ def _strongest_cue(shortcut: ShortcutResult, results: Results) -> str:
     shares = (
         f"{percent(cue.share)} % are {code(cue.label)}, against {percent(results.share_of(cue.label))} % of all rows"
     )
-    if shortcut.name.startswith("style:") or len(shortcut.terms) == 1:
+    if shortcut.name.startswith("style:") or cue.cue == "any match" or len(shortcut.terms) == 1:
         return f"Of its rows, {shares}."
     return f"Its strongest cue is {code(cue.cue)}: of the {cue.rows:,} rows that have it, {shares}."
 
@@ -41,7 +55,7 @@ def _strongest_cue(shortcut: ShortcutResult, results: Results) -> str:
 def _evidence(shortcut: ShortcutResult, results: Results) -> str:
     if not (shortcut.found and shortcut.accuracy):
         return "does not clearly predict the label."
-    is_in_some_rows = shortcut.name.startswith(("words:", "identity", "style:", "format"))
+    is_in_some_rows = shortcut.name.startswith(("words:", "pattern:", "identity", "style:", "format"))
     # A footer's rows may all be of one class, and then no model can beat the commonest class among them.
     if is_in_some_rows and shortcut.accuracy.interval[0] <= shortcut.majority:
         return f"is in {shortcut.rows:,} rows, and shifts the odds of the label there."

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from unshortcut.core.errors import counted
+from unshortcut.core.errors import code, counted
 from unshortcut.core.flags import flag
 from unshortcut.core.results import StressResults
 from unshortcut.core.results.base import Caveat, Verdict
 from unshortcut.core.results.stress import EditResult, Effect, Part
 from unshortcut.core.spec import Shortcut
 from unshortcut.evaluation.stress.effects import FAR
-from unshortcut.report.wording import code, codes, joined, outcome, percent, signed, with_interval, worst_part
+from unshortcut.report.wording import codes, joined, outcome, percent, signed, with_interval, worst_part
 
 _TERMS_NAMED = 3
 _CAUSES = {

@@ -5,16 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from unshortcut import edits
-from unshortcut.core.errors import counted
+from unshortcut.core.errors import code, counted
 from unshortcut.core.flags import flag
+from unshortcut.core.results.audit import ShortcutResult
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST
 from unshortcut.core.spec import Shortcut
 from unshortcut.edits import matching
 from unshortcut.shortcuts.base import ShortcutModel
 from unshortcut.shortcuts.discovery.signs import Sign
 from unshortcut.shortcuts.fitting import Probed
-from unshortcut.shortcuts.kinds.style import Style, sample_of
+from unshortcut.shortcuts.kinds.style import TRAITS, Style, sample_of
 from unshortcut.shortcuts.kinds.texts import TwoInputs
+from unshortcut.shortcuts.stripping import NORMALISERS
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.questions import flattened
 from unshortcut.tasks.targets import OneOf
@@ -67,7 +69,9 @@ def with_training_edits(probed: Probed, data: Examples) -> Probed:
     few = next((each for each in candidates if each.are_few(data)), None)
     if few is None:
         return probed
-    named = " and ".join(f"`{spec}`" for spec in few.edits)
+    if is_cured_by_stripping(probed.result):
+        return probed.with_result(training_edits=few.edits)
+    named = " and ".join(map(code, few.edits))
     cure = (
         f"Training with {flag('--edit', code=True)} makes more: {named}." if few.edits else "Add such rows to the file."
     )
@@ -97,3 +101,17 @@ def _at_full_overlap(model: TwoInputs, data: Examples) -> list[_Exceptions]:
         reorder, where = str(Shortcut("reorder", part, **options)), f" in which {name}"
         found.append(_Exceptions(int(counts.sum() - counts.max()), int(counts.sum()), where, [reorder]))
     return sorted(found, key=lambda each: -each.rows)
+
+
+def is_cured_by_stripping(result: ShortcutResult) -> bool:
+    """Whether taking it out of the file loses nothing that a text says."""
+    spec = Shortcut.parse(result.name)
+    if result.role != "suspect":
+        return False
+    if spec.kind == "style":
+        return (
+            spec.args[0] in NORMALISERS
+            and not TRAITS[spec.args[0]].is_expressive
+            and spec.args[0] not in _LOSE_PUNCTUATION
+        )
+    return spec.kind == "pattern" or result.about in [sign.value[0] for sign in Sign if sign.is_evidence]

@@ -9,8 +9,9 @@ from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, Link, links, share_a
 from unshortcut.shortcuts.discovery.repeated import Occurrences, Repeated, repeated_phrases
 from unshortcut.shortcuts.discovery.signs import Sign, Signs
 from unshortcut.shortcuts.indicators import Indicators
-from unshortcut.shortcuts.tokens import Words, column_words
+from unshortcut.shortcuts.kinds.style import is_mostly_english
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.tokens import Words, column_words
 
 _FEWEST_OCCURRENCES, _ROWS_FOR_AN_OCCURRENCE = 8, 500
 _MOST_LINKS = 300
@@ -43,7 +44,7 @@ def find_clues(data: Examples, column: str) -> list[Clue]:
     """Strongest first."""
     words = column_words(data, column)
     repeated = repeated_phrases(words, max(_FEWEST_OCCURRENCES, len(data) // _ROWS_FOR_AN_OCCURRENCE))
-    signs = Signs(words, data.frame[column].tolist(), data.target.labels)
+    signs = Signs(words, data.frame[column].tolist(), data.target.labels, is_english=is_mostly_english(data, column))
     phrases = [
         _Phrase(link, (where := repeated.of(link.feature)).numbers(words), where, signs.of(where, link.label))
         for link in _links(repeated, signs, data)

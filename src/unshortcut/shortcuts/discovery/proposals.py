@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import regex
 from scipy import sparse
 
 from unshortcut.core.console import note
-from unshortcut.core.errors import listed
+from unshortcut.core.errors import code, listed
 from unshortcut.core.flags import flag
 from unshortcut.core.results.audit import Role
 from unshortcut.core.results.models import SMALLEST_GROUP
@@ -16,7 +17,8 @@ from unshortcut.shortcuts.cues import MOSTLY_THE_SAME_ROWS, g_statistic, is_fain
 from unshortcut.shortcuts.discovery import other_data
 from unshortcut.shortcuts.discovery.clues import Clue
 from unshortcut.shortcuts.discovery.signs import Sign
-from unshortcut.shortcuts.kinds.style import TRAITS, rows_with_traits, sample_of
+from unshortcut.shortcuts.discovery.structure import find_structures
+from unshortcut.shortcuts.kinds.style import TRAITS, is_mostly_english, rows_with_traits, sample_of
 from unshortcut.shortcuts.kinds.word_lists import rows_with_words
 from unshortcut.shortcuts.phrases import BEYOND_CHANCE
 from unshortcut.tasks.examples import Examples
@@ -25,6 +27,8 @@ from unshortcut.tasks.questions import telling_inputs
 _LEAST_SHARE_OF_ROWS = 0.005
 _MOST_WORDS = 20
 _MOST_STYLES = 4
+# In another language these are the letters and words themselves.
+_OF_ENGLISH = ("not-english", "accents")
 # A style in more rows than this is too common to account for anything else in them.
 _A_MINORITY = 0.4
 _MOST_CLUES_TESTED = 60
@@ -39,11 +43,26 @@ class Proposal:
     why: str
     role: Role = "suspect"
     sign: Sign | None = None
+    edits: tuple[str, ...] = ()
 
 
 IDENTITY = Proposal(
-    Shortcut("identity"), "words for groups of people", "Which group a text names should seldom decide its label."
+    Shortcut("identity"),
+    "words for groups of people",
+    "Which group a text names may be its meaning. If it should not decide the label, name this shortcut.",
+    role="unsure",
 )
+
+
+def structures(data: Examples, column: str) -> Iterator[Proposal]:
+    for each in find_structures(data.frame[column].tolist()):
+        spec, pattern = Shortcut("pattern", each.pattern, **_within(column, data)), regex.compile(each.pattern)
+        sample = next(match[0].strip() for text in data.frame[column] if (match := pattern.search(text)) and match[0])
+        edits = [Shortcut("strip", each.pattern, **_within(column, data))]
+        if each.place and "\n" not in sample:
+            edits.insert(0, Shortcut("insert", sample, at=each.place, **_within(column, data)))
+        why = f"It is how the text was laid out, and not what it says. The first is {code(sample)}."
+        yield Proposal(spec, each.about, why, edits=tuple(map(str, edits)))
 
 
 def word_list(clues: Sequence[Clue], data: Examples, column: str) -> Shortcut | None:
@@ -58,29 +77,34 @@ def word_list(clues: Sequence[Clue], data: Examples, column: str) -> Shortcut | 
 
 def incidental(clues: Sequence[Clue], data: Examples, column: str) -> Iterator[Proposal]:
     """Each thing once: a passage accounts for the link in it, and a style for the marks and odd words that make it."""
-    if all(clue.sign for clue in clues) and _mask((clue.rows for clue in clues), data).mean() > 1 / 2:
-        # Nothing else in the text tells the label, so these are the task, however they look.
+    if all(clue.sign is Sign.STRAY for clue in clues) and _mask((clue.rows for clue in clues), data).mean() > 1 / 2:
+        # Nothing else in the text tells the label, and their place says nothing, so these are the task.
         clues = []
     passages = [
-        clue for clue in clues if clue.sign not in (None, Sign.NAME, Sign.STRAY) and any(map(str.isalnum, clue.text))
+        clue
+        for clue in clues
+        if clue.sign not in (None, Sign.NAME, Sign.PHRASE, Sign.STRAY) and any(map(str.isalnum, clue.text))
     ]
     styles = _styles(data, column, _mask((clue.rows for clue in passages), data))
     styled = _mask((has for has in styles.values() if has.mean() < _A_MINORITY), data)
     kept = [clue for clue in clues if clue in passages or styled[clue.rows].mean() < MOSTLY_THE_SAME_ROWS]
     for sign in Sign:
         if spec := word_list([clue for clue in kept if clue.sign is sign], data, column):
-            yield Proposal(spec, *sign.value, sign=sign)
+            yield Proposal(spec, *sign.value, role="suspect" if sign.is_evidence else "unsure", sign=sign)
     for name in styles:
         spec, sample = Shortcut("style", name, **_within(column, data)), sample_of(TRAITS[name], data, [column])
-        example = f" The first is {listed([sample])}." if sample else ""
-        yield Proposal(spec, TRAITS[name].sees, f"It is how the text is written, and not what it says.{example}")
+        example = f" The first is {code(sample)}." if sample else ""
+        if name == "shouting":
+            yield Proposal(spec, TRAITS[name].sees, "It may be a way of writing, or the name of something.", "unsure")
+        else:
+            yield Proposal(spec, TRAITS[name].sees, f"It is how the text is written, and not what it says.{example}")
 
 
 def that_break(
     clues: Sequence[Clue], data: Examples, column: str, tests: Mapping[str, Examples], parts: Mapping[str, np.ndarray]
 ) -> Iterator[Proposal]:
     """Ordinary words whose link to the label fails in a test file, or in one of the `parts` of the data."""
-    ordinary = [clue for clue in clues if not clue.sign][:_MOST_CLUES_TESTED]
+    ordinary = [clue for clue in clues if not (clue.sign and clue.sign.is_evidence)][:_MOST_CLUES_TESTED]
     there = {name: rows_with_words(test, [clue.text for clue in ordinary], [column]) for name, test in tests.items()}
     broken: dict[Clue, list[str]] = {}
     for clue in ordinary if tests or parts else ():
@@ -101,6 +125,8 @@ def _styles(data: Examples, column: str, explained: np.ndarray) -> dict[str, np.
     matches, found = rows_with_traits(data, column, list(TRAITS.values())), {}
     for feature, label, _ in links(sparse.csr_array(np.column_stack(matches)), data):
         name, has, in_class = list(TRAITS)[feature], matches[feature], data.target.labels == label
+        if name in _OF_ENGLISH and not is_mostly_english(data, column):
+            continue
         is_tone = TRAITS[name].is_expressive and (~in_class[has]).mean() > _EXCEPTIONS_OF_TONE * (~in_class).mean()
         if not is_tone and _are_enough(has.sum(), data) and _is_a_cue(has[~explained], in_class[~explained]):
             found[name] = has

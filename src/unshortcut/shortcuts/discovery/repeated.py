@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from unshortcut.data import names
-from unshortcut.shortcuts.tokens import Words, split
+from unshortcut.tasks.tokens import Words, split
 
 _SENTENCE_ENDS = (".", "!", "?", "。", "…")
 # A phrase with the same neighbour this often is a fragment of a longer one.

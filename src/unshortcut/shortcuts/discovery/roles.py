@@ -32,9 +32,9 @@ def with_roles(probed: Sequence[Probed], data: Examples, *, named: bool) -> list
 
 
 def doubted(probed: Probed) -> Probed:
-    """A theme that breaks in a test file is not the task after all."""
+    """Words whose link to the label breaks in a test file are not its meaning after all."""
     broken = [name for name, standing in probed.result.tests.items() if standing == "breaks"]
-    if broken and probed.result.discovered and probed.result.role == "task":
+    if broken and probed.result.discovered and probed.result.role in ("task", "unsure"):
         return probed.with_result(role="suspect", why=f"Its link to the label breaks in {listed(broken)}.")
     return probed
 

@@ -1,15 +1,17 @@
 """Probing what the user named or, if nothing, the usual shortcuts and then those that the data suggests."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from unshortcut.calibration.base import FLOOR
-from unshortcut.core.console import note
+from unshortcut.core.console import muted_notes, note
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.flags import flag
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
+from unshortcut.data.layouts import Layout
 from unshortcut.data.pictures import Picture
 from unshortcut.shortcuts import suits
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
@@ -20,14 +22,29 @@ from unshortcut.shortcuts.discovery.clues import find_clues
 from unshortcut.shortcuts.discovery.proposals import Proposal
 from unshortcut.shortcuts.discovery.roles import doubted, with_roles
 from unshortcut.shortcuts.fitting import Probed, prepare, probe, probe_each
+from unshortcut.shortcuts.kinds.texts import Length, OneInput, Overlap
+from unshortcut.shortcuts.kinds.word_lists import OnMatches
+from unshortcut.shortcuts.stripping import stripper_for
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.questions import one_class_each, telling_inputs
+from unshortcut.tasks.splits import without_near_copies
 
 _MOST_METADATA_COLUMNS = 50
-_ROLES_IN_ORDER = ("suspect", "leak", "task", None)
+_ROLES_IN_ORDER = ("suspect", "leak", "unsure", "task", None)
+_STRICTNESS = 10
+_OF_LENGTH = 0.75
 _SHARE_OF_ITS_OWN = 1 / 3
 _OF_KINDS = {"only": "words and word pairs", "column": "the other columns", "order": "the order of the rows"}
-_IN_TEXT = ["identity terms", "boilerplate", "names", "links and markup", "letter case", "punctuation", "script"]
+_IN_TEXT = [
+    "datelines, credits, headers and placeholders",
+    "identity terms",
+    "boilerplate",
+    "names",
+    "links and markup",
+    "letter case",
+    "punctuation",
+    "script",
+]
 
 
 def probe_all(
@@ -46,28 +63,63 @@ def probe_all(
 
     # A model of a few yes-or-no features is all but calibrated, and a Dirichlet map would take most of the time.
     light = "temperature" if calibrator == "dirichlet" else calibrator
-    proposed = _themes(data, config) if themes else []
     if not specs and suits("words", data.schema.modality):
-        proposed = [*_proposals(probed, data, tests), *proposed]
-        probed.append(_probe(proposals.IDENTITY, data, config, light, probes=len(models) + 1))
-    for proposal in proposed:
-        is_new = not any(_is_the_same(proposal.spec, each.model.spec) for each in probed)
-        # Its search has allowed for all that was tried. If it fails this second test, it was a false lead.
-        if is_new and (each := _probe(proposal, data, config, light, probes=1)).result.found:
-            probed.append(each)
-    return behind_length(
-        sorted((doubted(other_data.with_tests(each, data, tests)) for each in probed), key=_rank), data
-    )
+        structures = _structures(data, config, light)
+        proposed = [*_proposals(probed, structures, data, tests), proposals.IDENTITY]
+        probed += structures
+    else:
+        proposed = []
+    for proposal in [*proposed, *(_themes(data, config) if themes else ())]:
+        if not any(_is_the_same(proposal.spec, each.model.spec) for each in probed):
+            is_always_shown = proposal is proposals.IDENTITY
+            # A search has allowed for all that it tried. What fails this second test was a false lead.
+            each = _probe(proposal, data, config, light, probes=len(models) + 1 if is_always_shown else 1)
+            if each.result.found or is_always_shown:
+                probed.append(each)
+    tested = [doubted(other_data.with_tests(_on_different_answers(each, data), data, tests)) for each in probed]
+    return behind_length(sorted(tested, key=_rank), data)
 
 
 def _rank(probed: Probed) -> tuple[bool, int, float]:
-    """The bits count twice, since a cue that settles a few rows is likelier to be learned than one that tilts many."""
-    result = probed.result
-    bits = result.bits.value if result.bits else 0
-    return not result.found, _ROLES_IN_ORDER.index(result.role), -bits * abs(bits) * result.rows
+    """By what a model could gain from it. Whatever is added to texts also lengthens them, so length yields a tie."""
+    result, is_length = probed.result, isinstance(probed.model.reader, Length)
+    return not result.found, _ROLES_IN_ORDER.index(result.role), -(result.share or 0) * (_OF_LENGTH if is_length else 1)
 
 
-def _proposals(probed: Sequence[Probed], data: Examples, tests: Mapping[str, Examples]) -> Iterator[Proposal]:
+def _structures(data: Examples, config: ShortcutConfig, calibrator: str) -> list[Probed]:
+    """They were found without the labels, so each is one more try at a false alarm."""
+    proposed = [each for column in telling_inputs(data) for each in proposals.structures(one_class_each(data), column)]
+    probed = [_probe(each, data, config, calibrator, probes=_STRICTNESS * len(proposed)) for each in proposed]
+    return [each for each in probed if each.result.found]
+
+
+def _on_different_answers(probed: Probed, data: Examples) -> Probed:
+    """Many pairs may be made of a few answers. Then what is in an answer has only as much evidence as they are."""
+    if not (
+        data.schema.layout.choices
+        and probed.result.found
+        and isinstance(probed.model.reader, OnMatches | OneInput | Overlap)
+    ):
+        return probed
+    answers = one_class_each(data)
+    answers = replace(answers, schema=replace(answers.schema, layout=Layout()))
+    if len(answers) > len(data) or len(set(answers.target.labels)) < 2:
+        return probed
+    spec, config = (
+        probed.model.reader.spec,
+        replace(probed.model.config, schema=answers.schema, classes=answers.classes),
+    )
+    with muted_notes():
+        (alone,) = probe_each(prepare([spec], answers, config), answers, "none")
+    if alone.result.found:
+        return probed
+    reason = f"no more than chance could give with {len(answers):,} different answers"
+    return probed.with_result(found=False, role=None, why=None, edits=[], reason=reason)
+
+
+def _proposals(
+    probed: Sequence[Probed], structures: Sequence[Probed], data: Examples, tests: Mapping[str, Examples]
+) -> Iterator[Proposal]:
     # Where a whole input is a suspect, its phrases would only say so again.
     whole = {
         each.model.columns[0] for each in probed if (each.model.spec.kind, each.result.role) == ("only", "suspect")
@@ -75,6 +127,14 @@ def _proposals(probed: Sequence[Probed], data: Examples, tests: Mapping[str, Exa
     asked = one_class_each(data)
     # A cue is followed into other rows by its class, which there must mean the same.
     parts, tests = (dict(other_data.parts_of(data, probed)), tests) if asked is data else ({}, {})
+    if not data.schema.layout.choices:
+        distinct = without_near_copies(asked)
+        parts = {name: part[asked.frame.index.get_indexer(distinct.frame.index)] for name, part in parts.items()}
+        asked = distinct
+    # So that a header is shown once, and not again as the words and links in it.
+    for each in structures:
+        stripped = {column: asked.frame[column].map(stripper_for(each.model.spec)) for column in each.model.columns}
+        asked = replace(asked, frame=asked.frame.assign(**stripped))
     for column in telling_inputs(data):
         if column not in whole:
             clues = find_clues(asked, column)
@@ -93,7 +153,9 @@ def _probe(proposal: Proposal, data: Examples, config: ShortcutConfig, calibrato
     probed = probe(model, data, calibrator, probes).with_result(discovered=True, about=proposal.about, too_rare=[])
     if not probed.result.found:
         return probed
-    return probed.with_result(role=proposal.role, why=proposal.why, edits=edits_for(model, data, proposal.sign))
+    return probed.with_result(
+        role=proposal.role, why=proposal.why, edits=list(proposal.edits) or edits_for(model, data, proposal.sign)
+    )
 
 
 def _is_the_same(one: Shortcut, other: Shortcut) -> bool:

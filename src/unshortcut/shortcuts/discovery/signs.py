@@ -10,15 +10,16 @@ import regex
 
 from unshortcut.shortcuts.discovery.repeated import Occurrences, Repeated, sentence_ends
 from unshortcut.shortcuts.phrases import UNSPACED
-from unshortcut.shortcuts.tokens import Words
+from unshortcut.tasks.tokens import Words
 
 _NEARLY_ALL, _MOST = 0.9, 0.8
-_LONG_PHRASE = 5
+_SHORT_SENTENCE, _LONG_PHRASE, _PASSAGE = 3, 5, 9
+_SEPARATORS = frozenset(":|])>-–—.!?。")
 _WORDS_IN_AN_UNSPACED_CHARACTER = 0.4
 # Every word of a text of two words is at its edge.
 _WORDS_BESIDE = 3
 # Ordinary words keep the same company several times as often as chance would have them do.
-_SAME_COMPANY = 2.5
+_SAME_COMPANY = 1.8
 _NEARLY_AS_SMOOTH, _LIKE_AN_EDGE = 0.6, 0.3
 _FEWEST_TO_JUDGE = 15
 _FIT_OF_PROSE = 0.15
@@ -36,12 +37,18 @@ class Sign(Enum):
     TEMPLATE = "the parts of a template", "They come together, whatever stands between them."
     BOILERPLATE = "a repeated passage", "Many rows have it word for word."
     STRAY = "stray words", "They do not fit the words around them."
-    NAME = "names", "A name seldom decides a label, and new rows bring new names."
+    NAME = "names", "They may say what a text is about, or only where it came from."
+    PHRASE = "set phrases", "They may be what the texts say, or only a habit of one source."
+
+    @property
+    def is_evidence(self) -> bool:
+        """That the words are incidental. The others may be meaning."""
+        return self not in (Sign.NAME, Sign.PHRASE)
 
 
 class Signs:
-    def __init__(self, words: Words, texts: list[str], labels: np.ndarray) -> None:
-        self._words, self._texts, self._labels = words, texts, labels
+    def __init__(self, words: Words, texts: list[str], labels: np.ndarray, *, is_english: bool) -> None:
+        self._words, self._texts, self._labels, self._is_english = words, texts, labels, is_english
         # The last entry is for −1, which is beyond the text.
         self._is_a_break = np.append(sentence_ends(words), True)
 
@@ -59,12 +66,22 @@ class Signs:
         if nearly_all(closes, _MOST if is_worded else _NEARLY_ALL) and self._is_added(where.only(closes), at_end=True):
             return Sign.FOOTER
         if nearly_all(opens) and self._is_added(where.only(opens), at_end=False):
-            return Sign.OPENING
-        if self.is_long(where) or (is_worded and nearly_all(self._stands_alone(where))):
+            # Many a question opens with the same few words, which run on into the rest.
+            last = self._words.vocabulary[where.numbers(self._words)[-1]]
+            return Sign.OPENING if last in _SEPARATORS or self._has_blanks(where.only(opens)) else Sign.PHRASE
+        words, is_a_sentence = self._count_words(where), is_worded and nearly_all(self._stands_alone(where))
+        is_stray = self._is_stray(where.only(in_class), label)
+        if words >= _PASSAGE or (is_a_sentence and words > _SHORT_SENTENCE) or (words >= _LONG_PHRASE and is_stray):
             return Sign.BOILERPLATE
+        if is_stray:
+            return Sign.STRAY
         if self._names[list(where.numbers(self._words))].all():
             return Sign.NAME
-        return Sign.STRAY if self._is_stray(where.only(in_class), label) else None
+        return Sign.PHRASE if is_a_sentence or self.is_long(where) else None
+
+    def _has_blanks(self, where: Occurrences) -> bool:
+        following = [self._words.vocabulary[number] for number in self._neighbours(where)[1]]
+        return sum(word[0].isdigit() for word in following) > _MOST * len(following)
 
     def likely(self, repeated: Repeated) -> list[np.ndarray]:
         """Without the labels: the phrases that keep to an edge or are long, and the names."""
@@ -119,11 +136,18 @@ class Signs:
         is_only_here = np.bincount(beside)[beside] > counts[beside] / 2
         if self.is_long(where) or (is_a_number | is_only_here | self._is_a_break[beside] & at_end).mean() > _MOST:
             return True
+        if at_end and self._count_words(where) >= _SHORT_SENTENCE and self._starts_anew(where):
+            return True
         others = np.setdiff1d(np.flatnonzero(words.lengths), where.rows)
         at_edge = words.numbers[(words.starts + (words.lengths - 1) * at_end)[others]]
         found, expected = np.bincount(at_edge, minlength=len(counts)), counts * len(others) / len(words.numbers)
         own = _excess(found[beside], expected[beside])
         return len(others) > 0 and own > _LIKE_AN_EDGE * _excess(found[at_edge] - 1, expected[at_edge])
+
+    def _starts_anew(self, where: Occurrences) -> bool:
+        """With no full stop before it, a footer still shows by a capital on a word that is no name."""
+        first, second, *_ = [*where.as_written(self._words, self._texts).split(), ""]
+        return first.istitle() and len(first) > 1 and second.islower()
 
     def _is_stray(self, where: Occurrences, label: int) -> bool:
         """Any word may stand beside it, and its neighbours fit each other as well as neighbours usually do."""
@@ -163,7 +187,7 @@ class Signs:
         found = Counter(word.casefold() for text in self._texts for word in _CAPITAL_WITHIN_A_SENTENCE.findall(text))
         capitals = pd.Series(found, dtype=int).reindex(self._words.vocabulary, fill_value=0).to_numpy()
         numbers = self._words.numbers
-        if capitals.sum() > _MOST_CAPITALS * len(numbers):
+        if not self._is_english or capitals.sum() > _MOST_CAPITALS * len(numbers):
             return np.zeros(len(capitals), dtype=bool)
         is_within = ~np.roll(self._is_a_break[numbers], 1)
         is_within[self._words.starts[self._words.lengths > 0]] = False

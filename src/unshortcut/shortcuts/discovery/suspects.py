@@ -31,10 +31,9 @@ class Allowed:
         for spec in self.specs:
             check_choice("kind of shortcut", spec.kind, list(KINDS))
 
-    def violations(self, results: Sequence[ShortcutResult], *, discovered: bool = False) -> list[str]:
-        """What the audit `discovered` counts only on request, so that a better audit fails no pipeline that passed."""
-        counted = [each for each in results if not each.discovered or (discovered and each.role == "suspect")]
-        return [each.name for each in counted if each.found and not self.allows(each.name)]
+    def violations(self, results: Sequence[ShortcutResult], *, with_unsure: bool = False) -> list[str]:
+        roles = ("suspect", "leak", "unsure") if with_unsure else ("suspect", "leak")
+        return [each.name for each in results if each.role in roles and not self.allows(each.name)]
 
     def allows(self, found: str) -> bool:
         """Either way round, since a finding leaves out the columns that it has by default."""

@@ -14,9 +14,9 @@ from unshortcut.shortcuts.cues import Link, links
 from unshortcut.shortcuts.discovery.clues import Clue
 from unshortcut.shortcuts.discovery.encoders import meanings
 from unshortcut.shortcuts.discovery.proposals import Proposal, word_list
-from unshortcut.shortcuts.indicators import Indicators
-from unshortcut.shortcuts.tokens import column_words
+from unshortcut.shortcuts.indicators import Indicators, unigrams
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.tokens import column_words
 
 _MOST_THEMES = 10
 _MOST_WORDS, _FEWEST_ROWS, _SHORTEST_WORD = 6000, 8, 3
@@ -81,7 +81,7 @@ def themes(data: Examples, column: str, config: ShortcutConfig) -> Iterator[Prop
 
 def _content_words(data: Examples, column: str) -> Indicators:
     """Identity terms have a list of their own."""
-    words, others = column_words(data, column).unigrams(), ENGLISH_STOP_WORDS | set(identity_terms())
+    words, others = unigrams(column_words(data, column)), ENGLISH_STOP_WORDS | set(identity_terms())
     rows = words.rows_with_each
     commonest = (words.names[at] for at in np.argsort(-rows, kind="stable") if rows[at] >= _FEWEST_ROWS)
     kept = [word for word in commonest if word.isalpha() and len(word) >= _SHORTEST_WORD and word not in others]

@@ -11,11 +11,11 @@ from unshortcut.core.errors import InputError, listed
 from unshortcut.data import names
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.cues import Candidate
-from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.indicators import Indicators, unigrams
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.phrases import as_phrases
-from unshortcut.shortcuts.tokens import Words, split_columns
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.tokens import Words, split_columns
 
 _MOST_CATEGORIES = 12
 _MOSTLY = 0.9
@@ -137,7 +137,7 @@ class Column(OnIndicators):
 
     def _of_codes(self, name: str, cells: list[str]) -> list[Indicators]:
         """Ids, paths and free text: their parts, their ends, and the last number in them."""
-        words = _parts(cells).without_punctuation().unigrams()
+        words = unigrams(_parts(cells).without_punctuation())
         last_numbers = pd.Series(cells).str.extract(r"(\d{1,15})\D*$")[0].astype(float).to_numpy()
         return [
             Indicators(words.matrix, [f"{name} has {word}" for word in words.names]),

@@ -7,17 +7,19 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from regex import Pattern
+from regex import compile as compile_regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from unshortcut.core.flags import check_choice
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.kinds.word_lists import OnMatches
-from unshortcut.shortcuts.tokens import column_words
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.tokens import Words, column_words
 
 _LONG_ENOUGH_FOR_A_LANGUAGE = 6
 # About half of the words of an English text are function words. Other languages share a few, such as "a" and "no".
-_FEW_FUNCTION_WORDS = 0.1
+_FEW_FUNCTION_WORDS, _FUNCTION_WORDS_OF_ENGLISH = 0.1, 0.15
 
 
 class Trait(NamedTuple):
@@ -27,6 +29,13 @@ class Trait(NamedTuple):
     pattern: str | None
     is_a_piece: bool = False
     is_expressive: bool = False
+
+    @property
+    def regex(self) -> Pattern | None:
+        """The same in Python's syntax."""
+        if self.pattern is None:
+            return None
+        return compile_regex(re.sub(r"\\x\{(\w+)\}", lambda code: chr(int(code[1], 16)), self.pattern))
 
 
 def _script(name: str, *scripts: str) -> Trait:
@@ -58,8 +67,15 @@ TRAITS = {
     "open-ending": Trait("no mark at the end", r"[\pL\pN]\s*$"),
     "no-punctuation": Trait("a text without punctuation", r"^\PP+$"),
     "quoted": Trait("a text between quotes", r"(?s)^\s*[\"“'].*[\"”']\s*$"),
+    "curly-quotes": Trait("curly quotes", r"[\x{2018}’“”]"),
     "typography": Trait("curly quotes or long dashes", r"[\x{2018}’“”–—]"),
+    "treebank": Trait("traces of a tokeniser, such as -LRB- or n't", r"-[LR][RSC]B-|\pL (n't|'(s|re|ve|ll))\b|`` "),
     "tokenised": Trait("a space before punctuation", r"\pL [,.!?;](\s|$)"),
+    "pdf": Trait(
+        "traces of a PDF: ligatures, or words broken at a line's end", r"[\x{FB00}-\x{FB04}\f\x{AD}]|\p{Ll}-\n\p{Ll}"
+    ),
+    "mojibake": Trait("letters in a wrong encoding", r"Ã[\x{80}-\x{BF}]|â€|\x{FFFD}", is_a_piece=True),
+    "escapes": Trait("line breaks spelled as \\n", r"\\[nrt]"),
     "spacing": Trait("odd or doubled spaces", r"  |\t|^ | $|[\x{A0}\x{200B}\x{FEFF}]"),
     "line-breaks": Trait("a line break", r"[\r\n]"),
     "accents": Trait("letters with accents", r"\S*[À-ÖØ-öø-ɏ]\S*"),
@@ -89,6 +105,9 @@ class Style(OnMatches):
 
     def prepare(self, data: Examples) -> None:
         check_choice("style", self.spec.args[0], list(TRAITS))
+
+    def pattern(self, cue: str | None = None) -> Pattern | None:
+        return self.trait.regex
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         return Indicators.flag(self.trait.sees, self.matches(data)[self.trait.sees])
@@ -132,8 +151,17 @@ def _texts(data: Examples, column: str) -> pa.Array:
     return pa.array(data.frame[column].tolist(), pa.large_string())
 
 
+def is_mostly_english(data: Examples, column: str) -> bool:
+    """By its function words. Headlines have fewer than prose, and other languages fewer still."""
+    words = column_words(data, column).without_punctuation()
+    return bool(len(words.numbers)) and _are_function_words(words)[words.numbers].mean() > _FUNCTION_WORDS_OF_ENGLISH
+
+
+def _are_function_words(words: Words) -> np.ndarray:
+    return np.array([word.partition("'")[0] in ENGLISH_STOP_WORDS for word in words.vocabulary], dtype=bool)
+
+
 def _is_not_english(data: Examples, column: str) -> np.ndarray:
     words = column_words(data, column).without_punctuation()
-    is_function_word = np.array([word.partition("'")[0] in ENGLISH_STOP_WORDS for word in words.vocabulary], dtype=bool)
-    in_row = np.bincount(words.rows[is_function_word[words.numbers]], minlength=len(data))
+    in_row = np.bincount(words.rows[_are_function_words(words)[words.numbers]], minlength=len(data))
     return (words.lengths >= _LONG_ENOUGH_FOR_A_LANGUAGE) & (in_row < _FEW_FUNCTION_WORDS * words.lengths)

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import flag
 from unshortcut.core.spec import Shortcut
+from unshortcut.edits.base import pattern_for
 from unshortcut.shortcuts.base import ShortcutConfig, ShortcutModel
 from unshortcut.shortcuts.cues import Candidate
-from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.indicators import Indicators, bigrams, unigrams
 from unshortcut.shortcuts.kinds.word_lists import rows_with_words
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.phrases import as_phrases
-from unshortcut.shortcuts.tokens import Words, column_words
 from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.tokens import Words, column_words
 
 
 class OneInput(ShortcutModel):
@@ -42,10 +44,13 @@ class Ngrams(OneInput, OnIndicators):
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         words = column_words(data, self.column)
-        return Indicators.join([words.unigrams(), words.bigrams(least=2 if fitting else 1)])
+        return Indicators.join([unigrams(words), bigrams(words, least=2 if fitting else 1)])
 
     def rows_with(self, cues: Sequence[str], data: Examples) -> dict[str, np.ndarray]:
         return rows_with_words(data, cues, self.columns)
+
+    def pattern(self, cue: str | None = None) -> regex.Pattern | None:
+        return pattern_for([cue]) if cue else None
 
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
         return as_phrases(found, column_words(data, self.column), data.target.labels)
@@ -97,7 +102,7 @@ class TwoInputs(ShortcutModel):
     def overlaps(self, data: Examples) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """Shares and flags by name. If the inputs can be swapped, swapping them changes neither."""
         words = self.words(data)
-        first, second = (each.unigrams().matrix for each in words)
+        first, second = (unigrams(each).matrix for each in words)
         shared = first.multiply(second).sum(axis=1).astype(float)
         shares = [np.round(shared / np.diff(each.indptr).clip(min=1), 3) for each in (first, second)]
         inside = [(shared == np.diff(each.indptr)) & (shared > 0) for each in (first, second)]

@@ -18,9 +18,9 @@ from unshortcut.data.choices import CHOICES
 from unshortcut.models import new_classifier, saved_classifier
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
-from unshortcut.shortcuts import tokens
 from unshortcut.shortcuts.crossfit import CrossFitted
 from unshortcut.shortcuts.probabilities import MOST_ORDINARY_CLASSES, are_many
+from unshortcut.tasks import tokens
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.questions import flattened, offered_in

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import regex
 from scipy import sparse
 from scipy.stats import norm
 
@@ -17,14 +18,15 @@ from unshortcut.core.results.base import Estimate
 from unshortcut.core.results.models import SMALLEST_GROUP
 from unshortcut.data.formats.text import TextFile
 from unshortcut.data.lexicon import identity_terms
+from unshortcut.edits.base import pattern_for
 from unshortcut.runs import arrays
 from unshortcut.shortcuts.cues import Candidate, g_statistic
-from unshortcut.shortcuts.indicators import Indicators
+from unshortcut.shortcuts.indicators import Indicators, unigrams
 from unshortcut.shortcuts.linear import OnIndicators
 from unshortcut.shortcuts.probabilities import are_many
-from unshortcut.shortcuts.tokens import column_words, split
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.splits import assign_folds, link_rows
+from unshortcut.tasks.tokens import column_words, split
 
 _ENOUGH_ROWS = 20
 _ANY = "any listed word"
@@ -67,6 +69,10 @@ class WordList(OnMatches):
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
         is_one_word = len(arrays.unpack_json(self.arrays["words"])) == 1
         return [each for each in found if not (is_one_word and each.name == _ANY)]
+
+    def pattern(self, cue: str | None = None) -> regex.Pattern:
+        words = arrays.unpack_json(self.arrays["words"])
+        return pattern_for([cue] if cue and cue in words else words)
 
     def too_rare(self, data: Examples) -> list[str]:
         return [word for word, has in self.matches(data).items() if has.sum() < _ENOUGH_ROWS]
@@ -179,7 +185,7 @@ class RestOfText:
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:
-        first, *others = (each.unigrams().matrix for each in self._words)
+        first, *others = (unigrams(each).matrix for each in self._words)
         return sum(others, first).sign() if others else first
 
     @cached_property

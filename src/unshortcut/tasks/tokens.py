@@ -9,12 +9,10 @@ from itertools import count
 from weakref import finalize
 
 import numpy as np
-import pandas as pd
 import regex
 from scipy import sparse
 
 from unshortcut.data import names
-from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.tasks.examples import Examples
 
 # Scripts without spaces count each character as a word. So does punctuation, which is often a cue.
@@ -51,19 +49,6 @@ class Words:
     def without_punctuation(self) -> "Words":
         kept = np.array([any(map(str.isalnum, word)) for word in self.vocabulary], dtype=bool)[self.numbers]
         return Words(self.numbers[kept], np.bincount(self.rows[kept], minlength=len(self.lengths)), self.vocabulary)
-
-    def unigrams(self) -> Indicators:
-        return Indicators.at(self.rows, self.numbers, len(self.lengths), self.vocabulary)
-
-    def bigrams(self, least: int) -> Indicators:
-        """Pairs of neighbouring words that occur at least `least` times."""
-        rows, size = self.rows, len(self.vocabulary)
-        within_a_row = rows[1:] == rows[:-1]
-        codes, pairs = pd.factorize((self.numbers[:-1].astype(np.int64) * size + self.numbers[1:])[within_a_row])
-        common = np.bincount(codes, minlength=len(pairs)) >= least
-        names = [f"{self.vocabulary[pair // size]} {self.vocabulary[pair % size]}" for pair in pairs[common].tolist()]
-        kept = common[codes]
-        return Indicators.at(rows[1:][within_a_row][kept], (common.cumsum() - 1)[codes[kept]], len(self.lengths), names)
 
     def has_phrase(self, phrase: list[str]) -> np.ndarray:
         """For each row, whether it has these words one after the other."""

@@ -1,0 +1,87 @@
+"""Rows whose texts are nearly the same: they share about 70 % of their words and word pairs, whatever their numbers.
+
+This is MinHash with banding (Broder 1997), on the arrays of word numbers that the audit has anyway. The libraries for
+it take one text at a time.
+"""
+
+from collections.abc import Sequence
+from weakref import finalize
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.inputs import Text
+from unshortcut.tasks.tokens import Words, column_words
+
+_BANDS, _HASHES_IN_A_BAND = 12, 4
+_SHARED = 0.72
+# Shorter texts are alike by chance, and count only if they are the same.
+_FEWEST_WORDS = 5
+_ROWS_AT_ONCE = 4096
+_of_frames: dict[int, np.ndarray] = {}
+
+
+def near_copies(data: Examples) -> np.ndarray:
+    """A number for each row, which it shares with those whose every input is nearly its own."""
+    key = id(data.frame)
+    if key not in _of_frames:
+        (_of_frames[key],) = near_copies_across([data])
+        finalize(data.frame, _of_frames.pop, key)
+    return _of_frames[key]
+
+
+def near_copies_across(files: Sequence[Examples]) -> list[np.ndarray]:
+    """The same, with one numbering for several files. Pictures and choices count only if they are the same."""
+    schema, by_column = files[0].schema, {}
+    for column in schema.inputs:
+        exact = np.concatenate([data.identities[column] for data in files])
+        if type(schema.modality) is Text:
+            signatures = np.vstack([_signatures(column_words(data, column).without_punctuation()) for data in files])
+            by_column[column] = _alike(signatures, exact)
+        else:
+            by_column[column] = exact
+    numbers = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(by_column), index=False))[0]
+    return np.split(numbers, np.cumsum([len(data) for data in files])[:-1])
+
+
+def _signatures(words: Words) -> np.ndarray:
+    """For each row, the least value of each hash over its words and pairs. Zeros for a text that is too short."""
+    spelled = np.array(["0" if word.isdecimal() else word for word in words.vocabulary], dtype=object)
+    of_words = pd.util.hash_array(spelled, categorize=False).astype(np.uint32)
+    mixers = np.random.default_rng(0).integers(2**32, size=_BANDS * _HASHES_IN_A_BAND, dtype=np.uint32) | 1
+    signatures = np.zeros((len(words.lengths), len(mixers)), dtype=np.uint32)
+    filled = np.flatnonzero(words.lengths)
+    for start in range(0, len(filled), _ROWS_AT_ONCE):
+        rows = filled[start : start + _ROWS_AT_ONCE]
+        first, last = words.starts[rows[0]], words.starts[rows[-1]] + words.lengths[rows[-1]]
+        single, starts = of_words[words.numbers[first:last]], words.starts[rows] - first
+        paired = single + np.roll(single, 1) * mixers[0]
+        paired[starts] = single[starts]
+        for at, mixer in enumerate(mixers):
+            signatures[rows, at] = np.minimum.reduceat(np.minimum(single * mixer, paired * mixer), starts)
+    signatures[words.lengths < _FEWEST_WORDS] = 0
+    return signatures
+
+
+def _alike(signatures: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """Each row is compared with the first that shares a band of hashes with it."""
+    long = np.flatnonzero(signatures.any(axis=1))
+    links = [(np.arange(len(exact)), _first_of_each(exact))]
+    for band in np.hsplit(signatures, _BANDS):
+        keys = pd.util.hash_pandas_object(pd.DataFrame(band[long]), index=False).to_numpy()
+        first = long[_first_of_each(keys)]
+        rows, first = long[first != long], first[first != long]
+        is_near = (signatures[rows] == signatures[first]).mean(axis=1) >= _SHARED
+        links.append((rows[is_near], first[is_near]))
+    ends = tuple(np.concatenate(side) for side in zip(*links, strict=True))
+    graph = sparse.coo_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(len(exact),) * 2)
+    return connected_components(graph, directed=False)[1]
+
+
+def _first_of_each(keys: np.ndarray) -> np.ndarray:
+    """For each key, the position at which it first occurs."""
+    numbers = pd.factorize(keys)[0]
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))[numbers]
