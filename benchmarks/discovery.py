@@ -11,6 +11,7 @@ from common import main
 import unshortcut
 
 TEXTS = ("imdb", "hatexplain", "goemotions")
+CASES = ("isot", "filipino_news", "clickbait", "toefl_essays", "asap_essays", "germeval", "banking77", "waimai")
 AGREEMENT = 0.9
 SHUFFLES = 20
 SPANISH = "ayer fuimos al mercado con mis primos pero estaba cerrado así que volvimos temprano para cenar juntos"
@@ -95,14 +96,13 @@ def shuffled(folders, data):
     yield {"audits": SHUFFLES, "found": sum(any(each.found for each in found.shortcuts) for found in audits)}
 
 
-def known(folders):
-    path = folders.data / "cases" / "known.json"
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+def artefact_of(folders, name):
+    return json.loads((folders.data / "cases" / "known.json").read_text(encoding="utf-8"))[name]["pattern"]
 
 
 def real(folders, name):
     """The suspect whose rows agree best with the artefact's own pattern. For a file without one, all suspects."""
-    frame, pattern = folders.frame(f"cases/{name}"), known(folders)[name]["pattern"]
+    frame, pattern = folders.frame(f"cases/{name}"), artefact_of(folders, name)
     results = unshortcut.audit(frame)
     suspects, matches = results.with_role("suspect"), results.matches()
     if pattern is None:
@@ -145,7 +145,7 @@ def tables(folders):
     return {
         "discovery-planted": {name: partial(planted, folders, name) for name in PLANTS},
         "discovery-shuffled": {data: partial(shuffled, folders, data) for data in TEXTS},
-        "discovery-real": {name: partial(real, folders, name) for name in known(folders)},
+        "discovery-real": {name: partial(real, folders, name) for name in CASES},
         "discovery-pictures": {
             "PACS": partial(picture_groups, folders, pacs),
             "PACS, paired anew": partial(picture_groups, folders, pacs_paired_anew),

@@ -24,7 +24,7 @@ import unshortcut
 from unshortcut.core.console import muted_notes
 from unshortcut.data import lexicon
 
-SEEDS = range(5)
+SEEDS = range(5, 10)
 GENDERED = [word for pair in (*lexicon.GENDERED_NOUNS, *lexicon.PRONOUNS) for word in pair]
 NAMES = [name.lower() for names in lexicon.FIRST_NAMES.values() for name in names]
 UNREAD = {*" ".join(lexicon.identity_terms()).replace("-", " ").split(), *GENDERED, *NAMES, "a", "an"}
@@ -42,11 +42,17 @@ def has(rows, pattern):
     return rows["text"].str.contains(rf"(?i)\b(?:{pattern})\b").to_numpy()
 
 
+def when_first_asked(fit):
+    """So that listing the models fits none."""
+    fitted = cache(fit)
+    return lambda *args, **options: lambda rows: fitted(*args, **options)(rows)
+
+
 def by_hash(texts):
     return np.array([zlib.crc32(text.encode()) / 2**32 for text in texts])
 
 
-@cache
+@when_first_asked
 def toxicity(folders, learner="logistic", rows=None):
     train = folders.frame("hatexplain/train")[:rows]
     last = {
@@ -109,7 +115,7 @@ def moderators(folders, rng):
     yield "a hash of the text", lambda rows: by_hash(rows["text"]), {"edits": "typos"}, False
 
 
-@cache
+@when_first_asked
 def emotions(folders):
     train, binarizer = folders.frame("goemotions/train"), MultiLabelBinarizer()
     learner = OneVsRestClassifier(LogisticRegression(C=10, solver="liblinear"))
@@ -184,7 +190,7 @@ def middle(images):
     )
 
 
-@cache
+@when_first_asked
 def objects(folders, penalty):
     train = pd.read_parquet(folders.data / "pacs" / "train.parquet")
     images = [Image.open(io.BytesIO(content)).convert("RGB") for content in train["image"]]

@@ -203,7 +203,7 @@ def test_choices_and_several_labels_are_refused(task, run, cli, model, tmp_path)
         rows["label"] = [[label, "odd"][: 1 + at % 2] for at, label in enumerate(rows["label"])]
     rows.to_json(data, orient="records", lines=True)
     train, out = ["train", data, "--shortcut", "length", "--model", model], ["--out", tmp_path / "new.csv"]
-    assert "no choices, and no list of labels" in cli(*train, "--augment", rows.columns[0], *out, code=2)
+    assert "needs one class for each row" in cli(*train, "--augment", rows.columns[0], *out, code=2)
     assert "needs one class for each row" in cli(*train, "--dirichlet-penalty", 1, *out, code=2)
     assert "a generator needs" in cli("generator", "train", data, *out, code=2)
     if task == "choice":

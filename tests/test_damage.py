@@ -92,7 +92,7 @@ def test_a_damaged_baseline_is_trained_again_and_never_copied(tickets, options, 
     assert baseline("third") == (True, second)
 
 
-@pytest.mark.parametrize("changed", ["jobs/train.py", "calibration/base.py", "settings.py"])
+@pytest.mark.parametrize("changed", ["jobs/train.py", "calibration/base.py", "core/settings.py"])
 def test_any_change_to_the_code_leaves_old_entries_behind(tmp_path, monkeypatch, changed):
     copy = shutil.copytree(Path(unshortcut.__file__).parent, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc"))
     before = cache.entry("test", 1)

@@ -12,12 +12,13 @@ PLANTED = {"office", "phone", "laptop"}
 
 
 @pytest.mark.parametrize("kind", ["text", "images", "preferences", "labels"])
-def test_a_demo_succeeds_offline_with_no_warning_and_its_next_command_runs(cli, tmp_path, kind):
+def test_a_demo_succeeds_offline_and_its_next_command_runs(cli, tmp_path, kind):
     results = cli("demo", kind, "--out", tmp_path, "--json")
     verdict = results["verdict"]
     assert verdict["headline"] == "Debiasing helped where the shortcut fails."
     assert "made up" in verdict["summary"][0]
-    assert verdict["warnings"] == results["notes"] == []
+    assert results["notes"] == []
+    assert [each["code"] for each in verdict["warnings"]] == (["still_fails"] if kind == "text" else [])
     assert results["tests"]["shifted"]["models"]["debiased"]["accuracy"]["gain"]["interval"][0] > 0
     assert f"Wrote {results['tests']['shifted']['rows']:,} rows" in cli(*shlex.split(results["command"])[1:])
     if kind == "labels":

@@ -78,7 +78,7 @@ def test_a_hash_may_be_part_of_a_class():
 
 def test_labels_that_never_stand_alone_are_divided_on_request():
     table = {"text": TEXTS, "labels": ["bug, login", "bug, cart", "idea, cart"] * 10}
-    assert "--label-separator ','" in notes_on(table)
+    assert "--label-separator ," in notes_on(table)
     assert load(table, label_separator=",").classes == ("bug", "cart", "idea", "login")
 
 

@@ -81,7 +81,7 @@ def test_no_array_of_rows_by_classes_is_made():
 def test_saved_shortcuts_predict_new_rows(tmp_path, calibrator):
     data, new = examples(catalogue(300, 1500)), examples(catalogue(300, 600, seed=1))
     specs = ["column:department", "only:title"][: 1 if calibrator == "none" else 2]
-    combine(probed(data, specs, calibrator), data, calibrator)[0].save(tmp_path / "shortcuts")
+    combine(probed(data, specs, calibrator), data, calibrator).ensemble.save(tmp_path / "shortcuts")
     probabilities = Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(new)
 
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
@@ -96,7 +96,7 @@ def test_a_stored_logistic_regression_of_many_classes_predicts_as_it_did(tmp_pat
     data = examples(catalogue(204, 612))
     with monkeypatch.context() as patch:
         patch.setattr(on_demand, "MOST_ORDINARY_CLASSES", 10_000)
-        ensemble = combine(probed(data, ["column:department"]), data, "dirichlet")[0]
+        ensemble = combine(probed(data, ["column:department"]), data, "dirichlet").ensemble
         ensemble.save(tmp_path / "shortcuts")
         before = ensemble.predict(data)
     np.testing.assert_array_equal(Ensemble.load(tmp_path / "shortcuts", ShortcutConfig.of(data)).predict(data), before)

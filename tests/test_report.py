@@ -109,7 +109,7 @@ def test_odd_names_long_cues_and_row_numbers_are_shown_as_they_are(show):
 
     assert page.inner_text("h1") == "Found 1 possible shortcut: only:te`xt."
     assert page.locator(".verdict code").all_inner_texts()[:3] == ["only:te`xt", "`a` b", "c`"]
-    assert page.inner_text("tr:has-text('www')").split() == ["w" * 59 + "…", "c`", "50", "100.0", "50.0"]
+    assert page.inner_text("tr:has-text('www')").split() == ["w" * 39 + "…" + "w" * 20, "c`", "50", "100.0", "50.0"]
     assert "row 0 (counting from 0)" in page.inner_text(".row:has-text('short 0')")
 
 

@@ -109,7 +109,7 @@ def test_a_suggested_command_with_a_hidden_character_finds_its_rows(cli, tmp_pat
     texts = ROWS["message"] + "." + ROWS["label"].map(lambda label: footer if label == "billing" else "")
     rows = pd.DataFrame({"text": texts, "label": ROWS["label"]})
     rows.to_csv(data := tmp_path / "a.csv", index=False)
-    words = shlex.split(cli("audit", data).splitlines()[-1])
+    words = shlex.split(cli("audit", data, "--json")["stress_command"])
     [spec] = [word for word in words if word.startswith("delete:")]
     assert r"\u202b" in spec
     cli("edit", data, "--edit", spec, "--out", tmp_path / "edited.csv")

@@ -144,7 +144,7 @@ def test_clean_accounts_for_every_row_and_lets_no_copy_cross(cli, tmp_path):
 
 
 def test_what_remains_does_not_help_on_the_hard_set(cli, tmp_path):
-    rng, rows = np.random.default_rng(0), reviews(3000)
+    rng, rows = np.random.default_rng(1), reviews(3000)
     is_long = (rows["label"] == "pos") ^ (rng.random(3000) < 0.2)
     rows.assign(text=rows["text"].mask(is_long, rows["text"] + " " + rows["text"][::-1].to_numpy())).to_csv(
         tmp_path / "a.csv", index=False

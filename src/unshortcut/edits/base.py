@@ -52,6 +52,8 @@ class Edit(ABC):
     is_alike_in_all_inputs: ClassVar[bool] = False
     # Those that it can put into a row on request, so that a rare one is tested too.
     terms: Sequence[str] = ()
+    # The edit that tests the same thing in rows that have nothing for this one to change.
+    stand_in: str | None = None
 
     def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
         self.spec, self.name, self.pool = spec, str(spec), pool

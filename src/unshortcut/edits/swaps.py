@@ -9,6 +9,7 @@ import regex
 from numpy.random import Generator
 
 from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import check_choice
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import lexicon
 from unshortcut.edits.base import Edit, Row, Variant, key_of, pattern_for, pick, read_lists
@@ -84,6 +85,7 @@ class Swap(Edit):
         super().__init__(spec, pool)
         shipped = {"identity": _identities, "names": _names}.get(",".join(spec.args).lower())
         self.is_harmless, self._knows_english = shipped is not None, shipped is _identities
+        self.stand_in = "mention:names" if shipped is _names else None
         kinds = shipped() if shipped else _listed(spec.args)
         if alone := [kind[0][0] for kind in kinds if len(kind) < 2]:
             raise InputError(f"`{spec}` has nothing to put in place of {listed(alone)}. Write it as {self.usage}.")
@@ -164,6 +166,8 @@ class Swap(Edit):
 class Mention(Edit):
     """Swaps cannot show a model that reacts to every group alike. Of several texts, this adds to the longest."""
 
+    usage = "mention or mention:names"
+    argument_counts = range(2)
     does = "adds a harmless sentence about a group of people"
     is_harmless = True
 
@@ -172,6 +176,10 @@ class Mention(Edit):
         groups = [group for kind in lexicon.IDENTITIES.values() for group in kind]
         self._plurals = {group.plural for group in groups}
         self.terms = [form for group in groups for form in (group.adjective, group.plural) if form]
+        if spec.args:
+            check_choice("kind of mention", spec.args[0], ["names"])
+            self.does = "adds a harmless sentence with a first name"
+            self.terms = [name for names in lexicon.FIRST_NAMES.values() for name in names]
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         yield self.with_term(row, pick(self.terms, rng), rng)

@@ -185,8 +185,8 @@ class Editor:
         falls = before[rows, labels[rows]] - without[np.arange(len(rows)), labels[rows]]
         relied_on = deleted.assign(fall=falls)[falls > 0].sort_values("fall", kind="stable").groupby("source").tail(1)
 
-        merged = [(row, new, "", "") for row, (given, text) in pairs if (new := merged(given, text)) != text]
-        written = _frame([*merged, *self._filled(relied_on, inputs, texts)])
+        joined = [(row, new, "", "") for row, (given, text) in pairs if (new := merged(given, text)) != text]
+        written = _frame([*joined, *self._filled(relied_on, inputs, texts)])
         probabilities = self._read(inputs[written["source"]], written["text"])
         # A text that lacks a word leaves the matter open, and two classes have no label for that.
         if before.shape[1] == 2:
@@ -195,12 +195,12 @@ class Editor:
 
     def _filled(self, relied_on: pd.DataFrame, inputs: np.ndarray, texts: np.ndarray) -> list[tuple]:
         places, filled = list(zip(relied_on["source"], relied_on["old"], strict=True)), []
-        masked = [masked(texts[row], old, self.filler.mask) for row, old in places]
-        for (row, old), guesses in zip(places, self.filler.guesses(masked, self.device), strict=True):
+        gapped = [masked(texts[row], old, self.filler.mask) for row, old in places]
+        for (row, old), guesses in zip(places, self.filler.guesses(gapped, self.device), strict=True):
             used, fresh = set(stems(f"{inputs[row]} {texts[row]}")), dict[str, str]()
             for word in filter(has_content, guesses):
                 fresh.setdefault(stem(word), word)
-            words = [word for stem, word in fresh.items() if stem not in used][:_FILLS]
+            words = [word for root, word in fresh.items() if root not in used][:_FILLS]
             filled += [(row, replaced(texts[row], old, new), old, new) for new in words]
         return filled
 

@@ -1,10 +1,12 @@
-"""Rows whose texts are nearly the same: they share about 70 % of their words and word pairs, whatever their numbers.
+"""Rows whose texts are nearly the same: they share about 70 % of their rarer words and word pairs.
+
+Numbers do not count. Nor does what is common in the file, so a template or a long footer makes no two rows alike.
 
 This is MinHash with banding (Broder 1997), on the arrays of word numbers that the audit has anyway. The libraries for
 it take one text at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from weakref import finalize
 
 import numpy as np
@@ -17,9 +19,12 @@ from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.tokens import Words, column_words
 
 _BANDS, _HASHES_IN_A_BAND = 12, 4
+_MIXERS = np.random.default_rng(0).integers(2**32, size=_BANDS * _HASHES_IN_A_BAND, dtype=np.uint32) | 1
 _SHARED = 0.72
-# Shorter texts are alike by chance, and count only if they are the same.
-_FEWEST_WORDS = 5
+# Texts with fewer rare words and pairs are alike by chance, and count only if they are the same.
+_FEWEST_RARE = 6
+_COMMON, _COMMON_IN_SMALL_DATA = 0.03, 25
+_BUCKETS = 2**20 - 3
 _ROWS_AT_ONCE = 4096
 _of_frames: dict[int, np.ndarray] = {}
 
@@ -39,7 +44,9 @@ def near_copies_across(files: Sequence[Examples]) -> list[np.ndarray]:
     for column in schema.inputs:
         exact = np.concatenate([data.identities[column] for data in files])
         if type(schema.modality) is Text:
-            signatures = np.vstack([_signatures(column_words(data, column).without_punctuation()) for data in files])
+            texts = [column_words(data, column).without_punctuation() for data in files]
+            is_common = _common_buckets(texts[0])
+            signatures = np.vstack([_signatures(words, is_common) for words in texts])
             by_column[column] = _alike(signatures, exact)
         else:
             by_column[column] = exact
@@ -47,22 +54,38 @@ def near_copies_across(files: Sequence[Examples]) -> list[np.ndarray]:
     return np.split(numbers, np.cumsum([len(data) for data in files])[:-1])
 
 
-def _signatures(words: Words) -> np.ndarray:
-    """For each row, the least value of each hash over its words and pairs. Zeros for a text that is too short."""
+def _hashed(words: Words) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Some rows at a time: their positions, where each starts, and a hash of each word and of the pair that it ends."""
     spelled = np.array(["0" if word.isdecimal() else word for word in words.vocabulary], dtype=object)
     of_words = pd.util.hash_array(spelled, categorize=False).astype(np.uint32)
-    mixers = np.random.default_rng(0).integers(2**32, size=_BANDS * _HASHES_IN_A_BAND, dtype=np.uint32) | 1
-    signatures = np.zeros((len(words.lengths), len(mixers)), dtype=np.uint32)
     filled = np.flatnonzero(words.lengths)
     for start in range(0, len(filled), _ROWS_AT_ONCE):
         rows = filled[start : start + _ROWS_AT_ONCE]
         first, last = words.starts[rows[0]], words.starts[rows[-1]] + words.lengths[rows[-1]]
         single, starts = of_words[words.numbers[first:last]], words.starts[rows] - first
-        paired = single + np.roll(single, 1) * mixers[0]
-        paired[starts] = single[starts]
-        for at, mixer in enumerate(mixers):
-            signatures[rows, at] = np.minimum.reduceat(np.minimum(single * mixer, paired * mixer), starts)
-    signatures[words.lengths < _FEWEST_WORDS] = 0
+        before = np.roll(single, 1)
+        before[starts] = 1
+        yield rows, 2 * starts, np.column_stack([single, single + before * _MIXERS[0]]).ravel()
+
+
+def _common_buckets(words: Words) -> np.ndarray:
+    counts = np.zeros(_BUCKETS, dtype=np.int64)
+    for _, _, hashes in _hashed(words):
+        np.add.at(counts, hashes % _BUCKETS, 1)
+    return counts > max(_COMMON * len(words.lengths), _COMMON_IN_SMALL_DATA)
+
+
+def _signatures(words: Words, is_common: np.ndarray) -> np.ndarray:
+    """For each row, the least value of each hash function. Zeros for a text that has too little of its own."""
+    signatures = np.zeros((len(words.lengths), len(_MIXERS)), dtype=np.uint32)
+    for rows, starts, hashes in _hashed(words):
+        is_rare = ~is_common[hashes % _BUCKETS]
+        counts = np.add.reduceat(is_rare, starts, dtype=int)
+        is_enough = counts >= _FEWEST_RARE
+        rare = hashes[is_rare & np.repeat(is_enough, 2 * words.lengths[rows])]
+        rare_starts = counts[is_enough].cumsum() - counts[is_enough]
+        for at, mixer in enumerate(_MIXERS):
+            signatures[rows[is_enough], at] = np.minimum.reduceat(rare * mixer, rare_starts)
     return signatures
 
 

@@ -19,6 +19,7 @@ _WEIGHTS = np.array([0.05, 0.1, 0.15, 0.15, 0.15, 0.4])
 # A pass shows that the rate is under this many times its limit. Between the two, no number of rows would be enough.
 _MARGIN = 2.5
 _SLACK = 2 / 3
+_FEWEST_TO_WIPE_OUT = 5
 _LEAST_MARGIN, _MOST_MARGIN = 0.03, 0.15
 
 
@@ -78,6 +79,15 @@ class Claim:
     def holds_easily(self) -> bool:
         """More rows would hardly change the verdict."""
         return self.rate <= self.limit / 2 and self.is_surely_under(self.ceiling)
+
+    @property
+    def wipes_out(self) -> bool:
+        """Every answer of a class moved. A control that moves most of them can hide that in a few rows."""
+        return self.kind == "class" and self.rows >= _FEWEST_TO_WIPE_OUT and bool(self.harmed.all())
+
+    @property
+    def is_open(self) -> bool:
+        return (self.rate > self.limit or self.wipes_out) and not self.is_surely_under(self.ceiling)
 
     @property
     def slack(self) -> float:

@@ -195,11 +195,14 @@ class Examination:
         if judgement.fails or self.rules.allows(trial.name):
             return 0
         parts = judgement.claims[1:] if trial.expects == "same" else []
-        unsettled = [claim for claim in parts if claim.rate > claim.limit and not claim.is_surely_under(claim.ceiling)]
+        unsettled = [claim for claim in parts if claim.is_open]
         added, wants_more = 0, judgement.wants_random_rows
         for claim in sorted(unsettled, key=lambda claim: claim.p_value)[:_PARTS_AT_A_TIME]:
             aimed = self._aim_at(claim, trial, affords)
-            added, wants_more = added + aimed, wants_more or (not aimed and claim.rate > claim.ceiling)
+            added, wants_more = (
+                added + aimed,
+                wants_more or (not aimed and (claim.rate > claim.ceiling or claim.wipes_out)),
+            )
         if wants_more:
             added += trial.add_random(min(int(judgement.pairs.is_random.sum()), 2 * FIRST_ROWS), affords)
         return added

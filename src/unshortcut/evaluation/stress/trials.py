@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from unshortcut import edits
+from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST
 from unshortcut.edits.base import Edit, Row, Variant, row_key
 from unshortcut.evaluation.stress.sample import Sample
 
@@ -170,8 +171,16 @@ def choose_trials(
     trials: dict[str, GrowingTrial] = {}
     for spec in dict.fromkeys(spec if callable(spec) else edits.parse(spec) for spec in named or usual):
         edit = edits.build(spec, sample.pool, modality)
+        if not named and edit.stand_in and _is_seldom_possible(edit, sample):
+            edit = edits.build(edit.stand_in, sample.pool, modality)
         # Every lambda has the same name.
         if edit.name in trials:
             edit.name += f" {len(trials) + 1}"
         trials[edit.name] = GrowingTrial(edit, "named" if named else "usual", sample, sample.distinct, seed)
     return list(trials.values())
+
+
+def _is_seldom_possible(edit: Edit, sample: Sample) -> bool:
+    rng = np.random.default_rng(0)
+    possible = (at for at in sample.distinct if any(edit.differing(sample.rows[at], rng)))
+    return len(list(islice(possible, FEWEST_ROWS_TO_TEST))) < FEWEST_ROWS_TO_TEST

@@ -27,6 +27,8 @@ _FEW_ROWS, _FEW_OF_THE_FILE = 100, 0.005
 # Of the errors that guessing the commonest class would make.
 _FEW_OF_THE_ERRORS = 0.2
 
+_LOSE_PUNCTUATION = ("open-ending", "no-punctuation")
+
 
 def edits_for(model: ShortcutModel, data: Examples, sign: Sign | None = None) -> list[str]:
     """Empty if no edit changes just this."""

@@ -102,7 +102,11 @@ def _with_templates(clues: list[Clue]) -> list[Clue]:
         if len(fewer) > MOSTLY_THE_SAME_ROWS * len(more) and share_among(more, fewer) > MOSTLY_THE_SAME_ROWS:
             parts |= {one, other}
     # What else is only in those rows is the template again, with one of its blanks filled.
-    filled = {clue for clue in clues if any(share_among(clue.rows, each.rows) > MOSTLY_THE_SAME_ROWS for each in parts)}
+    strongest = max((each.strength for each in parts), default=0)
+    weaker = (clue for clue in clues if clue.strength <= strongest)
+    filled = {
+        clue for clue in weaker if any(share_among(clue.rows, each.rows) > MOSTLY_THE_SAME_ROWS for each in parts)
+    }
     return [
         replace(clue, sign=Sign.TEMPLATE) if clue in parts else clue for clue in clues if clue not in filled - parts
     ]
