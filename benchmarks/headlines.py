@@ -1,76 +1,94 @@
-"""The defaults on each data set; on MNLI also a deeper model; and the choice of the default model for pairs."""
+"""The defaults on each data set: what the start, the free fix and the training each give."""
 
-import re
 from functools import partial
-from itertools import product
 
-from common import (
-    LARGE_RERANKER,
-    MINILM,
-    RERANKER,
-    SEEDS,
-    TINY_RERANKER,
-    interval_of_gain,
-    main,
-    scores,
-    tested_on,
-    trained,
-    with_spread,
-)
+import numpy as np
+from common import MINILM, RERANKER, SEEDS, interval_of_gain, main, scores, tested_on, trained, with_spread
 
-SHORTCUTS = {"fever": "only:claim", "snli": "only:hypothesis", "mnli": "overlap"}
-OPTIONS = {
-    "fever": ["--shortcut", SHORTCUTS["fever"], "--prior", "uniform", "--max-rows", 10_000],
-    "snli": ["--shortcut", SHORTCUTS["snli"], "--max-rows", 20_000],
-    "mnli": ["--shortcut", SHORTCUTS["mnli"], "--max-rows", 20_000],
-}
-PAIR_MODELS = {"sentence-encoder": MINILM, "cross-encoder": RERANKER}
-ROWS_TO_CHOOSE_ON = {"fever": 3000, "snli": 4000}
+import unshortcut
+
+ROWS, TEST_ROWS = 2000, 1000
+# The first rows of FEVER's dev file chose earlier defaults.
+ROWS_USED_TO_CHOOSE = 3000
 
 
-def tests_of(folders, data):
-    if data == "fever":
-        dev = folders.sampled("fever/dev", 5000, skip=ROWS_TO_CHOOSE_ON["fever"])
-        return {"ordinary": dev, "challenge": folders.whole("fever/symmetric_v1")}
-    if data == "snli":
-        return {"ordinary": folders.whole("snli/test"), "challenge": folders.whole("snli/test_hard")}
-    return {"ordinary": folders.sampled("mnli/dev_matched", 5000), "challenge": folders.sampled("hans/test", 6000)}
+def run(folders, data, name, *options):
+    recipe = ["--max-rows", ROWS, "--epochs", 1, "--out", folders.runs / f"{data}-{name}"]
+    return trained(folders.whole(f"{data}/train"), *options, *recipe)
 
 
-def trained_on(folders, data, run, tests, *options, epochs=1):
-    options = [*OPTIONS[data], "--epochs", epochs, *tested_on(**tests), *options]
-    return trained(folders.whole(f"{data}/train"), *options, "--out", folders.runs / run)
+def pair_of(results, model, metric):
+    ordinary, challenge = scores(results, model).values()
+    return {"ordinary": ordinary["accuracy"]["value"], "challenge": challenge[metric]["value"]}
 
 
-def each_model(results):
-    for name, model in results["tests"]["challenge"]["models"].items():
-        row = {"model": name, "strength": model["strength"]}
-        for test, scored in scores(results, name).items():
-            accuracy = scored["accuracy"]
-            row |= with_spread(test, accuracy) | {f"{test}_gain": accuracy["gain"] and accuracy["gain"]["value"]}
-            row |= interval_of_gain(test, accuracy)
-        yield row
+def steps(small, knowing, plain, metric):
+    yield {"model": "MiniLM, trained plainly", **pair_of(small, plain, metric)}
+    yield {"model": "the default start, trained plainly", **pair_of(knowing, plain, metric)}
+    debiased = {"model": "the default start, debiased", **pair_of(knowing, "debiased", metric)}
+    for free in knowing["free_fix"]:
+        yield {"model": "the free fix, at no more cost", "challenge": free["score"]}
+        low, high = free["above"]["interval"]
+        debiased |= {"above_gain": free["above"]["value"], "above_low": low, "above_high": high}
+    yield debiased
 
 
-def on_texts(folders, data):
-    return each_model(trained_on(folders, data, data, tests_of(folders, data), *SEEDS))
+def on_fever(folders):
+    dev = folders.sampled("fever/dev", TEST_ROWS, skip=ROWS_USED_TO_CHOOSE)
+    options = ["--shortcut", "only:claim", "--method", "poe", "--prior", "uniform", *tested_on(ordinary=dev)]
+    options += ["--challenge", f"challenge={folders.whole('fever/symmetric_v1')}"]
+    small = run(folders, "fever", "small", *options, "--model", RERANKER)
+    return steps(small, run(folders, "fever", "default", *options), "rebalanced", "accuracy")
 
 
-def on_whole_file(folders, data, run, *options):
-    options = ["--shortcut", SHORTCUTS[data], "--model", TINY_RERANKER, "--epochs", 1, *options]
-    places = [*tested_on(**tests_of(folders, data)), "--out", folders.runs / f"{data}-{run}"]
-    return trained(folders.whole(f"{data}/train"), *options, *places)
+def on_hatexplain(folders):
+    options = [
+        "--shortcut",
+        "identity",
+        "--method",
+        "poe",
+        *tested_on(ordinary=folders.sampled("hatexplain/test", TEST_ROWS)),
+    ]
+    options += [
+        "--challenge",
+        f"challenge={folders.sampled('identity/test', TEST_ROWS)}",
+    ]
+    small = run(folders, "hatexplain", "small", *options, "--model", MINILM)
+    return steps(small, run(folders, "hatexplain", "default", *options), "baseline", "auc")
 
 
-def headline(folders, data):
-    return each_model(on_whole_file(folders, data, "whole", *SEEDS))
+def turned(question):
+    """The phrases around a preposition change places, by a rule that no edit uses."""
+    words = question.rstrip("?").split()
+    at = next((at for at, word in enumerate(words[3:-1], 3) if word in ("than", "from", "to", "for", "with")), None)
+    if at is None or words[at - 1] == words[-1]:
+        return None
+    words[at - 1], words[-1] = words[-1], words[at - 1]
+    return " ".join(words) + "?"
 
 
-def within_a_point(folders, data):
-    results = on_whole_file(folders, data, "max-cost", "--max-cost", 1)
-    (row,) = (each for each in each_model(results) if each["model"] == "debiased")
-    gains = {name: value for name, value in row.items() if name.endswith(("_gain", "_low", "_high"))}
-    yield {"blend": results["training"]["debiased"]["blend"], **gains}
+def on_questions(folders, name, *model):
+    """A question beside itself with two words exchanged is seldom a duplicate."""
+    dev = folders.sampled("qqp/dev", TEST_ROWS)
+    options = ["--shortcut", "overlap", "--method", "poe", "--strength", 0, "--no-baseline", *tested_on(ordinary=dev)]
+    results = run(folders, "qqp", name, *options, *model)
+    pairs = folders.frame("qqp/dev")[["question1"]].assign(question2=lambda rows: rows["question1"].map(turned))
+    answers = unshortcut.predict(folders.runs / f"qqp-{name}", pairs.dropna()[:300], device="cpu")["prediction"]
+    accuracy = scores(results, "debiased")["ordinary"]["accuracy"]["value"]
+    yield {"ordinary": accuracy, "duplicates": np.mean(answers == "duplicate")}
+
+
+def on_preferences(folders, name, *cure):
+    files = {"ordinary": folders.sampled("alpacaeval/test", 500)}
+    options = [*cure, *tested_on(**files), "--challenge", f"challenge={folders.whole('llmbar/adversarial')}"]
+    recipe = ["--max-rows", 1200, "--epochs", 1, "--batch-size", 16, "--max-length", 192]
+    results = trained(
+        folders.whole("alpacaeval/train"), *options, *recipe, "--out", folders.runs / f"alpacaeval-{name}"
+    )
+    if results["free_fix"]:
+        yield {"model": "trained plainly", **pair_of(results, "baseline", "accuracy")}
+        yield {"model": "the free fix, at no more cost", "challenge": results["free_fix"][0]["score"]}
+    yield {"model": f"`{' '.join(cure)}`", **pair_of(results, "debiased", "accuracy")}
 
 
 def bar_arguments(folders):
@@ -80,44 +98,29 @@ def bar_arguments(folders):
 
 
 def on_bar(folders):
-    return each_model(trained(*bar_arguments(folders), "--out", folders.runs / "bar"))
-
-
-def deeper_on_mnli(folders, epochs):
-    tests, model = tests_of(folders, "mnli"), ["--model", LARGE_RERANKER]
-    return each_model(trained_on(folders, "mnli", f"mnli-deeper-{epochs}", tests, *model, epochs=epochs))
-
-
-def full_overlap(folders):
-    """The training rows that are like HANS's: each word of the hypothesis is in the premise."""
-    rows = folders.frame("mnli/train")
-    words = rows[["premise", "hypothesis"]].map(lambda text: set(re.findall(r"\w+", text.lower())))
-    labels = rows["label"][words["hypothesis"] <= words["premise"]]
-    yield {"rows": len(rows), "full_overlap": len(labels), "not_entailed": int((labels != "entailment").sum())}
-
-
-def pair_model(folders, data, name):
-    tests = {"dev": folders.sampled(f"{data}/dev", ROWS_TO_CHOOSE_ON[data])}
-    results = trained_on(folders, data, f"{data}-{name}", tests, "--model", PAIR_MODELS[name])
-    row = {"data": data.upper(), "model": PAIR_MODELS[name]}
-    for model in ("baseline", "debiased"):
-        dev = scores(results, model)["dev"]
-        row |= {model: dev["accuracy"]["value"], f"{model}_neutral": dev["neutral_accuracy"]["value"]}
-    yield row
+    results = trained(*bar_arguments(folders), "--out", folders.runs / "bar")
+    for name, model in results["tests"]["challenge"]["models"].items():
+        accuracy = model["accuracy"]
+        gain = {
+            "challenge_gain": accuracy["gain"] and accuracy["gain"]["value"],
+            **interval_of_gain("challenge", accuracy),
+        }
+        yield {"model": name, "strength": model["strength"], **with_spread("challenge", accuracy), **gain}
 
 
 def tables(folders):
     return {
-        **{f"{data}-whole": {"defaults": partial(headline, folders, data)} for data in ("fever", "snli")},
-        **{data: {"defaults": partial(on_texts, folders, data)} for data in OPTIONS},
-        "max-cost": {"SNLI": partial(within_a_point, folders, "snli")},
-        "bar": {"defaults": partial(on_bar, folders)},
-        "mnli-deeper": {str(epochs): partial(deeper_on_mnli, folders, epochs) for epochs in (1, 3)},
-        "mnli-overlap": {"train": partial(full_overlap, folders)},
-        "pair-models": {
-            f"{data}-{name}": partial(pair_model, folders, data, name)
-            for data, name in product(ROWS_TO_CHOOSE_ON, PAIR_MODELS)
+        "fever": {"defaults": partial(on_fever, folders)},
+        "hatexplain": {"defaults": partial(on_hatexplain, folders)},
+        "qqp": {
+            "MiniLM": partial(on_questions, folders, "small", "--model", RERANKER),
+            "the default start": partial(on_questions, folders, "default"),
         },
+        "alpacaeval": {
+            "length": partial(on_preferences, folders, "length", "--shortcut", "length"),
+            "mismatch": partial(on_preferences, folders, "mismatch", "--edit", "mismatch"),
+        },
+        "bar": {"defaults": partial(on_bar, folders)},
     }
 
 

@@ -10,6 +10,7 @@ from unshortcut.core.flags import Argument, Flag, Options, flag, several
 from unshortcut.core.spec import Shortcut
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 DEFAULT_TEXTURE_MODEL = "microsoft/resnet-50"
 MAX_FLIPS = 0.02
 CALIBRATORS = ("dirichlet", "temperature", "none")
@@ -17,6 +18,14 @@ ANSWERS = ("from-0", "from-1", "letter", "text", "first-wins", "signed")
 HEADERS = ("auto", "yes", "no")
 DIRICHLET_PENALTY = 0.06
 DEFAULT_FILLER = "distilbert/distilroberta-base"
+JUDGED_BY = {
+    "accuracy": "accuracy",
+    "balanced": "balanced_accuracy",
+    "auc": "auc",
+    "micro-f1": "micro_f1",
+    "macro-f1": "macro_f1",
+    "worst-group": "worst_group_accuracy",
+}
 PRIORS = ("train", "uniform")
 # Each is a class in a file of `debiasing`.
 METHODS = {
@@ -71,7 +80,7 @@ Model = Annotated[
     str | Path | None,
     Flag(
         "NAME_OR_FOLDER",
-        "A Hugging Face model. By default a six-layer MiniLM for text, and ResNet-50 for pictures.",
+        "A Hugging Face model. By default a small DeBERTa if it knows the task, else MiniLM; ResNet-50 for pictures.",
         panel="Model",
     ),
 ]
@@ -286,5 +295,8 @@ class PredictOptions(FileOptions, DeviceOptions):
     ] = "fp32"
     threshold: Annotated[
         Any, Flag("CLASS=P", "Predict this class where its probability is P or more, and only there.")
+    ] = None
+    subtract: Annotated[
+        float | None, Flag("STRENGTH", "Use the baseline, less this much of the shortcut: the free fix.", least=0)
     ] = None
     images: Images = None

@@ -11,11 +11,25 @@ from unshortcut.core.options import DebiasingOptions, ModelOptions, ScheduleOpti
 
 
 @dataclass(frozen=True, kw_only=True)
+class Framing:
+    """How a task is put to a model that knows entailment: a pair `swapped` or not, or a text beside a `hypothesis`.
+
+    Each class's logit is its bias plus its `weights` times the model's own logits.
+    """
+
+    swapped: bool = False
+    hypothesis: str | None = None
+    weights: tuple[tuple[float, ...], ...] = ()
+    biases: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelChoice(ModelOptions):
     """The main model and how it sees its input. `trust` only records what was allowed: it never allows anything."""
 
     name: str
     trust: bool = field(default_factory=context.trusts_models.get)
+    framing: Framing | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +71,8 @@ class Settings(DebiasingOptions):
     edits: tuple[str, ...] = ()
     texture_model: str | None
     model: ModelChoice
+    # A shortcut model should not know the task. Where the start was chosen because it does, they use this one.
+    plain_model: ModelChoice | None = None
     schedule: Schedule
     method: str = field()
     ease_in: int = field()
@@ -69,6 +85,10 @@ class Settings(DebiasingOptions):
             raise InputError(
                 f"Each {flag('--seed')} must be a different number from 0 to 2³² − 1, not {list(self.seeds)}."
             )
+
+    @property
+    def model_for_shortcuts(self) -> ModelChoice:
+        return self.plain_model or replace(self.model, framing=None)
 
     @property
     def trained_models(self) -> tuple[str, ...]:

@@ -47,7 +47,9 @@ class Cautious(Debiasing):
     @classmethod
     def run(cls, problem: DebiasingProblem, setup: TrainingSetup) -> Trained:
         data, settings, device = setup.train, setup.settings, str(setup.environment.device)
-        config = ShortcutConfig(schema=data.schema, classes=data.classes, model=settings.model, device_name=device)
+        config = ShortcutConfig(
+            schema=data.schema, classes=data.classes, model=settings.model_for_shortcuts, device_name=device
+        )
         reader = shortcuts.build("unknown", config)
         assert isinstance(reader, CrossFitted)
         reader.prepare(data)

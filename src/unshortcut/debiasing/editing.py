@@ -47,7 +47,10 @@ class WithEdits(Objective):
             if copies := self._copies(number, labels, rows):
                 at = torch.tensor(list(copies), device=own.device)
                 batch = self._batch([copy.row for copy in copies.values()], own.device)
-                if taught.edit.expects == "same":
+                if taught.makes_new_rows:
+                    made = self._network[0](**batch)["logits"].float()
+                    added = added.index_add(0, at, cross_entropy(made, labels[at], reduction="none"))
+                elif taught.edit.expects == "same":
                     theirs, edited = self.main.losses_and_logits(self._network[0], batch, labels[at], rows[at])
                     # The copies share their row's weight, so that rows which can be edited count no more than others.
                     losses = losses.index_add(0, at, (theirs - own[at]) / (len(self.edits) + 1))

@@ -56,5 +56,7 @@ def build(spec: str | Shortcut | Callable[[Any], Any], pool: pd.DataFrame, modal
     if isinstance(modality, WithChoices):
         if kind is Generated:
             raise InputError(f"The edit `{parsed}` is for pairs of texts with one label each, and these are choices.")
+        if kind is pairs.Mismatch and choices.is_about_the_choices(parsed):
+            return choices.Foreign(parsed, pool)
         return choices.Shuffle(parsed, pool) if kind is pairs.Order else choices.OfChoices(kind, parsed, pool)
     return kind(parsed, pool)

@@ -10,8 +10,9 @@ from unshortcut.core.errors import InputError
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import names
 from unshortcut.data.choices import CHOICES, Choices
-from unshortcut.edits.base import Edit, Row, Variant
+from unshortcut.edits.base import Edit, Row, Variant, pick
 
+_DRAWS = 20
 _PLACE = r"(?:\(?[a-h1-8]\)?(?![\w'’-]|\.\d))"
 _OPTION = r"(?:option|answer|choice|alternative|response)s?"
 # "Both A and B", "(a), (c)", "B only", "Same as option 1", "The first two".
@@ -66,6 +67,49 @@ class OfChoices(Edit):
         at = rng.integers(len(row[CHOICES].offered)) if self._is_of_one else 0
         variant = self._edits[at].with_term(_apart(row), term, rng)
         return variant and _of_the_row(variant, row)
+
+
+class Foreign(Edit):
+    """`mismatch` for choices: an answer to another question takes a choice's place, and should not win there.
+
+    Trained on, it teaches that an answer must fit its question, however long or polished another is (Liu et al. 2024).
+    """
+
+    options = ()
+    argument_counts = range(2)
+    does = "replaces a choice by an answer to another question"
+    may_harm = True
+
+    def __init__(self, spec: Shortcut, pool: pd.DataFrame) -> None:
+        super().__init__(spec, pool)
+        self._asking = [name for name in pool.columns if name != CHOICES]
+        if not self._asking:
+            raise InputError(f"`{spec}` needs a question or a prompt, and these rows have only choices.")
+
+    def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
+        texts = list(row[CHOICES].offered)
+        if foreign := self._foreign(row, rng):
+            texts[rng.integers(len(texts))] = foreign
+            yield Variant({CHOICES: Choices.of(texts, len(row[CHOICES]))})
+
+    def against_own(self, row: Row, place: int, rng: Generator) -> Row | None:
+        """Any of the row's own choices at this place, and foreign ones at the others."""
+        texts = [self._foreign(row, rng) for _ in row[CHOICES].offered]
+        texts[place] = pick(row[CHOICES].offered, rng)
+        return row | {CHOICES: Choices.of(texts, len(row[CHOICES]))} if all(texts) else None
+
+    def _foreign(self, row: Row, rng: Generator) -> str:
+        for _ in range(_DRAWS):
+            other = self.pool.iloc[rng.integers(len(self.pool))]
+            text = pick(other[CHOICES].offered, rng)
+            is_the_same = all(other[name] == row[name] for name in self._asking) or text in row[CHOICES]
+            if not (is_the_same or _refers_to_others(text)):
+                return text
+        return ""
+
+
+def is_about_the_choices(spec: Shortcut) -> bool:
+    return not spec.args or names.column_key(spec.args[0]) == CHOICES
 
 
 class Shuffle(Edit):

@@ -60,7 +60,8 @@ class Blank(_OfOneInput):
 
 
 class Mismatch(_OfOneInput):
-    does = "takes this input from another row"
+    does = "takes this input, or one of the choices, from another row"
+    may_harm = True
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
         yield Variant({self.column: self.another(row, self.column, rng)})

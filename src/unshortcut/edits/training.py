@@ -13,14 +13,14 @@ from unshortcut.core.errors import InputError, listed
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.labels import ClassNames
 from unshortcut.edits.base import Edit, Row
-from unshortcut.edits.choices import Shuffle
+from unshortcut.edits.choices import Foreign, Shuffle
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.features import require
 
 _OPTIONS = ("label", "from", "share", "weight")
 # Rows with a new label also move the class shares, so there are fewer of them.
-_USUAL_SHARE = {"same": 1.0, "change": 0.1}
-_USUAL_WEIGHT = {"same": 5.0, "change": 1.0}
+_USUAL_SHARE = {"same": 1.0, "change": 0.1, "foreign": 0.5}
+_USUAL_WEIGHT = {"same": 5.0, "change": 1.0, "foreign": 1.0}
 
 
 class Copy(NamedTuple):
@@ -60,12 +60,21 @@ class TrainingEdit:
         if "copy-to" in options and "from" not in options:
             raise InputError(f"`{name}` needs +from=CLASS: the label of a pair whose two texts are the same.")
         source, label = (_class(name, options.get(option), data) for option in ("from", "label"))
-        share = _number(name, "share", options.get("share", _USUAL_SHARE[edit.expects]), most=1)
-        weight = _number(name, "weight", options.get("weight", _USUAL_WEIGHT[edit.expects]))
+        kind = "foreign" if isinstance(edit, Foreign) else edit.expects
+        share = _number(name, "share", options.get("share", _USUAL_SHARE[kind]), most=1)
+        weight = _number(name, "weight", options.get("weight", _USUAL_WEIGHT[kind]))
         return cls(name, edit, share, weight, source, label)
+
+    @property
+    def makes_new_rows(self) -> bool:
+        """They have their source's label, and are no copy that should be scored alike."""
+        return isinstance(self.edit, Foreign)
 
     def edited(self, row: Row, label: int, rng: Generator) -> Copy | None:
         """None if it does not apply to the row."""
+        if isinstance(self.edit, Foreign):
+            made = self.edit.against_own(row, label, rng)
+            return Copy(made, None) if made else None
         is_from_another_class = self.source is not None and self.source != label
         variant = None if is_from_another_class else next(self.edit.differing(row, rng), None)
         if variant is None:

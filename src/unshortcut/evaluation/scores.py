@@ -120,19 +120,8 @@ class TestSet:
         that a logit of 0 stands for: with several labels, each one's threshold.
         """
         target, bootstrap = self.data.target, self.bootstrap
-        decisions = target.decisions(logits)
-        answers = Answers(
-            is_right=target.is_right(decisions),
-            strata=target.strata,
-            ranking=by_blocks(target.ranking, logits) if ranked else None,
-            labels=target.labels,
-            decisions=decisions,
-            lengths=target.lengths if isinstance(target, Choice) else None,
-            is_hard=self.hard,
-            neutral_weights=self.neutral_weights,
-            clusterings=self.clusterings,
-            groups=[members for name, members in self.groups.items() if name not in self.small_groups],
-        )
+        answers = self._answers(logits, ranked=ranked)
+        decisions = answers.decisions
         found: Measures = {
             name: Measure(draws, METRICS[name].rows(answers), METRICS[name].least)
             for name in target.metrics
@@ -144,6 +133,28 @@ class TestSet:
             found["gap"] = Measure(towards - away, min(sides.rows_towards, sides.rows_away), least=-1)
             found["beyond_chance"] = Measure(np.array(sides.is_beyond_chance(answers.is_right)), 0)
         return found | self._by_class(decisions) | self._by_group(answers, decisions, baseline, at_zero)
+
+    def draws(self, logits: np.ndarray, metric: str) -> np.ndarray:
+        """Of one score that applies here."""
+        draws = METRICS[metric].draws(self._answers(logits, ranked=metric == "auc"), self.bootstrap)
+        assert draws is not None
+        return draws
+
+    def _answers(self, logits: np.ndarray, *, ranked: bool) -> Answers:
+        target = self.data.target
+        decisions = target.decisions(logits)
+        return Answers(
+            is_right=target.is_right(decisions),
+            strata=target.strata,
+            ranking=by_blocks(target.ranking, logits) if ranked else None,
+            labels=target.labels,
+            decisions=decisions,
+            lengths=target.lengths if isinstance(target, Choice) else None,
+            is_hard=self.hard,
+            neutral_weights=self.neutral_weights,
+            clusterings=self.clusterings,
+            groups=[members for name, members in self.groups.items() if name not in self.small_groups],
+        )
 
     def _by_class(self, decisions: np.ndarray) -> Measures:
         target = self.data.target

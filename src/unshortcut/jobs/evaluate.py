@@ -19,7 +19,7 @@ from unshortcut.evaluation.compare import Corrections
 from unshortcut.evaluation.groups import find_groups
 from unshortcut.evaluation.repeats import find_repeats, rows_also_in
 from unshortcut.evaluation.scores import TestSet
-from unshortcut.evaluation.scoring import with_scores, with_scores_of_run
+from unshortcut.evaluation.scoring import check_metric, with_scores, with_scores_of_run
 from unshortcut.evaluation.stress.of_runs import small_test, stress_run
 from unshortcut.jobs.next_step import predict_command, train_command
 from unshortcut.jobs.options import EvaluateOptions
@@ -75,9 +75,11 @@ def _of_run(run: RunFolder, sources: Mapping[str, Source], options: EvaluateOpti
         format=FORMAT,
         kind="evaluate",
         repeats=trained.repeats and replace(trained.repeats, test_overlap=overlap, test_near_overlap={}),
-        command=predict_command(run, next(iter(sources.values())), options),
     )
-    results = with_scores_of_run(results, run, tests, find_groups(tests, several(options.groups)), options.device)
+    groups = find_groups(tests, several(options.groups))
+    check_metric(options.metric, next(iter(tests.values())), groups)
+    results = with_scores_of_run(results, run, tests, groups, options.device, options.metric)
+    results = replace(results, command=predict_command(run, next(iter(sources.values())), options, results))
     return replace(results, edits=stress_run(run, next(iter(tests.values())), options, options.device)), tests
 
 
@@ -98,6 +100,7 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
         )
     tests = load_tests(sources, data.schema, scorer.classes, matching)
     groups = find_groups(tests, several(options.groups))
+    check_metric(options.metric, data, groups)
     for test in tests.values():
         scorer.check_covers(test)
 
@@ -110,7 +113,7 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
     test_sets = {
         name: TestSet(test, groups[name], ensemble.predict(test) if ensemble else None) for name, test in tests.items()
     }
-    results = with_scores(results, {"baseline": [scorer]}, test_sets, corrections)
+    results = with_scores(results, {"baseline": [scorer]}, test_sets, corrections, options.metric)
 
     if isinstance(scorer, Model):
         # Rows that go against a shortcut may just be harder. An edit tells.

@@ -7,6 +7,7 @@ from typing import Any
 from unshortcut.core.console import command_line
 from unshortcut.core.flags import Argument, Flag, Options, flags_of, several
 from unshortcut.core.options import DataOptions, PredictOptions
+from unshortcut.core.results import Results
 from unshortcut.data.tables import Source, paths_of
 from unshortcut.jobs.options import CleanOptions, PredictToFileOptions, StressOptions, TrainOptions
 from unshortcut.runs.folder import RunFolder
@@ -41,8 +42,10 @@ def clean_command(
     )
 
 
-def predict_command(folder: RunFolder, source: Source, options: Options) -> str:
-    arguments = {"run": folder.path, "data": source, **options.given(PredictOptions), "out": "predictions.csv"}
+def predict_command(folder: RunFolder, source: Source, options: Options, results: Results | None = None) -> str:
+    free = results and results.better_free_fix
+    arguments = {"run": folder.path, "data": source, **options.given(PredictOptions)}
+    arguments |= {"subtract": free and free.strength, "out": "predictions.csv"}
     return _spelled("predict", "predict_to_file", flags_of(PredictToFileOptions), arguments)
 
 
@@ -74,7 +77,7 @@ def _words(flag: Flag, value: Any) -> Iterator[str]:
 
 def _python(value: Any, stand_in: str) -> str:
     """Data that is only in memory has no name that we could know, so it gets the `stand_in`."""
-    if isinstance(value, str | bool | PurePath):
+    if isinstance(value, str | bool | float | PurePath):
         return repr(str(value) if isinstance(value, PurePath) else value)
     if paths_of(value):
         return repr(paths_of(value))

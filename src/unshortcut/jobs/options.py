@@ -10,6 +10,7 @@ from unshortcut.core.errors import InputError
 from unshortcut.core.flags import Argument, Flag, Options, flag, flags_of, several
 from unshortcut.core.options import (
     DEFAULT_TEXTURE_MODEL,
+    JUDGED_BY,
     MAX_FLIPS,
     PRIOR,
     Calibrator,
@@ -56,6 +57,14 @@ Groups = Annotated[
         "Also score by this column, by words:A,B or by identity. Several are crossed.",
         "--group",
         "values",
+    ),
+]
+Metric = Annotated[
+    str | None,
+    Flag(
+        "NAME",
+        f"What the verdict judges by: {', '.join(JUDGED_BY)}. By default one that suits each test set.",
+        choices=tuple(JUDGED_BY),
     ),
 ]
 
@@ -158,6 +167,7 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
     tests: Tests = None
     challenges: Challenges = None
     groups: Groups = None
+    metric: Metric = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -188,6 +198,7 @@ class EvaluateOptions(_Gate, DeviceOptions, DataOptions):
     tests: Tests = field(default=None, kw_only=False)
     challenges: Challenges = None
     groups: Groups = None
+    metric: Metric = None
     train: Annotated[Any, Flag("DATA", "For your own model: its training data, to find the shortcuts in.")] = None
     shortcuts: Shortcuts = None
     prior: Annotated[str | None, PRIOR] = None

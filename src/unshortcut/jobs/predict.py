@@ -3,21 +3,29 @@
 from collections.abc import Iterator
 from itertools import chain
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from unshortcut.core import processes
-from unshortcut.core.console import note, progress
-from unshortcut.core.errors import InputError
+from unshortcut.core.console import muted_notes, note, progress
+from unshortcut.core.errors import InputError, listed
 from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.core.options import PredictOptions
 from unshortcut.data.nested import prepared
-from unshortcut.data.tables import read_chunks
+from unshortcut.data.tables import Table, read_chunks
 from unshortcut.data.writing import check_destination, write_table
+from unshortcut.evaluation.scoring import shortcuts_of_run
 from unshortcut.jobs.options import PredictToFileOptions
 from unshortcut.runs.folder import RunFolder
 from unshortcut.tasks.columns import match_columns
+from unshortcut.tasks.examples import Examples
+
+if TYPE_CHECKING:
+    from unshortcut.models.classifier import Inputs
+    from unshortcut.models.scorers.predictors import Correction
 
 _LABELS = "unshortcut.models.scorers.predictors:LabelPredictor"
 _OTHERS = {
@@ -54,10 +62,35 @@ def _predicted_chunks(options: PredictOptions) -> Iterator[pd.DataFrame]:
         match_columns(prepared(first, rename), manifest.inputs)
     elif options.threshold is not None and manifest.kind != "train":
         raise InputError(f"{flag('--threshold')} is for classifiers, and {folder.path} is a run of `{manifest.kind}`.")
-    predictor = resolve_name(_OTHERS.get(kind, _LABELS))(folder, options)
+    correction = [] if options.subtract is None else [_subtraction(folder, options.subtract, options.device)]
+    predictor = resolve_name(_OTHERS.get(kind, _LABELS))(folder, options, *correction)
     with progress("Rows predicted", None) as advance:
         for chunk in chain([first], chunks):
             yield predictor.extended(chunk.frame, prepared(chunk, rename).with_pictures_in(options.images))
             advance(len(chunk.frame))
     if predictor.truncated and manifest.settings:
         note(f"{predictor.truncated:,} rows were cut to {manifest.settings.model.max_length} tokens.")
+
+
+def _subtraction(folder: RunFolder, strength: float, device: str) -> "Correction":
+    manifest, settings = folder.trained()
+    if not (settings.baseline and settings.shortcuts):
+        raise InputError(f"{flag('--subtract')} needs a run with a baseline and a shortcut.")
+    ensemble, corrections = shortcuts_of_run(folder, device)
+
+    def subtracted(logits: np.ndarray, inputs: "Inputs", table: Table) -> np.ndarray:
+        frame = table.frame.assign(
+            **{
+                name: pd.Series(cells, table.frame.index, dtype=object)
+                for name, cells in zip(manifest.inputs, inputs, strict=True)
+            }
+        )
+        with muted_notes():
+            shortcut = ensemble.predict(Examples.unlabelled(table.name, manifest.schema, frame, manifest.classes))
+        if shortcut is None:
+            raise InputError(
+                f"{flag('--subtract')} needs what {listed(settings.shortcuts)} reads, and {table.name} lacks that."
+            )
+        return corrections.adjusted(logits, shortcut, strength)
+
+    return subtracted

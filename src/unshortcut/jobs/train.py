@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from unshortcut.core.console import note
+from unshortcut.core.console import note, say
 from unshortcut.core.flags import flag
 from unshortcut.core.job import job
 from unshortcut.core.results import Results
@@ -24,6 +24,7 @@ from unshortcut.evaluation.stress.of_runs import stress_run
 from unshortcut.jobs.next_step import predict_command
 from unshortcut.jobs.options import TrainOptions
 from unshortcut.jobs.train_plan import Plan, plan_run
+from unshortcut.models import new_classifier
 from unshortcut.report.publishing import publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.runs.folder import RunFolder, saved_result, saved_validation_logits
@@ -35,6 +36,9 @@ from unshortcut.tasks.loading import sources_of_tests
 
 if TYPE_CHECKING:
     from unshortcut.debiasing.base import DebiasingProblem
+
+
+_ROWS_WORTH_AN_ESTIMATE, _ROWS_TIMED, _MINUTES_WORTH_SAYING = 1000, 64, 2
 
 
 class _Guide(NamedTuple):
@@ -52,12 +56,35 @@ def train(options: TrainOptions) -> Results:
     with folder.claimed(plan.manifest):
         if finished := folder.finished(Results, plan.is_tested_in):
             return finished
+        _say_expected_time(plan)
         guide = _fit_shortcuts(plan)
         rows, problem = _rows_to_debias(plan, guide)
         _save_rows(plan, guide, rows, folder)
         models = _train_models(plan, guide, rows, problem, folder)
         _tune_corrections(plan, guide, models, folder)
         return publish(_results(plan, guide, models, folder), verdict_on, folder)
+
+
+def _say_expected_time(plan: Plan) -> None:
+    from unshortcut.models.encoded import seconds_for_a_row
+
+    split, settings, schedule = plan.split, plan.settings, plan.settings.schedule
+    trained = schedule.steps(len(split.train)) * schedule.batch_size * (1 + sum(each.share for each in plan.edits) / 2)
+    if settings.model.freeze or trained < _ROWS_WORTH_AN_ESTIMATE:
+        return
+    data, device = split.data.take(split.train[:: len(split.train) // _ROWS_TIMED + 1]), plan.environment.device
+    classifier = new_classifier(settings.model, data.schema.modality, data.classes, 0, target=data.schema.target)
+    seconds = seconds_for_a_row(classifier.trainable, classifier.encode(data.inputs, device, keep=False), device)
+    scored = schedule.epochs * len(split.validation) + sum(map(len, plan.tests.values()))
+    # Training on a row takes about three times as long as scoring it.
+    minutes = seconds * (3 * trained + scored) * len(settings.trained_models) * len(settings.seeds) / 60
+    if minutes >= _MINUTES_WORTH_SAYING:
+        small = settings.plain_model and flag("--model", settings.plain_model.name)
+        haste = f"{small} takes about a third of that, and knows less" if small else f"{flag('--max-rows')} shortens it"
+        say(
+            f"This run should take {f'{minutes / 60:.1f} hours' if minutes > 90 else f'{minutes:.0f} minutes'} or so. "
+            f"{haste}."
+        )
 
 
 def _fit_shortcuts(plan: Plan) -> _Guide:
@@ -157,9 +184,11 @@ def _results(plan: Plan, guide: _Guide, models: dict[str, list[Path]], folder: R
         repeats=find_repeats(split.data.take(split.known), plan.tests, symmetric=plan.settings.symmetric),
         settings=to_plain(plan.settings),
         training={name: _training_result(by_seed) for name, by_seed in models.items()},
-        command=predict_command(folder, next(iter(test_files), options.data), options),
     )
-    results = with_scores_of_run(results, folder, plan.tests, plan.groups, options.device, split.data.take(split.train))
+    results = with_scores_of_run(
+        results, folder, plan.tests, plan.groups, options.device, options.metric, split.data.take(split.train)
+    )
+    results = replace(results, command=predict_command(folder, next(iter(test_files), options.data), options, results))
     return replace(results, edits=stress_run(folder, next(iter(plan.tests.values())), options, options.device))
 
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import flag, flags_of, several
-from unshortcut.core.options import METHODS, DebiasingOptions, ScheduleOptions
+from unshortcut.core.options import DEFAULT_ENTAILMENT_MODEL, METHODS, DebiasingOptions, ModelOptions, ScheduleOptions
 from unshortcut.core.results import Results
-from unshortcut.core.settings import Schedule, Settings
+from unshortcut.core.settings import ModelChoice, Schedule, Settings
 from unshortcut.debiasing import find_method
 from unshortcut.edits.training import TrainingEdit
 from unshortcut.evaluation.groups import Groups, find_groups
-from unshortcut.evaluation.scoring import tests_hash
+from unshortcut.evaluation.scoring import check_metric, tests_hash
 from unshortcut.jobs.options import TrainOptions
 from unshortcut.models import new_classifier
 from unshortcut.runs import cache
@@ -48,7 +48,7 @@ class Plan:
     groups: Mapping[str, Groups]
 
     def is_tested_in(self, results: Results) -> bool:
-        return not self.tests or results.tests_hash == tests_hash(self.tests, self.groups)
+        return not self.tests or results.tests_hash == tests_hash(self.tests, self.groups, self.options.metric)
 
 
 def plan_run(options: TrainOptions, folder: RunFolder) -> Plan:
@@ -63,13 +63,13 @@ def plan_run(options: TrainOptions, folder: RunFolder) -> Plan:
     _check_suits(options, data)
 
     config = ShortcutConfig.of(data, options)
+    if started and started.plain_model:
+        config = replace(config, model=started.plain_model)
     edits = [TrainingEdit.of(spec, data) for spec in several(options.edits)]
     shortcuts = []
     if options.shortcuts or not edits:
         chosen_before = started.shortcuts if started else ()
         shortcuts = suspects.agreed(several(options.shortcuts), data, config, options.calibrator, chosen_before)
-    settings = _settings_for(options, data, config, shortcuts, edits, folder.started_schedule())
-    environment = _environment(options, settings, data, shortcuts)
 
     # Test sets may change between repeats of a command, but the rows that a run trains on may not.
     lacks_ordinary_test = all(test.is_challenge for test in tests.values())
@@ -79,13 +79,17 @@ def plan_run(options: TrainOptions, folder: RunFolder) -> Plan:
         split = split_as_before(data, parts, valid)
     else:
         linked = fitting.groups_for(shortcuts[0], data) if shortcuts else link_rows(data, symmetric=config.symmetric)[0]
-        split = split_rows(data, linked, test=holds_out_test, valid=valid, max_rows=settings.max_rows)
+        split = split_rows(data, linked, test=holds_out_test, valid=valid, max_rows=options.max_rows)
     if lacks_ordinary_test and (holds_out_test or not tests):
         tests = _held_out_tests(split, folder) | tests
     groups = find_groups(tests, several(options.groups)) if tests else {}
+    check_metric(options.metric, data, groups)
     for edit in edits:
         check_applies(edit, data.take(split.train))
 
+    start = _start(options, config, data.take(split.train), started)
+    settings = _settings_for(options, data, config, start, shortcuts, edits, folder.started_schedule())
+    environment = _environment(options, settings, data, shortcuts)
     read = (fitting.user_data(each, data) for each in shortcuts)
     data_hash = cache.digest(data.digest, valid and valid.digest, *read)
     return Plan(
@@ -143,10 +147,28 @@ def _continuing(options: TrainOptions, started: Settings) -> TrainOptions:
     return replace(options, **{name: value for name, value in stored.items() if getattr(options, name) is None})
 
 
+def _start(options: TrainOptions, config: ShortcutConfig, train: Examples, started: Settings | None) -> ModelChoice:
+    """The model that was named. Otherwise one that knows entailment, if that helps with the task, or a small one."""
+    from unshortcut.models import entailment
+
+    choice = replace(config.model, name=str(options.model or DEFAULT_ENTAILMENT_MODEL), **options.only(ModelOptions))
+    if started:
+        return replace(choice, framing=started.model.framing if choice.name == started.model.name else None)
+    if options.from_scratch or not entailment.can_be_framed(train):
+        return config.model
+    if options.model and (
+        not entailment.knows_entailment(choice.name) or entailment.has_these_classes(choice.name, train)
+    ):
+        return config.model
+    framing = entailment.best_framing(choice, train, config.device)
+    return replace(choice, framing=framing) if framing else config.model
+
+
 def _settings_for(
     options: TrainOptions,
     data: Examples,
     config: ShortcutConfig,
+    start: ModelChoice,
     shortcuts: Sequence[ShortcutModel],
     edits: Sequence[TrainingEdit],
     started: Schedule | None,
@@ -155,7 +177,7 @@ def _settings_for(
     from unshortcut.training.optimisers import suited
 
     modality = data.schema.modality
-    classifier = new_classifier(config.model, modality, data.classes, seed=0, target=data.schema.target)
+    classifier = new_classifier(start, modality, data.classes, seed=0, target=data.schema.target)
     usual = suited(classifier.usual_schedule, classifier.trainable, config.device, started)
     schedule = usual.overridden(**options.given(ScheduleOptions))
     method = (options.method or _usual_method(data, shortcuts)) if shortcuts else "poe"
@@ -177,6 +199,7 @@ def _settings_for(
         edits=tuple(each.name for each in edits),
         texture_model=config.texture_model if suits("texture", modality) else None,
         model=classifier.resolved_choice,
+        plain_model=None if start.name == config.model.name else config.model,
         schedule=schedule,
     )
 

@@ -123,12 +123,7 @@ class Classifier(ABC):
         old_head = None if self.untrained or self.config.num_labels == 1 else self.head
         old_names = ClassNames(self.classes)
         is_the_same_task = (self.config.problem_type or OneOf.problem_type) == problem_type
-        resized = len(classes) != self.config.num_labels
-        self.config.id2label = dict(enumerate(classes))
-        self.config.label2id = {name: k for k, name in enumerate(classes)}
-        self.config.problem_type = problem_type
-        if resized:
-            self._load_network()
+        self._name_outputs(classes, problem_type)
         self.has_new_head, self.is_trained = old_head is None, False
         if old_head is None:
             return
@@ -174,6 +169,14 @@ class Classifier(ABC):
 
     def save(self, folder: Path) -> None:
         hub.save(folder, self.network, self.preprocessor)
+
+    def _name_outputs(self, classes: Sequence[str], problem_type: str | None) -> None:
+        resized = len(classes) != self.config.num_labels
+        self.config.id2label = dict(enumerate(classes))
+        self.config.label2id = {name: k for k, name in enumerate(classes)}
+        self.config.problem_type = problem_type
+        if resized:
+            self._load_network()
 
     def _take_outputs_of_adapter(self) -> None:
         """An adapter is saved without a config, so only its head tells how many outputs it has."""

@@ -1,5 +1,6 @@
 """Rows in the form that a network takes, running a network over them, and finding its last layer."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from unshortcut.core import processes
-from unshortcut.core.console import progress
+from unshortcut.core.console import hidden_progress, progress
 from unshortcut.core.errors import InputError
 from unshortcut.models.cores import giving_way
 from unshortcut.models.speed import faster
@@ -77,6 +78,15 @@ class Subset(Encoded):
 
 def predict_logits(network: nn.Module, encoded: Encoded, device: torch.device, title: str = "Predicting") -> np.ndarray:
     return encoded.by_row(map_rows(network, encoded.flat, device, lambda batch: network(**batch)["logits"], title))
+
+
+def seconds_for_a_row(network: nn.Module, encoded: Encoded, device: torch.device) -> float:
+    """To score it. The first pass pays for starting up, and is not counted."""
+    with hidden_progress():
+        predict_logits(network, Subset(encoded.flat, np.arange(min(len(encoded), 4))), device)
+        started = time.perf_counter()
+        predict_logits(network, encoded, device)
+    return (time.perf_counter() - started) / len(encoded)
 
 
 def map_rows(

@@ -15,14 +15,16 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreT
 from unshortcut.core.console import progress
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import flag
-from unshortcut.core.settings import ModelChoice
+from unshortcut.core.settings import Framing, ModelChoice
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.models import hub
 from unshortcut.models.classifier import Classifier, Inputs
+from unshortcut.models.deberta import share_position_terms
 from unshortcut.models.encoded import Encoded, Subset, predict_logits
 from unshortcut.models.speed import first_token_only_in_last_layer
 from unshortcut.runs import cache
 from unshortcut.runs.arrays import Arrays
+from unshortcut.tasks.targets import OneOf
 
 _SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side", "split_special_tokens")
 _NO_LIMIT = 10**6
@@ -66,19 +68,39 @@ def with_separator(tokenizer: Any) -> Any:
     if between:
         return tokenizer
     start, _, end = _around_texts(tokenizer, separator)
+    return _with_templates(tokenizer, [*start, "$A", *end], [*before, "$A", separator], ["$B", *after])
+
+
+def framed(tokenizer: Any, framing: Framing) -> Any:
+    """A tokenizer that swaps a pair or adds the hypothesis by itself, so the saved model is called as any other."""
+    if not (framing.swapped or framing.hypothesis):
+        return tokenizer
+    before, between, after = _around_texts(tokenizer, "a", "b")
+    premise, hypothesis = ("$B", "$A") if framing.swapped else ("$A", "$B")
+    single = [*before, "$A", *after]
+    if framing.hypothesis:
+        single = [*before, "$A", *between, *_of_second_text([*tokenizer.tokenize(framing.hypothesis), *after])]
+    return _with_templates(tokenizer, single, [*before, premise, *between], [hypothesis, *after])
+
+
+def _with_templates(tokenizer: Any, single: list[str], first: list[str], second: list[str]) -> Any:
     # The general class, since some others, such as GPT-NeoX's, replace the template whenever they are loaded.
-    separating = PreTrainedTokenizerFast(
+    general = PreTrainedTokenizerFast(
         tokenizer_object=tokenizer.backend_tokenizer,
         **tokenizer.special_tokens_map,
         **{name: getattr(tokenizer, name) for name in _SETTINGS},
     )
-    marks = sorted({*before, *after, *start, *end, separator})
-    separating.backend_tokenizer.post_processor = TemplateProcessing(
-        single=[*start, "$A", *end],
-        pair=[*before, "$A", separator, "$B:1", *(f"{mark}:1" for mark in after)],
+    marks = sorted({each.removesuffix(":1") for each in (*single, *first, *second)} - {"$A", "$B"})
+    general.backend_tokenizer.post_processor = TemplateProcessing(
+        single=single,
+        pair=[*first, *_of_second_text(second)],
         special_tokens=[(mark, tokenizer.convert_tokens_to_ids(mark)) for mark in marks],
     )
-    return separating
+    return general
+
+
+def _of_second_text(pieces: list[str]) -> list[str]:
+    return [f"{piece}:1" for piece in pieces]
 
 
 def _separator(tokenizer: Any) -> str:
@@ -132,6 +154,18 @@ class TextClassifier(Classifier):
         if len(columns) > 2:
             self.config.call_the_tokenizer_as = call_for(self.preprocessor, columns)
 
+    def fit_head_to(self, classes: Sequence[str], problem_type: str | None = OneOf.problem_type) -> None:
+        framing, old = self.choice.framing, self.head
+        if framing is None:
+            super().fit_head_to(classes, problem_type)
+            return
+        mixing = torch.tensor(framing.weights)
+        weight, bias = mixing @ old.weight, mixing @ old.bias + torch.tensor(framing.biases)
+        self._name_outputs(classes, problem_type)
+        self.head.load_state_dict({"weight": weight, "bias": bias})
+        self.has_new_head = self.is_trained = False
+        self.preprocessor = framed(self.preprocessor, framing)
+
     def separate_pairs(self) -> None:
         self.preprocessor = with_separator(self.preprocessor)
 
@@ -159,7 +193,7 @@ class TextClassifier(Classifier):
 
     def preprocessing(self) -> str:
         tokenizer = self.preprocessor
-        sample = tokenizer("Naïve CASE, 12 3!", "x  y", truncation=True).data
+        sample = [tokenizer("Naïve CASE, 12 3!", *other, truncation=True).data for other in ([], ["x  y"])]
         return cache.digest(
             sorted(tokenizer.get_vocab().items()), sample, tokenizer.model_max_length, tokenizer.truncation_side
         )
@@ -186,6 +220,7 @@ class TextClassifier(Classifier):
     def _load_network(self) -> None:
         super()._load_network()
         first_token_only_in_last_layer(self.network)
+        share_position_terms(self.network)
 
 
 def longest_input(network: Any, tokenizer: Any) -> int:

@@ -7,6 +7,7 @@ from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat
 from unshortcut.core.results.models import SMALLEST_GROUP, TestResult
+from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST
 from unshortcut.report.wording import codes, gain_with_interval, joined, percent, signed
 
 _COLLAPSED = 0.98
@@ -38,19 +39,10 @@ def caveats(results: Results) -> Iterator[Caveat]:
         if results.compared_with and "debiased" in test.models:
             checks.append(_about_threshold(test, results.compared_with))
             if test.challenge or not has_challenge:
-                checks += [_about_gain(test), _about_adjusted(test, results)]
+                checks += [_about_gain(test), _about_free_fix(name, results)]
         for kind, text in (found for check in checks for found in check):
             yield Caveat(code=kind, text=f"On {code(name)}, {text}", test=name)
     yield from (Caveat(code=kind, text=text) for kind, text in _about_random_pairs(results))
-
-
-def measure_of_gain(test: TestResult) -> str:
-    return usual_measure(test) if test.challenge or test.hard_rows is None else "neutral_accuracy"
-
-
-def usual_measure(test: TestResult) -> str:
-    """Several labels are seldom all right at once."""
-    return "micro_f1" if any(model.micro_f1 for model in test.models.values()) else "accuracy"
 
 
 def _about_data(results: Results) -> Found:
@@ -90,6 +82,9 @@ def _about_data(results: Results) -> Found:
 def _about_rows(test: TestResult) -> Found:
     if merged := [f"as {code(label)} if it is any of {codes(classes)}" for label, classes in test.label_map.items()]:
         yield "label_map", f"a prediction counts {joined(merged)}."
+    rows = test.hard_rows if test.measure_of_gain == "neutral_accuracy" else test.rows
+    if rows is not None and rows < FEWEST_ROWS_TO_TEST and "debiased" in test.models:
+        yield "few_rows", f"the gain rests on only {counted(rows, 'row')}. Test on more."
     if small := test.small_groups:
         text = f"groups of under {SMALLEST_GROUP} rows are too small to count as the worst group: {codes(small)}."
         yield "small_groups", text
@@ -105,7 +100,15 @@ def _about_models(test: TestResult) -> Found:
                 yield "collapsed", f"the {name} model collapsed to one class: {text}"
                 break
         else:
-            if not test.challenge and model.is_at_chance(test.chance):
+            if test.challenge and name == "debiased":
+                is_chance = (
+                    model.auc.interval[0] <= 0.5
+                    if test.metric == "auc" and model.auc
+                    else model.is_at_chance(test.chance)
+                )
+                if is_chance:
+                    yield "challenge_at_chance", "even the debiased model is not clearly better than chance."
+            elif not test.challenge and model.is_at_chance(test.chance):
                 rows = "each class" if model.balanced_accuracy else "the rows"
                 text = f"guessing gets {percent(test.chance)} % of {rows} right."
                 yield "at_chance", f"the {name} model is not clearly better than chance: {text}"
@@ -131,7 +134,7 @@ def _about_unused_classes(test: TestResult, results: Results) -> Found:
 
 
 def _about_gain(test: TestResult) -> Found:
-    gain = getattr(test.models["debiased"], measure_of_gain(test)).gain
+    gain = getattr(test.models["debiased"], test.measure_of_gain).gain
     if gain.interval[1] < 0:
         yield "worse", f"debiasing made things worse: {gain_with_interval(gain)}."
     elif gain.interval[0] <= 0:
@@ -141,25 +144,13 @@ def _about_gain(test: TestResult) -> Found:
         yield "seeds_disagree", f"the trainings disagree: with each seed the change runs from {least} to {most} points."
 
 
-def _about_adjusted(test: TestResult, results: Results) -> Found:
-    debiased, adjusted = test.models["debiased"], test.models.get("adjusted")
-    # At a strength of 0 it is the plain model, of which `_about_gain` has spoken.
-    if not (adjusted and adjusted.strength):
-        return
-    free, trained = (getattr(model, measure_of_gain(test)) for model in (adjusted, debiased))
-    both = ("accuracy", "neutral_accuracy")
-    is_ahead = all(getattr(adjusted, each).value > getattr(debiased, each).value for each in both)
-    if is_ahead and free.gain.value > trained.gain.interval[1]:
-        text = (
-            "just subtracting the shortcut from the baseline's answers (the adjusted model) beats the debiased model: "
-            f"{percent(free)} % against {percent(trained)} %."
-        )
-        for name, other in results.tests.items():
-            if "adjusted" in other.models:
-                free, trained = (other.models[model].accuracy for model in ("adjusted", "debiased"))
-                if free.value < trained.value:
-                    text += f" But on {code(name)} it scores {percent(free)} %, against {percent(trained)} %."
-        yield "adjusted_wins", text
+def _about_free_fix(test: str, results: Results) -> Found:
+    for free in results.free_fix:
+        if free.test == test and free.strength and free.above.interval[1] < 0:
+            yield (
+                "adjusted_wins",
+                f"just subtracting the shortcut beats the debiased model, by {percent(-free.above.value)} points.",
+            )
 
 
 def _about_threshold(test: TestResult, plain: str) -> Found:
@@ -168,7 +159,8 @@ def _about_threshold(test: TestResult, plain: str) -> Found:
     accuracy, auc = model.accuracy.gain, model.auc and model.auc.gain
     if not (accuracy and auc and test.flipped) or (auc.interval[0] > 0 and auc.value >= _FLAT_AUC):
         return
-    if model.micro_f1:  # With several labels a row, one rule has chosen both models' thresholds.
+    # With several labels a row, one rule has chosen both models' thresholds.
+    if model.micro_f1 or test.metric == "auc":
         return
     shifts = {label: each.predicted_share.gain for label, each in model.classes.items() if each.predicted_share.gain}
     label = min(shifts, key=lambda label: shifts[label].value)

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import statistics
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import takewhile
@@ -20,8 +21,10 @@ from matplotlib.ticker import MaxNLocator
 
 from unshortcut.core.console import printable
 from unshortcut.core.errors import shortened
+from unshortcut.core.results import Results
 from unshortcut.core.results.audit import ReliabilityCurve
-from unshortcut.core.results.models import TestResult
+from unshortcut.core.results.models import FreeFix, TestResult
+from unshortcut.metrics.table import METRICS
 from unshortcut.report import wording
 from unshortcut.report.tables import own_cues
 from unshortcut.report.wording import CODE_SPAN, bits, figure, percent, signed, unbroken
@@ -63,7 +66,7 @@ def _environment(folder: Path) -> Environment:
         "with_code": _with_code,
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     }
-    plots = {"trade_off": trade_off, "reliability": reliability, "loss_part": loss_part}
+    plots = {"trade_off": trade_off, "free_fix": free_fix, "reliability": reliability, "loss_part": loss_part}
     environment.globals |= {"plots": plots, "terms": wording, "marked": marked, "own_cues": own_cues}
     environment.globals["most_rows"] = _MOST_ROWS_IN_A_TABLE
     return environment
@@ -74,24 +77,32 @@ def _with_code(sentence: str) -> Markup:
 
 
 def trade_off(test: TestResult) -> str:
+    curve = [(point.strength, point.accuracy, point.neutral_accuracy) for point in test.curve]
+    models = {name: (model.accuracy, model.neutral_accuracy) for name, model in test.models.items()}
+    return _curve_and_models(curve, models, "ordinary accuracy", "shortcut-neutral accuracy")
+
+
+def free_fix(free: FreeFix, results: Results) -> str:
+    ordinary, here = results.tests[free.ordinary_test].models, results.tests[free.test].models
+    models = {name: (getattr(ordinary[name], free.ordinary_metric), getattr(here[name], free.metric)) for name in here}
+    return _curve_and_models(
+        free.curve, models, f"ordinary: {METRICS[free.ordinary_metric].title}", METRICS[free.metric].title
+    )
+
+
+def _curve_and_models(curve: Sequence[tuple[float, float, float]], models: Mapping[str, Any], x: str, y: str) -> str:
     figure, axes = new_plot(4.4, 3.4)
-    points = 100 * np.array([(point.accuracy, point.neutral_accuracy) for point in test.curve])
-    axes.plot(*points.T, "o-", color=BLUE, markersize=3.5, linewidth=1.4, label="adjusted, by strength")
+    points = 100 * np.array(curve)[:, 1:]
+    axes.plot(*points.T, "o-", color=BLUE, markersize=3.5, linewidth=1.4, label="free fix, by strength")
     for at, offset in ((0, (0, -13)), (-1, (0, 7))):
         axes.annotate(
-            f"{test.curve[at].strength:g}",
-            points[at],
-            xytext=offset,
-            textcoords="offset points",
-            ha="center",
-            color=BLUE,
+            f"{curve[at][0]:g}", points[at], xytext=offset, textcoords="offset points", ha="center", color=BLUE
         )
     for name, marker, colour in (("baseline", "s", INK), ("rebalanced", "^", GREY), ("debiased", "D", ORANGE)):
-        model = test.models.get(name)
-        if model and model.neutral_accuracy:
-            axes.plot(100 * model.accuracy.value, 100 * model.neutral_accuracy.value, marker, color=colour, label=name)
+        if name in models and all(models[name]):
+            axes.plot(*(100 * score.value for score in models[name]), marker, color=colour, label=name)
     axes.margins(0.15)
-    axes.set(xlabel="ordinary accuracy (%)", ylabel="shortcut-neutral accuracy (%)")
+    axes.set(xlabel=f"{x} (%)", ylabel=f"{y} (%)")
     figure.legend(frameon=False, loc="outside upper center", ncols=2)
     return _data_uri(figure)
 

@@ -1,6 +1,6 @@
 """Labelled rows that have been checked, with the columns that they were read from: what every job works on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,9 +12,10 @@ import regex
 from unshortcut.core.results.audit import ExampleRow
 from unshortcut.data import names
 from unshortcut.data.cells import digest_of_cells
+from unshortcut.data.choices import CHOICES, LETTERS
 from unshortcut.data.layouts import Layout
 from unshortcut.tasks.inputs import Modality
-from unshortcut.tasks.targets import OneOf, Target
+from unshortcut.tasks.targets import Choice, OneOf, Target
 
 _SHOWN_ROWS = 8
 _SHOWN_CHARACTERS = 600
@@ -56,6 +57,15 @@ class Examples:
     is_by_class: bool = False
     is_challenge: bool = False
     saved: pd.DataFrame | None = None
+
+    @classmethod
+    def unlabelled(cls, name: str, schema: Schema, frame: pd.DataFrame, classes: Sequence[str]) -> "Examples":
+        """For a shortcut model to read. The labels only hold a place."""
+        target = schema.target.of(classes, np.zeros(len(frame)))
+        if isinstance(target, Choice):
+            lengths = np.array([[-1 if text is None else len(text) for text in cell] for cell in frame[CHOICES]])
+            target = replace(Choice.of(LETTERS[: lengths.shape[1]], target.labels), lengths=lengths)
+        return cls(name, schema, frame, target)
 
     def __len__(self) -> int:
         return len(self.frame)

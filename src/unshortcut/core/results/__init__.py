@@ -12,7 +12,7 @@ from unshortcut.core.errors import InputError
 from unshortcut.core.flags import several
 from unshortcut.core.results.audit import Cleaning, Cue, PictureGroup, Repeats, Role, ShortcutResult
 from unshortcut.core.results.base import FORMAT, Estimate, Shown, values_of
-from unshortcut.core.results.models import ModelResult, RandomPairs, TestResult, TrainingResult
+from unshortcut.core.results.models import FreeFix, ModelResult, RandomPairs, TestResult, TrainingResult
 from unshortcut.core.results.stress import EditResult, failures_among
 from unshortcut.core.spec import Shortcut
 
@@ -46,6 +46,7 @@ class Results(Shown):
     compared_with: str | None = None
     tests: dict[str, TestResult] = field(default_factory=dict)
     tests_hash: str | None = None
+    free_fix: list[FreeFix] = field(default_factory=list)
     random_pairs: RandomPairs | None = None
     edits: list[EditResult] = field(default_factory=list)
     picture_groups: list[PictureGroup] | None = None
@@ -67,6 +68,12 @@ class Results(Shown):
         if self.matching is None:
             raise InputError("Only the results of `audit` know the rows of their findings. Audit the data again.")
         return self.matching.copy()
+
+    @property
+    def better_free_fix(self) -> FreeFix | None:
+        """The first, if subtracting the shortcut does at least as well as training on every test that shows a gain."""
+        is_better = self.free_fix and all(each.strength and each.above.value <= 0 for each in self.free_fix)
+        return self.free_fix[0] if is_better else None
 
     def share_of(self, label: str) -> float:
         """The share of all rows that have this label."""

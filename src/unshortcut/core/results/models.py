@@ -135,6 +135,34 @@ class TestResult:
     fixed: list[ExampleRow] = field(repr=False)
     broke: list[ExampleRow] = field(repr=False)
     small_groups: list[str] = field(default_factory=list)
+    metric: str | None = None
+
+    @property
+    def measure_of_cost(self) -> str:
+        """The `metric`, if one was chosen. Several labels are seldom all right at once."""
+        return self.metric or ("micro_f1" if any(model.micro_f1 for model in self.models.values()) else "accuracy")
+
+    @property
+    def measure_of_gain(self) -> str:
+        return self.measure_of_cost if self.challenge or self.hard_rows is None else "neutral_accuracy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreeFix:
+    """The baseline with the shortcut subtracted. The `curve` has each strength, its ordinary score, and its score here.
+
+    At `strength` it is as good as the debiased model on the ordinary test. It then has `score`, and the debiased model
+    stands `above` that.
+    """
+
+    test: str
+    metric: str
+    ordinary_test: str
+    ordinary_metric: str
+    curve: list[tuple[float, float, float]] = field(repr=False)
+    strength: float
+    score: float
+    above: Estimate
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -31,6 +32,7 @@ from unshortcut.tasks.targets import Choice, OneOf
 from unshortcut.tasks.targets.choice import ABSENT
 
 _ROWS_TO_CHECK = 256
+Correction = Callable[[np.ndarray, Inputs, Table], np.ndarray]
 
 
 class Predictor(ABC):
@@ -46,8 +48,10 @@ class Predictor(ABC):
 
 
 class LabelPredictor(Predictor):
-    def __init__(self, folder: RunFolder, options: PredictOptions) -> None:
-        folder.trained()
+    """With a `correction`, it answers as the baseline does, with that applied to the logits."""
+
+    def __init__(self, folder: RunFolder, options: PredictOptions, correction: Correction | None = None) -> None:
+        _, settings = folder.trained()
         super().__init__(folder, options)
         if options.treatment is not None or options.beams is not None:
             raise InputError(
@@ -60,7 +64,9 @@ class LabelPredictor(Predictor):
                 f"{flag('--threshold')} needs one class for each row. Here, compare the probabilities yourself."
             )
         self.threshold = None if options.threshold is None else Threshold.parse(options.threshold, classes)
-        self.classifier = saved_classifier(folder.exported_model, self.manifest.schema.modality)
+        self._correction = correction
+        path = folder.model("baseline", settings.seeds[0], settings) if correction else folder.exported_model
+        self.classifier = saved_classifier(path, self.manifest.schema.modality)
         self.target = self.manifest.schema.target.of(classes)
         self._int8 = _int8_session(self.classifier, options) if options.precision == "int8" else None
         self._is_checked = False
@@ -69,13 +75,17 @@ class LabelPredictor(Predictor):
 
     def extended(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
         schema, target = self.manifest.schema, self.target
-        logits = self._logits_of(read_inputs(table, schema))
+        logits = self._logits_of(read_inputs(table, schema), table)
         probabilities = probabilities_of_run(logits, target, self.classifier.config)
         decisions = target.decisions(self.threshold.applied(probabilities) if self.threshold else logits)
         added = {f"probability_{name}": column for name, column in zip(target.classes, probabilities.T, strict=True)}
         return with_columns(frame, {"prediction": target.written(decisions), **added})
 
-    def _logits_of(self, inputs: Inputs) -> np.ndarray:
+    def _logits_of(self, inputs: Inputs, table: Table) -> np.ndarray:
+        logits = self._network_logits(inputs)
+        return self._correction(logits, inputs, table) if self._correction else logits
+
+    def _network_logits(self, inputs: Inputs) -> np.ndarray:
         encoded = self.classifier.encode(inputs, self.device, keep=False)
         self.truncated += encoded.truncated
         if self._int8 is None:
@@ -97,13 +107,15 @@ class ChoicePredictor(LabelPredictor):
         is_as_trained = all(find_column(name, table.columns) for name in schema.layout.choices)
         has_several = is_as_trained or layouts.of_choices(table) or CHOICES in table.columns
         if not has_several and (lone := layouts.lone_answer(table)):
+            if self._correction:
+                raise InputError(f"{flag('--subtract')} compares a row's choices, and these rows have only one.")
             layout = Layout((lone,), implicit=schema.layout.implicit and PROMPT not in table.columns)
             table = with_choices_as_given(table, schema, layout, [[cell] for cell in table.frame[lone].tolist()])
             inputs = [schema.modality.read(table, name) for name in schema.inputs]
-            return with_columns(frame, {"score": self._logits_of(inputs)[:, 0]})
+            return with_columns(frame, {"score": self._logits_of(inputs, table)[:, 0]})
 
         inputs = read_inputs(table, schema)
-        logits, layout = self._logits_of(inputs), layout_in(table, schema)
+        logits, layout = self._logits_of(inputs, table), layout_in(table, schema)
         readings = readings_of(layout.choices, table)
         spellings = readings.get(str(schema.layout.answer_is), readings["letter"])
         picked = enumerate(zip(inputs[-1], logits.argmax(axis=1), strict=True))

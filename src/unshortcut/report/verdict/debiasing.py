@@ -8,14 +8,21 @@ from unshortcut.core.errors import code
 from unshortcut.core.flags import flag
 from unshortcut.core.results import Results
 from unshortcut.core.results.base import Caveat, Score, Verdict
-from unshortcut.core.results.models import TestResult
+from unshortcut.core.results.models import FreeFix, TestResult
 from unshortcut.core.results.stress import EditResult
-from unshortcut.report.caveats import measure_of_gain, usual_measure
 from unshortcut.report.verdict import stress
 from unshortcut.report.verdict.parts import by_task, describe, label_that_lost_most, uneven_errors
-from unshortcut.report.wording import codes, joined, percent, span_in_points
+from unshortcut.report.wording import codes, joined, percent, signed, span_in_points
 
 _IF_IT_IS_ONE = "If the shortcut should not decide the label, use the debiased model:"
+_FOR_FREE = "If the shortcut should not decide the label, subtract it from the baseline's answers:"
+_NAMES = {
+    "micro_f1": "micro-F1",
+    "macro_f1": "macro-F1",
+    "auc": "AUC",
+    "balanced_accuracy": "balanced accuracy",
+    "worst_group_accuracy": "accuracy in the worst group",
+}
 _ALL_THE_SAME = "These results are no reason to prefer the debiased model. To try it all the same:"
 
 
@@ -32,7 +39,7 @@ class Change:
     @classmethod
     def of(cls, name: str, test: TestResult, metric: str, plain: str) -> "Change":
         before, after = (getattr(test.models[model], metric) for model in (plain, "debiased"))
-        return cls(name, before.value, after.value, after.gain, "micro-F1" if metric == "micro_f1" else "accuracy")
+        return cls(name, before.value, after.value, after.gain, _NAMES.get(metric, "accuracy"))
 
     @property
     def where(self) -> str:
@@ -58,9 +65,9 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
 
     challenges = {name: test for name, test in results.tests.items() if test.challenge}
     measured = challenges or {name: test for name, test in results.tests.items() if test.hard_rows is not None}
-    gains = [Change.of(name, test, measure_of_gain(test), plain) for name, test in measured.items()]
+    gains = [Change.of(name, test, test.measure_of_gain, plain) for name, test in measured.items()]
     costs = [
-        Change.of(name, test, usual_measure(test), plain) for name, test in results.tests.items() if not test.challenge
+        Change.of(name, test, test.measure_of_cost, plain) for name, test in results.tests.items() if not test.challenge
     ]
     is_estimate = not challenges
     headline, helped = _headline(gains, costs, warnings, results, is_estimate=is_estimate)
@@ -83,10 +90,11 @@ def verdict(results: Results, warnings: list[Caveat]) -> Verdict:
             *_worst_groups(results, plain),
             *uneven_errors(results),
         ],
+        "Beyond the free fix": list(map(_beyond, results.free_fix)),
         "What it cost": list(_costs(costs, results)),
         "How sure this is": list(_doubts(gains, costs, results, is_estimate=is_estimate)),
     }
-    next_step = _IF_IT_IS_ONE if helped else _ALL_THE_SAME
+    next_step = _FOR_FREE if results.better_free_fix else _IF_IT_IS_ONE if helped else _ALL_THE_SAME
     return Verdict.of(headline, sections, warnings, next_step if results.command else "")
 
 
@@ -118,6 +126,10 @@ def _headline(
         return "Debiasing helped on some test sets, and did harm on others.", False
     if all(each.test in doubted for each in gains if each.direction):
         return "Debiasing raised the score, but the warning below puts that in doubt.", False
+    if results.free_fix and all(each.strength and each.above.interval[0] <= 0 for each in results.free_fix):
+        if results.better_free_fix:
+            return "Debiasing raised the score, but subtracting the shortcut does as well without training.", True
+        return "Debiasing raised the score, but not clearly more than subtracting the shortcut does.", True
     if is_estimate:
         return "Debiasing seems to have helped, but no test set here can confirm it.", True
     return f"Debiasing helped {'on some test sets ' if 0 in directions else ''}where the shortcut fails.", True
@@ -147,7 +159,7 @@ def _parts(tests: dict[str, TestResult]) -> Iterator[str]:
     """With new rows, what they and the method do alone."""
     for name, test in ((name, test) for name, test in tests.items() if "rows-only" in test.models):
         rows, method = (
-            percent(getattr(test.models[each], measure_of_gain(test))) for each in ("rows-only", "method-only")
+            percent(getattr(test.models[each], test.measure_of_gain)) for each in ("rows-only", "method-only")
         )
         yield f"On {code(name)}, the new rows alone reach {rows} %, and the method alone {method} %."
 
@@ -164,6 +176,17 @@ def _gains(gains: list[Change], plain: str, aim: str, *, is_estimate: bool) -> I
             yield f"On {change.where}, with the rows weighted so that the shortcut is no help, {change}."
         else:
             yield f"On {change.where}, where the shortcut fails, {change}."
+
+
+def _beyond(free: FreeFix) -> str:
+    where = f"On {code(free.test)}{' weighted' if free.metric == 'neutral_accuracy' else ''}"
+    lead = f"The debiased model's gain over that is {signed(free.above.value)} points ({span_in_points(free.above)})."
+    if not free.strength:
+        return f"{where}, subtracting the shortcut from the baseline's answers gains nothing at that cost."
+    return (
+        f"{where}, subtracting the shortcut from the baseline's answers reaches {percent(free.score)} % for no more "
+        f"cost, at a strength of {free.strength:g}. {lead}"
+    )
 
 
 def _worst_groups(results: Results, plain: str) -> Iterator[str]:

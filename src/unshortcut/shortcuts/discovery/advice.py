@@ -64,6 +64,13 @@ class _Exceptions(NamedTuple):
 
 
 def with_training_edits(probed: Probed, data: Examples) -> Probed:
+    is_of_answers = data.schema.layout.ranked and len(data.schema.inputs) > 1
+    if probed.result.role == "suspect" and probed.model.spec.kind == "length" and is_of_answers:
+        why = (
+            f"Training with {flag('--edit', 'mismatch', code=True)} costs less accuracy than removing length: it sets "
+            "each prompt's own answers against those to other prompts."
+        )
+        return probed.with_result(why=why, training_edits=["mismatch"])
     if probed.result.role != "suspect" or data.schema.target is not OneOf:
         return probed
     model = probed.model
