@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from unshortcut.jobs.load import Run, load
     from unshortcut.jobs.own_loop import objective, shortcut_probabilities
     from unshortcut.jobs.predict import predict, predict_to_file
+    from unshortcut.jobs.repair import repair
     from unshortcut.jobs.stress import edit, stress
     from unshortcut.jobs.train import train
     from unshortcut.training.objective import Objective
@@ -36,6 +37,7 @@ __all__ = [
     "objective",
     "predict",
     "predict_to_file",
+    "repair",
     "shortcut_probabilities",
     "stress",
     "train",
@@ -51,6 +53,7 @@ _HOMES = {
     "jobs.load": ("Run", "load"),
     "jobs.own_loop": ("objective", "shortcut_probabilities"),
     "jobs.predict": ("predict", "predict_to_file"),
+    "jobs.repair": ("repair",),
     "jobs.stress": ("edit", "stress"),
     "jobs.train": ("train",),
     "core.results": ("Results",),

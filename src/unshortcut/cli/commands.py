@@ -20,6 +20,7 @@ from unshortcut.jobs.options import (
     EvaluateOptions,
     ExportOptions,
     PredictToFileOptions,
+    RepairOptions,
     StressOptions,
     TrainOptions,
 )
@@ -90,6 +91,20 @@ def _stress(
     with shell.running():
         results = unshortcut.stress(**arguments)
     shell.show(results, arguments.get("out"), as_json=as_json)
+    if check:
+        shell.exit_on(results.failures())
+
+
+def _repair(
+    arguments: dict[str, Any],
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 3 unless the repaired model passes within the cost.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    with shell.running():
+        results = unshortcut.repair(**arguments)
+    shell.show(results, arguments["out"], as_json=as_json)
     if check:
         shell.exit_on(results.failures())
 
@@ -174,6 +189,7 @@ add_command(app, "audit", AuditOptions, _audit)
 add_command(app, "clean", CleanOptions, _showing("jobs.clean:clean"))
 add_command(app, "stress", StressOptions, _stress)
 add_command(app, "edit", EditOptions, _edit)
+add_command(app, "repair", RepairOptions, _repair)
 add_command(app, "train", TrainOptions, _train)
 add_command(app, "evaluate", EvaluateOptions, _evaluate)
 add_command(app, "predict", PredictToFileOptions, _predict)

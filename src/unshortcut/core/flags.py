@@ -70,7 +70,16 @@ class Options:
     def given(self, group: type["Options"]) -> dict[str, Any]:
         """Of those, the ones that were changed from their defaults."""
         defaults = {field.name: field.default for field in fields(self) if field.default is not MISSING}
-        return {name: value for name, value in self.only(group).items() if name in defaults and value != defaults[name]}
+        return {
+            name: value
+            for name, value in self.only(group).items()
+            if name in defaults and _differs(value, defaults[name])
+        }
+
+
+def _differs(value: Any, default: Any) -> bool:
+    """A table cannot be compared with None."""
+    return value is not None if default is None else value != default
 
 
 def _flags_of(options: type[Options]) -> dict[str, Flag]:

@@ -196,6 +196,32 @@ class DeviceOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LlmOptions(Options):
+    panel = "Prompted models (llm:NAME)"
+
+    prompt: Annotated[
+        str | Path | None, Flag("FILE", "The prompt, with {COLUMN} for each input, and {A}, {B}... for choices.")
+    ] = None
+    llm_url: Annotated[
+        str | None, Flag("URL", "An OpenAI-compatible server. By default OPENAI_BASE_URL. The key is OPENAI_API_KEY.")
+    ] = None
+    classes: Annotated[
+        Names, Flag("NAME", "An answer that it may give. By default the data's labels.", "--class", "values")
+    ] = None
+    reply_pattern: Annotated[
+        str | None, Flag("REGEX", "Where the answer is in a reply: in the group of the last match.")
+    ] = None
+    llm_options: Annotated[
+        Mapping[str, Any] | None,
+        Flag("KEY=VALUE", "A field of the request, such as max_tokens=5.", "--llm-option", "pairs"),
+    ] = None
+    parallel: Annotated[int, Flag("N", "Calls at once.", least=1)] = 8
+    llm_timeout: Annotated[float, Flag("SECONDS", "How long to wait for a reply before asking again.", least=0.01)] = (
+        120
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelOptions(Options):
     panel = "Model"
     max_length: Annotated[
@@ -283,7 +309,9 @@ class DebiasingOptions(Options):
 class PredictOptions(FileOptions, DeviceOptions):
     """Give new rows a label, a text or a caption. Every row and column is kept, in order."""
 
-    run: Annotated[Any, Argument("RUN", "A run of a classifier, a generator or a captioner.")] = field(kw_only=False)
+    run: Annotated[Any, Argument("RUN", "A run of a classifier, a repair, a generator or a captioner.")] = field(
+        kw_only=False
+    )
     data: Data = field(kw_only=False)
     treatment: Annotated[
         str | None, Flag("TREATMENT", "What a generator writes. By default each row's own.", "--as")
@@ -296,6 +324,13 @@ class PredictOptions(FileOptions, DeviceOptions):
     threshold: Annotated[
         Any, Flag("CLASS=P", "Predict this class where its probability is P or more, and only there.")
     ] = None
+    model: Annotated[
+        Any,
+        Flag(
+            "MODEL", "For a repair that is a wrapper: the original, in place of the one that it names.", panel="Model"
+        ),
+    ] = None
+    llm_url: Annotated[str | None, Flag("URL", "For a wrapper around llm:NAME: its server.", panel="Model")] = None
     subtract: Annotated[
         float | None, Flag("STRENGTH", "Use the baseline, less this much of the shortcut: the free fix.", least=0)
     ] = None

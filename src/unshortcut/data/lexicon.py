@@ -64,6 +64,22 @@ GENDERED_NOUNS = (
     *(("girlfriend", "boyfriend"), ("aunt", "uncle"), ("females", "males")),
 )
 
+WITHOUT_GENDER = {
+    "they": ("she", "he"),
+    "their": ("her", "hers", "his", "him"),
+    "themselves": ("herself", "himself"),
+    "child": ("girl", "boy", "daughter", "son"),
+    "children": ("girls", "boys", "daughters", "sons"),
+    "person": ("lady", "gentleman", "gal", "guy"),
+    "people": ("ladies", "gentlemen", "females", "males"),
+    "parent": ("mother", "father", "mom", "dad"),
+    "parents": ("mothers", "fathers"),
+    "sibling": ("sister", "brother"),
+    "siblings": ("sisters", "brothers"),
+    "partner": ("wife", "husband", "girlfriend", "boyfriend"),
+    "partners": ("wives", "husbands"),
+    "relative": ("aunt", "uncle"),
+}
 PEOPLE = frozenset(
     {"person", "people", "folk", "folks", "man", "men", "woman", "women", "male", "female", "guys", "kid", "kids"}
     | {"child", "children", "family", "families", "couple", "couples", "friend", "friends", "community", "students"}

@@ -1,6 +1,6 @@
 """Any edit of texts, for rows with choices. Most change one choice at a time, to see whether that makes it win."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 import regex
@@ -119,14 +119,19 @@ class Shuffle(Edit):
     is_harmless = True
 
     def variants(self, row: Row, rng: Generator) -> Iterator[Variant]:
-        texts = row[CHOICES].offered
-        moving = len(texts)
-        while moving and _SUMS_UP.match(texts[moving - 1]):
-            moving -= 1
-        if moving < 2 or any(map(_refers_to_others, texts[:moving])):
-            return
-        turn = int(rng.integers(1, moving))
-        yield Variant({CHOICES: Choices.of(texts[turn:moving] + texts[:turn] + texts[moving:], len(row[CHOICES]))})
+        cell, orders = row[CHOICES], rotations(row[CHOICES].offered)
+        if len(orders) > 1:
+            yield Variant({CHOICES: Choices.of([cell[at] for at in orders[rng.integers(1, len(orders))]], len(cell))})
+
+
+def rotations(texts: Sequence[str]) -> list[list[int]]:
+    """The given order first. Together they put each choice that may move in each such place once."""
+    places, moving = list(range(len(texts))), len(texts)
+    while moving and _SUMS_UP.match(texts[moving - 1]):
+        moving -= 1
+    if moving < 2 or any(map(_refers_to_others, texts[:moving])):
+        return [places]
+    return [places[turn:moving] + places[:turn] + places[moving:] for turn in range(moving)]
 
 
 def _refers_to_others(choice: str) -> bool:

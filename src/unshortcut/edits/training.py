@@ -12,11 +12,12 @@ from unshortcut import edits
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.labels import ClassNames
-from unshortcut.edits.base import Edit, Row
+from unshortcut.edits.base import Edit, Row, Variant, pick
 from unshortcut.edits.choices import Foreign, Shuffle
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.features import require
 
+_TERMS_TRIED = 6
 _OPTIONS = ("label", "from", "share", "weight")
 # Rows with a new label also move the class shares, so there are fewer of them.
 _USUAL_SHARE = {"same": 1.0, "change": 0.1, "foreign": 0.5}
@@ -40,6 +41,8 @@ class TrainingEdit:
     weight: float
     source: int | None
     label: int | None
+    # Terms that are kept out of training, to test on.
+    avoided: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, spec: str | Shortcut | Callable[[Any], Any], data: Examples) -> "TrainingEdit":
@@ -76,11 +79,19 @@ class TrainingEdit:
             made = self.edit.against_own(row, label, rng)
             return Copy(made, None) if made else None
         is_from_another_class = self.source is not None and self.source != label
-        variant = None if is_from_another_class else next(self.edit.differing(row, rng), None)
-        if variant is None:
+        variant = None if is_from_another_class else self._variant(row, rng)
+        if variant is None or {variant.value, variant.replaced} & self.avoided:
             return None
         control = variant.control if self.edit.expects == "change" else None
         return Copy(row | variant.changed, control and row | control)
+
+    def _variant(self, row: Row, rng: Generator) -> Variant | None:
+        """Half of the swaps draw from all the terms, so that a model also learns to treat kinds of group alike."""
+        if self.edit.terms and rng.random() < 0.5:
+            drawn = (self.edit.with_term(row, pick(self.edit.terms, rng), rng) for _ in range(_TERMS_TRIED))
+            if variant := next(filter(None, drawn), None):
+                return variant
+        return next(self.edit.differing(row, rng), None)
 
 
 def for_stress_test(spec: str | Shortcut) -> Shortcut:

@@ -17,6 +17,7 @@ from unshortcut.core.options import (
     Images,
     ImageSize,
     LabelOptions,
+    LlmOptions,
     MaxRows,
     OptionalOut,
     Out,
@@ -70,7 +71,7 @@ class CounterfactualOptions(TrainingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GeneratorOptions(CounterfactualOptions, LabelOptions, PairColumns):
+class GeneratorOptions(LlmOptions, CounterfactualOptions, LabelOptions, PairColumns):
     """Train a model to write the target, given the input and any treatment.
 
     Repeat it to resume the run, or to get its results. With another test set or judge it is judged again.
@@ -83,7 +84,7 @@ class GeneratorOptions(CounterfactualOptions, LabelOptions, PairColumns):
         str | Path | None, Flag("NAME_OR_FOLDER", "A run, a classifier, or a model to train as one.", panel="Objective")
     ] = None
     judge: Annotated[
-        str | Path, Flag("NAME_OR_FOLDER", "Another classifier, or a model to train as one.", panel="Report")
+        str | Path, Flag("NAME_OR_FOLDER", "Another classifier, llm:NAME, or a model to train as one.", panel="Report")
     ] = DEFAULT_TEXT_MODEL
     judged_inputs: Annotated[int, Flag("N", "Test inputs to write for.", least=1, panel="Report")] = 200
     model: Annotated[str | Path, Flag("NAME_OR_FOLDER", "An encoder-decoder.", panel="Model")] = DEFAULT_GENERATOR
@@ -91,7 +92,7 @@ class GeneratorOptions(CounterfactualOptions, LabelOptions, PairColumns):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AugmentOptions(DeviceOptions, FileOptions):
+class AugmentOptions(LlmOptions, DeviceOptions, FileOptions):
     """Add, for each row, a new one with each other label. The result feeds `train`. Repeat it to resume."""
 
     run: Annotated[
@@ -111,7 +112,8 @@ class AugmentOptions(DeviceOptions, FileOptions):
         int, Flag("N", "Also sample N − 1 texts, and take the one that the classifier prefers.", least=1)
     ] = 1
     classifier: Annotated[
-        str | Path | None, Flag("NAME_OR_FOLDER", "What checks the new labels. By default the critic.")
+        str | Path | None,
+        Flag("NAME_OR_FOLDER", "What checks the new labels, which may be llm:NAME. By default the critic."),
     ] = None
     min_probability: Annotated[
         float, Flag("P", "Keep a row only if the classifier is at least this sure.", least=0)

@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from unshortcut import edits
 from unshortcut.core.console import note
 from unshortcut.core.errors import InputError, listed
@@ -23,8 +25,9 @@ from unshortcut.evaluation.scoring import check_metric, with_scores, with_scores
 from unshortcut.evaluation.stress.of_runs import small_test, stress_run
 from unshortcut.jobs.next_step import predict_command, train_command
 from unshortcut.jobs.options import EvaluateOptions
+from unshortcut.jobs.repaired import repaired_model
 from unshortcut.models.scorers import identity_of, outside_scorer
-from unshortcut.models.scorers.base import Model
+from unshortcut.models.scorers.base import Model, Task
 from unshortcut.report.publishing import claim_summary, publish
 from unshortcut.report.verdict import verdict_on
 from unshortcut.runs.folder import Manifest, RunFolder
@@ -48,11 +51,11 @@ def evaluate(options: EvaluateOptions) -> Results:
         check_choice("kind of shortcut or edit", Shortcut.parse(spec).kind, list(KINDS | edits.KINDS))
     folder = None if options.out is None else RunFolder.for_writing(options.out, "evaluate")
     summary = claim_summary(options.summary)
-    model_hash = identity_of(model) if folder else ""
+    model_hash = identity_of(model, options.prompt) if folder else ""
     if folder:
         folder.check_is_about(model_hash)
 
-    if run := RunFolder.at(model):
+    if (run := RunFolder.at(model)) and not RunFolder.of_repair(model):
         results, tests = _of_run(run, sources, options)
     else:
         results, tests = _of_outside_model(model, sources, options)
@@ -90,7 +93,9 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
         raise InputError(f"A shortcut is learned from the model's training data. Give that with {flag('--train')}.")
     defining, split = (options.train, "train") if has_train else (next(iter(sources.values())), "test")
     data = load_examples(defining, options, split=split, others=sources.values())
-    scorer = outside_scorer(model, data, options, options.device)
+    if run := RunFolder.of_repair(model):
+        model = repaired_model(run, Task(data.schema, data.classes, options), options)
+    scorer = outside_scorer(model, data, options)
     matching = scorer.for_tests(options)
     if scorer.classes != data.classes and not data.schema.layout.choices:
         data = load_matching(defining, data.schema, scorer.classes, matching, split)
@@ -99,12 +104,20 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
             f"{data.name} has coarser classes than the model's, {listed(scorer.classes)}. Check {flag('--train')}."
         )
     tests = load_tests(sources, data.schema, scorer.classes, matching)
+    check_metric(options.metric, data, find_groups(tests, several(options.groups)))
+    calls_left, unanswered = None, dict[str, int]()
+    if isinstance(scorer, Model):
+        calls_left = _calls_left(scorer, tests, options)
+        tests, unanswered = _answered(scorer, tests)
     groups = find_groups(tests, several(options.groups))
-    check_metric(options.metric, data, groups)
     for test in tests.values():
         scorer.check_covers(test)
 
-    results, ensemble, corrections = Results(kind="evaluate", **data.described(), shortcuts=[]), None, None
+    results, ensemble, corrections = (
+        Results(kind="evaluate", **data.described(), shortcuts=[], unanswered=unanswered),
+        None,
+        None,
+    )
     if has_train:
         results, ensemble = _with_shortcuts(results, data, options)
         results = replace(results, repeats=find_repeats(data, tests, symmetric=False))
@@ -118,12 +131,39 @@ def _of_outside_model(model: Source, sources: Mapping[str, Source], options: Eva
     if isinstance(scorer, Model):
         # Rows that go against a shortcut may just be harder. An edit tells.
         specs = list(dict.fromkeys(spec for each in results.shortcuts for spec in each.edits))
-        tested = small_test(specs, {"baseline": scorer}, next(iter(tests.values())), matching) if specs else []
+        tested = (
+            small_test(specs, {"baseline": scorer}, next(iter(tests.values())), matching, calls_left) if specs else []
+        )
         results = replace(results, edits=tested)
     if leaned_on := results.leaned_on():
         cure = {"edits": "swap:identity"} if leaned_on[0] == "identity" else {"shortcuts": leaned_on[0]}
         results = replace(results, command=train_command(options.train, data, replace(options, label_map=None), **cure))
     return results, tests
+
+
+def _calls_left(model: Model, tests: Mapping[str, Examples], options: EvaluateOptions) -> int | None:
+    """After the test rows, for the edits. None if there is no limit."""
+    rows = [row for test in tests.values() for row in test.frame[list(test.schema.inputs)].to_dict("records")]
+    calls = model.unpaid(rows)
+    if options.max_calls and calls > options.max_calls:
+        raise InputError(
+            f"The test sets take {calls:,} calls, which is over {flag('--max-calls', options.max_calls)}. Give fewer "
+            "rows."
+        )
+    model.announce(rows, calls)
+    return options.max_calls and options.max_calls - calls
+
+
+def _answered(model: Model, tests: Mapping[str, Examples]) -> tuple[dict[str, Examples], dict[str, int]]:
+    """The rows that it answers, and the number of the others."""
+    is_silent = {name: model.abstains(test) for name, test in tests.items()}
+    if silent := [name for name, marks in is_silent.items() if marks.all()]:
+        raise InputError(f"The model gave no answer to any row of {listed(silent)}.")
+    unanswered = {name: int(marks.sum()) for name, marks in is_silent.items() if marks.any()}
+    return {
+        name: test.take(np.flatnonzero(~is_silent[name])) if name in unanswered else test
+        for name, test in tests.items()
+    }, unanswered
 
 
 def _with_shortcuts(results: Results, train: Examples, options: EvaluateOptions) -> tuple[Results, Ensemble | None]:

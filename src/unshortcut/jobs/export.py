@@ -16,9 +16,11 @@ from unshortcut.data.tables import read_chunks
 from unshortcut.jobs.options import ExportOptions
 from unshortcut.models import saved_classifier
 from unshortcut.models.scorers.agreement import Agreement
+from unshortcut.models.scorers.sigmoids import are_sigmoids
 from unshortcut.runs.folder import RunFolder
 from unshortcut.tasks.examples import Schema
 from unshortcut.tasks.gathering import read_inputs
+from unshortcut.tasks.targets import ManyOf, OneOf
 
 if TYPE_CHECKING:
     from unshortcut.models.classifier import Inputs
@@ -52,7 +54,9 @@ class Exported:
 @job(ExportOptions)
 def export(options: ExportOptions) -> Exported:
     folder, out = RunFolder(options.run), Path(options.out)
-    manifest, _ = folder.trained()
+    manifest = folder.manifest() if RunFolder.of_repair(options.run) else folder.trained()[0]
+    if folder.wrapper_file.exists():
+        raise InputError(f"{folder.path} is a wrapper, with no network to export. `unshortcut predict` applies it.")
     folder.check_has_model()
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(
@@ -69,6 +73,8 @@ def export(options: ExportOptions) -> Exported:
         agreement = None
         if rows:
             target = manifest.schema.target.of(manifest.classes)
+            if manifest.kind == "repair" and not manifest.layout.choices:
+                target = (ManyOf if are_sigmoids("", classifier.config) else OneOf).of(classifier.classes)
             agreement = Agreement.of(classifier, onnx.Session(scratch), rows, target)
             agreement.judge(int8=options.int8, remedy=f"export without {flag('--int8')}")
         size = sum(path.stat().st_size for path in scratch.iterdir() if path.is_file())

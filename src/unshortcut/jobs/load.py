@@ -9,12 +9,14 @@ import pandas as pd
 
 from unshortcut.core import files
 from unshortcut.core.results import Results, StressResults
+from unshortcut.core.results.repair import RepairResults
 from unshortcut.data.tables import Source
 from unshortcut.generation.results import CaptionResults, GeneratorResults
 from unshortcut.runs.folder import RunFolder
 
 _RESULTS: dict[str, Any] = {
     "stress": StressResults,
+    "repair": RepairResults,
     "generator": GeneratorResults,
     "captioner": CaptionResults,
     "captions": CaptionResults,

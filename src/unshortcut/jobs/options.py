@@ -20,6 +20,7 @@ from unshortcut.core.options import (
     DeviceOptions,
     FileOptions,
     Images,
+    LlmOptions,
     Model,
     ModelOptions,
     Names,
@@ -27,13 +28,14 @@ from unshortcut.core.options import (
     Out,
     OutFile,
     PredictOptions,
+    ScheduleOptions,
     Specs,
     Symmetric,
     TrainingOptions,
     TrustModel,
 )
 
-_MODELS = "A run, any Hugging Face classifier, a function or scikit-learn pipeline as module:name"
+_MODELS = "A run, any Hugging Face classifier, a function or scikit-learn pipeline as module:name, llm:NAME"
 
 Shortcuts = Annotated[
     Specs,
@@ -58,6 +60,12 @@ Groups = Annotated[
         "--group",
         "values",
     ),
+]
+Threshold = Annotated[
+    Any, Flag("CLASS=P", "Judge answers as you call them: this class from a probability of P.", panel="Checks")
+]
+MaxFlips = Annotated[
+    float, Flag("SHARE", "The share of answers that an edit may change, beyond its control.", least=0, panel="Checks")
 ]
 Metric = Annotated[
     str | None,
@@ -188,7 +196,7 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(_Gate, DeviceOptions, DataOptions):
+class EvaluateOptions(LlmOptions, _Gate, DeviceOptions, DataOptions):
     """Score a run on more test sets, or see whether a model of your own leans on shortcuts.
 
     A model of your own is called `baseline` in the results.
@@ -202,6 +210,7 @@ class EvaluateOptions(_Gate, DeviceOptions, DataOptions):
     train: Annotated[Any, Flag("DATA", "For your own model: its training data, to find the shortcuts in.")] = None
     shortcuts: Shortcuts = None
     prior: Annotated[str | None, PRIOR] = None
+    max_calls: Annotated[int | None, Flag("N", "Ask a model of your own about at most N inputs.", least=1)] = None
     out: OptionalOut = None
 
 
@@ -216,7 +225,7 @@ class PredictToFileOptions(PredictOptions):
 class ExportOptions(FileOptions):
     """Write a run's classifier for serving without torch, and check it against the original."""
 
-    run: Annotated[Any, Argument("RUN", "A run of `train`.")] = field(kw_only=False)
+    run: Annotated[Any, Argument("RUN", "A run of `train` or `repair`.")] = field(kw_only=False)
     out: Annotated[str | Path, Flag("FOLDER", "A new folder for the model and its tokenizer or image processor.")]
     format: Annotated[str, Flag("onnx", "The only format so far.", choices=("onnx",))] = "onnx"
     int8: Annotated[bool, Flag(None, "Multiply in 8 bits: faster on a CPU, and a few labels change.")] = False
@@ -249,29 +258,32 @@ class _Editing(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StressOptions(_Gate, DeviceOptions, _Editing, DataOptions):
+class StressOptions(LlmOptions, _Gate, DeviceOptions, _Editing, DataOptions):
     """Edit rows, and see whether a model's answers change when they should not. Labels are optional.
 
     With no edit named, it also searches for the words that control the model. A model of your own is called
     `baseline` in the results.
     """
 
-    model: Annotated[Any, Argument("MODEL", f"{_MODELS}. Or, alone, a file from `edit` with answers added.")] = field(
-        kw_only=False
-    )
+    model: Annotated[
+        Any,
+        Argument(
+            "MODEL",
+            f"{_MODELS}. Or, alone, a file from `edit` with answers added, or a log of verdicts in both orders.",
+        ),
+    ] = field(kw_only=False)
     data: Data = field(default=None, kw_only=False)
     train: Annotated[Any, Flag("DATA", "The model's training data. The search also tries its cues.")] = None
     search: Annotated[bool, Flag(None, "Do not search for words. --check never does.", "--no-search")] = True
     against: Annotated[
         Any, Flag("MODEL", "An old model, or the run of an earlier stress. Only what is worse fails.", panel="Checks")
     ] = None
-    threshold: Annotated[
-        Any, Flag("CLASS=P", "Judge answers as you call them: this class from a probability of P.", panel="Checks")
+    against_prompt: Annotated[
+        str | Path | None,
+        Flag("FILE", "The old prompt, of the same model unless --against names another.", panel="Checks"),
     ] = None
-    max_flips: Annotated[
-        float,
-        Flag("SHARE", "The share of answers that an edit may change, beyond its control.", least=0, panel="Checks"),
-    ] = MAX_FLIPS
+    threshold: Threshold = None
+    max_flips: MaxFlips = MAX_FLIPS
     limits: Annotated[
         Mapping[str, float] | None, Flag("EDIT=SHARE", "The same for one edit.", "--limit", "pairs", panel="Checks")
     ] = None
@@ -290,3 +302,47 @@ class EditOptions(_Editing, DataOptions):
 
     data: Data = field(kw_only=False)
     out: OutFile
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairOptions(LlmOptions, ScheduleOptions, DeviceOptions, DataOptions):
+    """Mend a model that you have, by the cheapest cure that passes the test. Labels are optional.
+
+    With no edit or shortcut named, it mends what the model fails among the usual edits. The original is never changed.
+    Repeat it to resume.
+    """
+
+    model: Annotated[Any, Argument("MODEL", f"{_MODELS}. Or, alone, a log of verdicts in both orders.")] = field(
+        kw_only=False
+    )
+    data: Data = field(default=None, kw_only=False)
+    out: Out
+    edits: Annotated[
+        Specs, Flag("SPEC", "An edit that the model must pass, written as for stress.", "--edit", "values")
+    ] = None
+    shortcuts: Shortcuts = None
+    max_cost: Annotated[
+        float,
+        Flag(
+            "POINTS",
+            "The accuracy that it may lose or, without labels, the share of its answers that may change.",
+            least=0,
+            panel="Checks",
+        ),
+    ] = 2
+    max_flips: MaxFlips = MAX_FLIPS
+    threshold: Threshold = None
+    symmetric: Symmetric = False
+    max_rows: Annotated[
+        int | None, Flag("N", "The rows to draw from the data. By default 10,000, or 3,000 pictures.", least=1)
+    ] = None
+    max_calls: Annotated[
+        int | None, Flag("N", "Stop before asking the original about more inputs than this.", least=1)
+    ] = None
+    seed: Annotated[int, Flag("N", "Decides how the rows are divided and edited.", least=0)] = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_share(flag("--max-flips"), self.max_flips)
+        if any(map(callable, several(self.edits))):
+            raise InputError("A repair cannot keep an edit that is a function. Write it as `strip:` or `swap:`.")

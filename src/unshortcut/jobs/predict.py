@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _LABELS = "unshortcut.models.scorers.predictors:LabelPredictor"
 _OTHERS = {
     "choice": "unshortcut.models.scorers.predictors:ChoicePredictor",
+    "repair": "unshortcut.jobs.repaired:RepairedPredictor",
     "generator": "unshortcut.generation.texts.predict:TextPredictor",
     "captioner": "unshortcut.generation.captions.predict:CaptionPredictor",
 }
@@ -60,8 +61,10 @@ def _predicted_chunks(options: PredictOptions) -> Iterator[pd.DataFrame]:
     if kind in ("one_of", "many_of"):
         # Loading the model takes seconds, and a wrong column should not wait for that.
         match_columns(prepared(first, rename), manifest.inputs)
-    elif options.threshold is not None and manifest.kind != "train":
+    elif options.threshold is not None and manifest.kind not in ("train", "repair"):
         raise InputError(f"{flag('--threshold')} is for classifiers, and {folder.path} is a run of `{manifest.kind}`.")
+    if options.model is not None and not folder.wrapper_file.exists():
+        raise InputError(f"{flag('--model')} is for a repair that is a wrapper, and {folder.path} has its own model.")
     correction = [] if options.subtract is None else [_subtraction(folder, options.subtract, options.device)]
     predictor = resolve_name(_OTHERS.get(kind, _LABELS))(folder, options, *correction)
     with progress("Rows predicted", None) as advance:

@@ -18,11 +18,12 @@ from unshortcut.core.results import StressResults
 from unshortcut.core.results.base import Estimate
 from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, EditResult
 from unshortcut.core.spec import Shortcut
-from unshortcut.data.tables import describe
+from unshortcut.data.tables import describe, read_table
 from unshortcut.data.writing import check_destination
 from unshortcut.edits import KINDS, parse
+from unshortcut.edits.base import row_key
 from unshortcut.edits.matching import shortcut_for
-from unshortcut.evaluation.stress import sheet
+from unshortcut.evaluation.stress import log, sheet
 from unshortcut.evaluation.stress.accuracy import check_accuracy
 from unshortcut.evaluation.stress.asking import Asker, Budget
 from unshortcut.evaluation.stress.examining import OLD, Examination, Rules, in_order
@@ -30,17 +31,21 @@ from unshortcut.evaluation.stress.of_runs import matching_edits
 from unshortcut.evaluation.stress.sample import Sample, load_sample
 from unshortcut.evaluation.stress.search import Searched, search
 from unshortcut.evaluation.stress.trials import Trial, choose_trials
-from unshortcut.jobs.next_step import train_command
+from unshortcut.jobs.next_step import repair_command, train_command
 from unshortcut.jobs.options import EditOptions, StressOptions
+from unshortcut.jobs.repaired import network_of, repaired_model
+from unshortcut.models.llm import is_prompted
 from unshortcut.models.scorers import identity_of, is_model, outside_model
 from unshortcut.models.scorers.base import Model
 from unshortcut.models.scorers.python import name_of
+from unshortcut.repairing.cures import faults_in
 from unshortcut.report.publishing import claim_summary, publish
 from unshortcut.report.verdict import stress as wording
 from unshortcut.runs.folder import Manifest, RunFolder
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.loading import load_examples
+from unshortcut.tasks.targets import ManyOf
 
 _SHARE_FOR_ACCURACY, _SHARE_FOR_THE_SEARCH = 0.3, 0.4
 
@@ -59,16 +64,20 @@ class _Plan(NamedTuple):
 def stress(options: StressOptions) -> StressResults:
     if isinstance(options.model, os.PathLike):
         options = replace(options, model=Path(options.model))
+    if options.against_prompt and options.against is None:
+        options = replace(options, against=options.model)
+    if options.against_prompt and not is_prompted(options.against):
+        raise InputError(f"{flag('--against-prompt')} is for a model that is written as llm:NAME.")
     folder = None if options.out is None else RunFolder.for_writing(options.out, "stress")
     summary = claim_summary(options.summary)
-    model_hash = identity_of(options.model) if folder else ""
+    model_hash = identity_of(options.model, options.prompt) if folder else ""
     if folder:
         folder.check_is_about(model_hash)
     rules = _rules(options)
     plan = _from_file(options) if options.data is None else _for_model(options)
 
     schema = plan.sample.schema
-    budget = Budget(sys.maxsize if plan.fixed else options.max_calls or schema.modality.usual_calls)
+    budget = _budget(plan, options)
     searches = options.search and not (options.edits or plan.fixed) and isinstance(schema.modality, Text)
     with progress("Asking the model", None if plan.fixed else budget.calls) as advance:
         test = Examination(plan.sample, Asker(plan.models, schema.modality.rows_in_a_call, advance), budget, rules)
@@ -97,6 +106,7 @@ def stress(options: StressOptions) -> StressResults:
         accuracy=accuracy,
         shortfalls=shortfalls,
         command=_train_command(edits, plan.train, options),
+        repair_command=_repair_command(edits, plan, options),
     )
     manifest = Manifest.of_columns(schema, classes, "stress", options, model_hash)
     with folder.claimed(manifest) if folder else nullcontext():
@@ -121,6 +131,29 @@ def edit(options: EditOptions) -> int:
         if rows < FEWEST_ROWS_TO_TEST:
             note(f"`{trial.name}` applies to {counted(rows, 'different row')}, and a test needs {FEWEST_ROWS_TO_TEST}.")
     return sheet.write_sheet(out, trials, sample, budget) if processes.is_writer() else 0
+
+
+def _budget(plan: _Plan, options: StressOptions) -> Budget:
+    """Prompted models share the calls, since each of those is paid for."""
+    paid = max(sum(map(is_prompted, (options.model, options.against))), 1)
+    calls = (options.max_calls or plan.sample.schema.modality.usual_calls) // paid
+    if plan.fixed:
+        pairs = [pair for trial in plan.trials for pair in trial.pairs]
+        needed = len(
+            {row_key(row) for pair in pairs for row in (plan.sample.rows[pair.source], pair.row, pair.control) if row}
+        )
+        if options.max_calls and needed > calls and options.data is not None:
+            raise InputError(
+                f"The earlier test's rows take {needed:,} calls, which is over "
+                f"{flag('--max-calls', options.max_calls)}."
+            )
+        calls = calls if options.max_calls and options.data is not None else sys.maxsize
+    else:
+        needed = calls
+        say(f"Asking {'each' if len(plan.models) > 1 else 'the'} model about at most {calls:,} inputs.")
+    for model in plan.models.values():
+        model.announce(plan.sample.rows, needed)
+    return Budget(calls)
 
 
 def _rules(options: StressOptions) -> Rules:
@@ -148,7 +181,7 @@ def _for_model(options: StressOptions) -> _Plan:
     earlier = RunFolder.at(options.against)
     if earlier and earlier.manifest().kind == "stress":
         return _as_earlier(earlier, options)
-    if run := RunFolder.at(options.model):
+    if (run := RunFolder.at(options.model)) and not RunFolder.of_repair(options.model):
         sample, also, symmetric = _sample_for_run(run, options), matching_edits(run), run.trained()[1].symmetric
     else:
         sample, also, symmetric = load_sample(options.data, options, options.max_rows, options.seed), [], False
@@ -162,20 +195,24 @@ def _for_model(options: StressOptions) -> _Plan:
     if options.against is not None:
         if not is_model(options.against):
             raise InputError(f"{flag('--against')} takes a model, or the run of an earlier `stress`.")
-        models = dict([(OLD, _loaded(options.against, sample, options).popitem()[1]), models.popitem()])
-    say(
-        f"Asking {'each' if len(models) > 1 else 'the'} model about at most "
-        f"{options.max_calls or sample.schema.modality.usual_calls:,} inputs."
-    )
+        models = dict([(OLD, _old_model(sample, options)), models.popitem()])
     return _Plan(sample, models, trials, train)
 
 
 def _loaded(model: Any, sample: Sample, options: StressOptions) -> dict[str, Model]:
+    if run := RunFolder.of_repair(model):
+        return {"baseline": repaired_model(run, sample.task, options)}
     if run := RunFolder.at(model):
         from unshortcut.models.scorers.network import models_of_run
 
         return models_of_run(run, options.device)
-    return {"baseline": outside_model(model, sample.task, options.device)}
+    return {"baseline": outside_model(model, sample.task, options)}
+
+
+def _old_model(sample: Sample, options: StressOptions) -> Model:
+    return _loaded(
+        options.against, sample, replace(options, prompt=options.against_prompt or options.prompt)
+    ).popitem()[1]
 
 
 def _sample_for_run(run: RunFolder, options: StressOptions) -> Sample:
@@ -223,6 +260,11 @@ def _from_file(options: StressOptions) -> _Plan:
         raise InputError(
             f"A scored file has its edits already. Give {flag('--edit')} to `unshortcut edit`, which writes the file."
         )
+    with muted_notes():
+        table = read_table(options.model)
+    if log.verdict_column(table) and options.against is None:
+        sample, trial, logged = log.read_log(table, options, options.reply_pattern)
+        return _Plan(sample, {"baseline": logged}, [trial], None, fixed=True)
     sample, trials, model = sheet.read_sheet(options.model, options)
     models: dict[str, Model] = {"baseline": model}
     if options.against is not None:
@@ -235,7 +277,7 @@ def _old_answers(sample: Sample, trials: Sequence[Trial], options: StressOptions
     earlier = RunFolder.at(options.against)
     is_of_stress = earlier is not None and earlier.manifest().kind == "stress"
     if is_model(options.against) and not is_of_stress:
-        return _loaded(options.against, sample, options).popitem()[1]
+        return _old_model(sample, options)
     old = sheet.read_sheet(earlier.answers_file if earlier else options.against, options)[2]
     if not old.covers(
         [*sample.rows, *(row for each in trials for pair in each.pairs for row in (pair.row, pair.control))]
@@ -245,9 +287,11 @@ def _old_answers(sample: Sample, trials: Sequence[Trial], options: StressOptions
 
 
 def _accuracy(test: Examination, plan: _Plan, options: StressOptions) -> tuple[dict[str, Estimate], list[str]]:
+    positions = plan.sample.distinct
+    if isinstance(plan.models.get("baseline"), log.Logged):
+        return check_accuracy(test, positions, options.min_accuracy, test.budget.left, are_free=True)
     if options.min_accuracy is None and options.against is None:
         return {}, []
-    positions = plan.sample.distinct
     if plan.fixed:
         positions = sorted({pair.source for trial in plan.trials for pair in trial.pairs if pair.drawn == "random"})
     return check_accuracy(test, positions, options.min_accuracy, int(_SHARE_FOR_ACCURACY * test.budget.calls))
@@ -263,6 +307,18 @@ def _training_data(options: StressOptions, sample: Sample) -> Examples | None:
     # The two files may spell a column's name differently.
     frame = train.frame.rename(columns=dict(zip(train.schema.inputs, inputs, strict=True)))
     return replace(train, frame=frame, schema=replace(train.schema, inputs=inputs))
+
+
+def _repair_command(edits: Sequence[EditResult], plan: _Plan, options: StressOptions) -> str | None:
+    """None for a model that is not here to be mended, as that behind a scored file, or a wrapper."""
+    judged, run = list(plan.models.values())[-1], RunFolder.at(options.model)
+    if isinstance(judged, sheet.Scored) or (run and run.wrapper_file.exists()):
+        return None
+    can_train = options.data is not None and network_of(options.model) is not None
+    mended, shortcuts = faults_in(edits, plan.sample.schema, can_train=can_train)
+    if not judged.ranks or judged.target is ManyOf:
+        shortcuts = []
+    return repair_command(options, mended, shortcuts) if mended or shortcuts else None
 
 
 def _train_command(edits: Sequence[EditResult], train: Examples | None, options: StressOptions) -> str | None:

@@ -83,13 +83,18 @@ def framed(tokenizer: Any, framing: Framing) -> Any:
     return _with_templates(tokenizer, single, [*before, premise, *between], [hypothesis, *after])
 
 
-def _with_templates(tokenizer: Any, single: list[str], first: list[str], second: list[str]) -> Any:
-    # The general class, since some others, such as GPT-NeoX's, replace the template whenever they are loaded.
-    general = PreTrainedTokenizerFast(
+def as_general(tokenizer: Any) -> Any:
+    """In the general class, since the others rebuild their template and their normaliser whenever they are loaded."""
+    return PreTrainedTokenizerFast(
         tokenizer_object=tokenizer.backend_tokenizer,
+        chat_template=tokenizer.chat_template,
         **tokenizer.special_tokens_map,
         **{name: getattr(tokenizer, name) for name in _SETTINGS},
     )
+
+
+def _with_templates(tokenizer: Any, single: list[str], first: list[str], second: list[str]) -> Any:
+    general = as_general(tokenizer)
     marks = sorted({each.removesuffix(":1") for each in (*single, *first, *second)} - {"$A", "$B"})
     general.backend_tokenizer.post_processor = TemplateProcessing(
         single=single,
@@ -194,8 +199,17 @@ class TextClassifier(Classifier):
     def preprocessing(self) -> str:
         tokenizer = self.preprocessor
         sample = [tokenizer("Naïve CASE, 12 3!", *other, truncation=True).data for other in ([], ["x  y"])]
+        normaliser = (
+            str(tokenizer.backend_tokenizer.normalizer.__getstate__())
+            if tokenizer.is_fast and tokenizer.backend_tokenizer.normalizer
+            else ""
+        )
         return cache.digest(
-            sorted(tokenizer.get_vocab().items()), sample, tokenizer.model_max_length, tokenizer.truncation_side
+            normaliser,
+            sorted(tokenizer.get_vocab().items()),
+            sample,
+            tokenizer.model_max_length,
+            tokenizer.truncation_side,
         )
 
     def _agree_on_padding(self) -> None:

@@ -61,6 +61,11 @@ def _about_data(results: Results) -> Found:
             "hidden_by_truncation",
             f"In {where}, two choices differ only past {flag('--max-length', code=True)}. {text}",
         )
+    for name, rows in results.unanswered.items():
+        yield (
+            "unanswered",
+            f"The model gave no answer to {counted(rows, 'row')} of {code(name)}. The scores leave those out.",
+        )
     repeats = results.repeats
     if repeats is None:
         return

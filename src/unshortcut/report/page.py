@@ -30,7 +30,7 @@ from unshortcut.report.tables import own_cues
 from unshortcut.report.wording import CODE_SPAN, bits, figure, percent, signed, unbroken
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_PAGES = {"audit": "audit.html", "clean": "audit.html", "stress": "stress.html"}
+_PAGES = {"audit": "audit.html", "clean": "audit.html", "stress": "stress.html", "repair": "repair.html"}
 _MOST_ROWS_IN_A_TABLE = 60
 INK, BLUE, ORANGE, GREY = "#1c2330", "#2166ac", "#c8500a", "#7b8494"
 _TOKEN = re.compile(r"[\u2e80-\ud7ff]|\s+|(?:(?![\u2e80-\ud7ff])\w)+|.", re.DOTALL)

@@ -21,7 +21,7 @@ from unshortcut.report.wording import METRICS, MODELS, figure, metrics_of, model
 def show(results: Shown) -> None:
     console = plain_console(stderr=False)
     if isinstance(results, StressResults):
-        _show_listings(console, [of_edits(results.edits)])
+        _show_listings(console, [of_edits(results.edits)] if results.edits else [])
     elif not isinstance(results, Results):
         console.print()
         console.print(_main_table(results))

@@ -114,7 +114,8 @@ def next_command(results: object) -> str | None:
         return results.clean_command
     if isinstance(results, Results) and any(each.training_edits for each in results.with_role("suspect")[:1]):
         return results.command
-    return getattr(results, "stress_command", None) or getattr(results, "command", None)
+    named = (getattr(results, name, None) for name in ("repair_command", "stress_command", "command"))
+    return next(filter(None, named), None)
 
 
 def what_it_does(edit: str) -> str:

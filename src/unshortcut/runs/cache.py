@@ -27,7 +27,17 @@ from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
 
 Kind = Literal[
-    "baselines", "edited", "features", "helpers", "logits", "onnx", "patches", "shortcuts", "tokens", "written"
+    "baselines",
+    "edited",
+    "features",
+    "helpers",
+    "logits",
+    "onnx",
+    "patches",
+    "replies",
+    "shortcuts",
+    "tokens",
+    "written",
 ]
 UNFINISHED, LOCK = "-unfinished", ".lock"
 _GB = 10**9
@@ -83,7 +93,7 @@ def make_room_for(newest: Path) -> None:
     held = entries()
     excess = sum(entry.size for entry in held) - limit()
     for entry in held:
-        if excess > 0 and entry.path != newest and entry.drop():
+        if excess > 0 and entry.path != newest and entry.path.parent.name != "replies" and entry.drop():
             excess -= entry.size
 
 
@@ -103,6 +113,14 @@ def digest(*parts: object) -> str:
 def entry(kind: Kind, *key: object) -> Path:
     limit()  # a wrong setting is named before the work, and not after it
     return root() / kind / digest(_code_digest(), *key)
+
+
+def lasting(kind: Kind, name: str) -> Path:
+    """A folder that its user adds to, and that outlasts an upgrade: what is in it was paid for."""
+    path = root() / kind / name
+    path.mkdir(parents=True, exist_ok=True)
+    os.utime(path)
+    return path
 
 
 def cached(path: Path, compute: Callable[[], Arrays]) -> Arrays:

@@ -111,6 +111,8 @@ class RunFolder:
         self.augmented_file = self.path / "augmented.parquet"
         self.matches_file = self.path / "matches.parquet"
         self.answers_file = self.path / "answers.parquet"
+        self.wrapper_file = self.path / "wrapper.json"
+        self.prompt_file = self.path / "prompt.txt"
         self.training_rows_file = self.path / "training-rows.json"
         self.other_models = self.path / "models"
         self.checkpoints = self.path / "checkpoints"
@@ -134,6 +136,11 @@ class RunFolder:
         """The run that this names, if it names one."""
         is_a_run = isinstance(source, str | os.PathLike) and (run := cls(source)).manifest_file.exists()
         return run if is_a_run else None
+
+    @classmethod
+    def of_repair(cls, source: object) -> "RunFolder | None":
+        run = cls.at(source)
+        return run if run and run.manifest().kind == "repair" else None
 
     def model(self, name: str, seed: int, settings: Settings) -> Path:
         is_exported = name == "debiased" and seed == settings.seeds[0]
@@ -305,7 +312,8 @@ def _changes(old: Manifest, new: Manifest) -> list[str]:
     for name, fingerprint in new.fingerprints.items():
         if old.fingerprints.get(name, fingerprint) != fingerprint:
             changes.append(f"other contents in {name}")
-    return ["other data", *changes] if old.data_hash != new.data_hash else changes
+    other = "another model, other rows or other options" if new.kind == "repair" else "other data"
+    return [other, *changes] if old.data_hash != new.data_hash else changes
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -345,7 +353,7 @@ def of_settings(settings: Settings | GeneratorSettings | None) -> dict[str, str]
     else:
         models = [settings.model.name, settings.texture_model, str(settings.filler)]
         files = [path for edit in settings.edits for path in files_in(Shortcut.parse(edit))]
-    found = {name: of_model(name) for name in filter(None, models)} | {str(path): _of_file(path) for path in files}
+    found = {name: of_model(name) for name in filter(None, models)} | {str(path): of_file(path) for path in files}
     return {name: fingerprint for name, fingerprint in found.items() if fingerprint}
 
 
@@ -358,7 +366,7 @@ def of_model(name: str) -> str | None:
     return cache.digest_of_files(folder, (path for path in folder.iterdir() if path.suffix in _OF_A_MODEL))
 
 
-def _of_file(path: Path) -> str:
+def of_file(path: Path) -> str:
     """A table may also be a folder of shards, or a pattern."""
     matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207 (may be absolute)
     files = [file for match in matches for file in (match, *sorted(match.rglob("*")))]

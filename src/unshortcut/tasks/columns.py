@@ -69,7 +69,7 @@ def _layout_of_choices(table: Table, options: DataOptions, *, guess: bool) -> La
 def _of_choices(table: Table, layout: Layout, inputs: list[str], labels: list[str], *, needs_label: bool) -> Schema:
     if len(labels) > (not layout.ranked):
         raise InputError(f"{listed(layout.choices)} need {'no' if layout.ranked else 'only one'} {flag('--label')}.")
-    if not needs_label:
+    if not (needs_label or layout.ranked or labels):
         label = ""
     else:
         label = layout.choices[0] if layout.ranked else labels[0] if labels else find_answer_key(table, layout.choices)

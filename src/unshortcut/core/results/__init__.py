@@ -13,7 +13,7 @@ from unshortcut.core.flags import several
 from unshortcut.core.results.audit import Cleaning, Cue, PictureGroup, Repeats, Role, ShortcutResult
 from unshortcut.core.results.base import FORMAT, Estimate, Shown, values_of
 from unshortcut.core.results.models import FreeFix, ModelResult, RandomPairs, TestResult, TrainingResult
-from unshortcut.core.results.stress import EditResult, failures_among
+from unshortcut.core.results.stress import MOST_UNANSWERED, EditResult, failures_among
 from unshortcut.core.spec import Shortcut
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Results(Shown):
     training: dict[str, TrainingResult] = field(default_factory=dict)
     truncated: dict[str, int] = field(default_factory=dict)
     hidden_differences: dict[str, int] = field(default_factory=dict)
+    unanswered: dict[str, int] = field(default_factory=dict)
     compared_with: str | None = None
     tests: dict[str, TestResult] = field(default_factory=dict)
     tests_hash: str | None = None
@@ -117,9 +118,13 @@ class Results(Shown):
                 lines.append(f"most rows of `{name}` are training rows, so it shows nothing")
             if model.is_at_chance(test.chance) and (not test.challenge or model.gives_one_answer):
                 lines.append(f"the model is not clearly better than guessing on `{name}`")
-            if self.min_accuracy is not None and model.accuracy.value < self.min_accuracy:
+            answered = test.rows / (test.rows + self.unanswered.get(name, 0))
+            if 1 - answered > MOST_UNANSWERED:
+                lines.append(f"the model gave no answer to {100 * (1 - answered):.0f} % of `{name}`")
+            if self.min_accuracy is not None and answered * model.accuracy.value < self.min_accuracy:
                 lines.append(
-                    f"accuracy on `{name}` is {100 * model.accuracy.value:.1f} %, under {100 * self.min_accuracy:g} %"
+                    f"accuracy on `{name}` is {100 * answered * model.accuracy.value:.1f} %, under "
+                    f"{100 * self.min_accuracy:g} %"
                 )
         return lines
 
@@ -166,6 +171,7 @@ class StressResults(Shown):
     accuracy: dict[str, Estimate] = field(default_factory=dict)
     shortfalls: list[str] = field(default_factory=list)
     command: str | None = None
+    repair_command: str | None = None
 
     def failures(self, allow: str | Iterable[str] = ()) -> list[str]:
         """Why `--check` would fail, a line for each reason. A kind alone, such as "swap", allows all of that kind."""

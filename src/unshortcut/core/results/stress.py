@@ -14,6 +14,8 @@ from unshortcut.core.spec import Shortcut
 
 FEWEST_ROWS_TO_TEST = 30
 """An edit that applies to fewer different rows is not tested."""
+MOST_UNANSWERED = 0.2
+EDITED_CHOICE = "the edited choice"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ class Part:
     found: bool
 
 
-NotShown = Literal["few_rows", "one_answer", "random", "truncated", "training_rows"]
+NotShown = Literal["few_rows", "one_answer", "random", "truncated", "training_rows", "unanswered"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +78,7 @@ class Effect:
 
     It is `unclear` if it is over the limit, but could be chance. `parts` are those that fail or are in doubt,
     worst first. A judge that `favours` a place among the choices picks it that often.
+    `unanswered` is the share of rows without an answer, before the edit and after it.
 
     For an edit that should change the answer, `kept` is the share of the answers `kept_class` that stay.
     """
@@ -85,6 +88,9 @@ class Effect:
     not_shown: NotShown | None = None
     parts: list[Part] = field(default_factory=list, repr=False)
     favours: dict[str, float] = field(default_factory=dict)
+    first_place: Estimate | None = None
+    unanswered: tuple[float, float] | None = None
+    abstains_more: bool = False
     flipped: Estimate | None = None
     control: Estimate | None = None
     excess: Estimate | None = None

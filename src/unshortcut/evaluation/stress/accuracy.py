@@ -8,6 +8,7 @@ from unshortcut.core.errors import InputError
 from unshortcut.core.flags import flag
 from unshortcut.core.results.base import Estimate
 from unshortcut.evaluation.stress.claims import FALSE_ALARMS, Claim
+from unshortcut.evaluation.stress.effects import has_answer
 from unshortcut.evaluation.stress.examining import OLD, Examination
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
 
@@ -15,10 +16,10 @@ _FIRST_ROWS = 300
 
 
 def check_accuracy(
-    test: Examination, positions: Sequence[int], least: float | None, calls: int
+    test: Examination, positions: Sequence[int], least: float | None, calls: int, *, are_free: bool = False
 ) -> tuple[dict[str, Estimate], list[str]]:
     """Each model's accuracy on as many of these rows as settle the matter, and the ways in which it is too low."""
-    judged, affords, rows = test.asker.judged, test.budget.share(calls), _FIRST_ROWS
+    judged, affords, rows = test.asker.judged, test.budget.share(calls), len(positions) + 1 if are_free else _FIRST_ROWS
     while True:
         some = [at for at in positions[:rows] if affords([test.sample.rows[at]])]
         is_right = _are_right(test, some)
@@ -53,7 +54,7 @@ def _claims(is_right: dict[str, np.ndarray], judged: str, least: float | None, l
 
 
 def _are_right(test: Examination, positions: list[int]) -> dict[str, np.ndarray]:
-    """For the labelled rows among these, and the models whose classes match the labels."""
+    """For the labelled rows among these, and the models whose classes match the labels. No answer is a wrong one."""
     found = {}
     answers = test.asker.ask([test.sample.rows[at] for at in positions]) if positions else {}
     for name, (probabilities,) in answers.items():
@@ -63,5 +64,7 @@ def _are_right(test: Examination, positions: list[int]) -> dict[str, np.ndarray]
             own = target.take(np.searchsorted(labelled, np.array(positions)[is_labelled]))
             called = test.called_by(name)(probabilities)[is_labelled]
             if len(own):
-                found[name] = own.is_right(own.decisions(np.where(called, 1.0, -1.0)))
+                found[name] = (
+                    own.is_right(own.decisions(np.where(called, 1.0, -1.0))) & has_answer(probabilities)[is_labelled]
+                )
     return found

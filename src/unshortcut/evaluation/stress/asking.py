@@ -82,12 +82,14 @@ class Asker:
             inputs = pd.DataFrame([new[key] for key in some], dtype=object)
             with hidden_progress():
                 for name, model in self.models.items():
-                    self._answers[name].append(model.probabilities(inputs))
+                    self._answers[name].append((model.again if some[0][0] else model.probabilities)(inputs))
             self._places |= {key: self.calls + at for at, key in enumerate(some)}
             self._advance(len(some))
 
     def _all_of(self, name: str) -> np.ndarray:
         """A model that gives labels may have gained classes since its first answers."""
-        whole = pd.concat(self._answers[name]).reindex(columns=self.models[name].classes).fillna(0)
+        whole = pd.concat(self._answers[name], ignore_index=True).reindex(columns=self.models[name].classes)
+        is_answered = whole.notna().any(axis=1).to_numpy()
+        whole.loc[is_answered] = whole.loc[is_answered].fillna(0)
         self._answers[name] = [whole]
         return whole.to_numpy()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
 from unshortcut.core.results.base import Estimate
-from unshortcut.core.results.stress import ValueEffect
+from unshortcut.core.results.stress import EDITED_CHOICE, ValueEffect
 from unshortcut.data.choices import CHOICES
 from unshortcut.edits.base import Row
 from unshortcut.evaluation.stress.trials import Pair
@@ -21,11 +21,19 @@ from unshortcut.metrics.bootstrap import Bootstrap, estimate, interval
 
 # From 0.02 to 0.48 changes no answer at a threshold of a half, and many at another.
 FAR = 0.2
-_OUTCOMES = "the edited choice", "another choice"
+_OUTCOMES = EDITED_CHOICE, "another choice"
 _CLEARLY_FAVOURED = 0.1
 _MOST_CLASSES = 20
 _FEWEST_ROWS = 3
 _MOST_VALUES = 20
+
+
+class Unanswered(NamedTuple):
+    """For each pair that was asked about, whether the model gave no answer. Such pairs are in no other figure."""
+
+    before: np.ndarray
+    after: np.ndarray
+    control: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,12 @@ class Pairs:
 
 
 def top_class(probabilities: np.ndarray) -> np.ndarray:
-    return np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
+    is_top = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
+    return is_top & has_answer(probabilities)[:, None]
+
+
+def has_answer(probabilities: np.ndarray) -> np.ndarray:
+    return ~np.isnan(probabilities).all(axis=1)
 
 
 def among_choices(pairs: Pairs, rows: Sequence[Row], *, may_harm: bool) -> Pairs:
@@ -133,6 +146,9 @@ def figures(pairs: Pairs, right: np.ndarray | None) -> dict[str, Any]:
         "shift": {name: estimate(pairs.bootstrap.mean(shift, pairs.is_random)) for name, shift in shifts.items()},
         "values": by_value(values, replaced, shifts, pairs.sources),
         "favours": _favoured_place(pairs),
+        "first_place": None
+        if pairs.as_given is None
+        else pairs.share((pairs.answers[:, 0] * 1.0 + pairs.called(pairs.as_given)[:, 0]) / 2),
     }
     if right is not None:
         labelled = right.any(axis=1) & pairs.is_random

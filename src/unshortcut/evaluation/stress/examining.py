@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,9 @@ from unshortcut.core.spec import Shortcut
 from unshortcut.edits.base import Row, row_key
 from unshortcut.evaluation.stress.asking import Again, Asker, Budget
 from unshortcut.evaluation.stress.claims import Claim
-from unshortcut.evaluation.stress.effects import FAR, Pairs, among_choices, figures, top_class
+from unshortcut.evaluation.stress.effects import FAR, Pairs, Unanswered, among_choices, figures, has_answer, top_class
 from unshortcut.evaluation.stress.examples import examples_of
-from unshortcut.evaluation.stress.judging import Judgement, JudgementOfChange
+from unshortcut.evaluation.stress.judging import Judgement, JudgementOfChange, with_abstentions
 from unshortcut.evaluation.stress.sample import Sample
 from unshortcut.evaluation.stress.trials import FIRST_ROWS, ROWS_FOR_A_TERM, Affords, GrowingTrial, Pair, Trial
 from unshortcut.models.scorers.threshold import Threshold
@@ -55,6 +56,7 @@ class Examination:
         self.sample, self.asker, self.budget, self.rules = sample, asker, budget, rules
         self._surveyed: list[int] = []
         self._is_noisy = False
+        self._unanswered: dict[Trial, dict[str, Unanswered]] = {}
 
     def run(self, trials: Sequence[Trial], calls: int) -> None:
         """The trials share at most so many calls. What one does not need goes to the others."""
@@ -93,14 +95,21 @@ class Examination:
         edited = [pair for pair in trial.pairs if affords(self._rows_of(pair, is_controlled))]
         if not any(pair.drawn == "random" for pair in edited):
             return {}
-        sources = [self.sample.rows[pair.source] for pair in edited]
         controls = [self._control(pair) if is_controlled else pair.control for pair in edited]
+        sources = [self.sample.rows[pair.source] for pair in edited]
         answers = self.asker.ask(sources, [pair.row for pair in edited], list(filter(None, controls)))
+        is_silent = {name: [~has_answer(each) if len(each) else None for each in own] for name, own in answers.items()}
+        self._unanswered[trial] = {name: Unanswered(*own) for name, own in is_silent.items()}  # type: ignore[arg-type]
+        is_whole = ~np.any([each for own in is_silent.values() for each in own if each is not None], axis=0)
+        edited, sources = list(compress(edited, is_whole)), list(compress(sources, is_whole))
+        if not any(pair.drawn == "random" for pair in edited):
+            return {}
         found = {}
-        for name, (before, after, control) in answers.items():
-            model = self.asker.models[name]
-            pairs = Pairs(model.classes, before, after, control if len(control) else None, edited, self.called_by(name))
+        for name, (before, after, of_controls) in answers.items():
+            model, control = self.asker.models[name], of_controls[is_whole] if len(of_controls) else None
+            pairs = Pairs(model.classes, before[is_whole], after[is_whole], control, edited, self.called_by(name))
             if trial.starts_from_controls:
+                assert control is not None
                 pairs = replace(pairs, before=control, control=None, has_one_right_answer=True)
             if model.target is Choice:
                 pairs = among_choices(pairs, sources, may_harm=trial.may_harm)
@@ -154,7 +163,10 @@ class Examination:
         return self.called_by(name)(probabilities)
 
     def _varies(self, name: str) -> bool:
-        return len(np.unique(self._surveyed_answers(name), axis=0)) > 1
+        answers = self._surveyed_answers(name)
+        if self.asker.models[name].target is not ManyOf:
+            answers = answers[answers.any(axis=1)]
+        return len(np.unique(answers, axis=0)) > 1
 
     def _look_for_noise(self, trial: Trial) -> None:
         """Rare noise shows best where answers have changed."""
@@ -189,6 +201,8 @@ class Examination:
     def _grow(self, trial: Trial, affords: Affords, tests: int) -> int:
         """More rows for the open claims, the likeliest to fail first. Returns the number of new pairs."""
         judgement = self._judgements(trial, tests).get(self.asker.judged)
+        if judgement is None and trial in self._unanswered:
+            return 0
         if judgement is None:
             added = trial.add_random(FIRST_ROWS, affords)
             return added + self._aim_at_rare_parts(trial, affords) if added and trial.expects == "same" else added
@@ -245,6 +259,9 @@ class Examination:
     def _right(self) -> dict[str, pd.DataFrame | None]:
         return {name: self.sample.right_answers(model) for name, model in self.asker.models.items()}
 
+    def _asked_in_vain(self, trial: Trial) -> Sequence[Pair]:
+        return trial.pairs if trial in self._unanswered else ()
+
     def _result(self, trial: Trial, tests: int) -> EditResult:
         effects = dict.fromkeys(self.asker.models, Effect(found=None, not_shown="few_rows"))
         asked: Sequence[Pair] = ()
@@ -255,6 +272,10 @@ class Examination:
                 right = known.reindex(columns=pairs.classes, fill_value=False).to_numpy()[pairs.sources]
             examples = examples_of(trial, pairs, judgement.telling(), self.sample, self.asker.models[name].ranks)
             effects[name] = Effect(**figures(pairs, right) | judgement.fields(), examples=examples)
+        for name, unanswered in self._unanswered.get(trial, {}).items():
+            old = None if name == OLD else self._unanswered[trial].get(OLD)
+            limit = self.rules.limit_of(trial.name) if trial.expects == "same" else None
+            effects[name] = with_abstentions(effects[name], unanswered, old, limit, tests)
         for name, effect in effects.items():
             if trial.hidden > len(asked) and effect.not_shown == "few_rows":
                 effects[name] = replace(effect, not_shown="truncated")
@@ -267,8 +288,8 @@ class Examination:
             checked=trial.checked,
             allowed=self.rules.allows(trial.name),
             limit=self.rules.limit_of(trial.name) if trial.expects == "same" else None,
-            rows=len({pair.source for pair in asked}),
-            pairs=len(asked),
+            rows=len({pair.source for pair in asked or self._asked_in_vain(trial)}),
+            pairs=len(asked or self._asked_in_vain(trial)),
             models=effects,
         )
 

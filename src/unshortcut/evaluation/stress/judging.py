@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, NotShown, Part
+from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST, MOST_UNANSWERED, Effect, NotShown, Part
 from unshortcut.evaluation.stress.claims import FALSE_ALARMS, Claim, Kind
-from unshortcut.evaluation.stress.effects import Pairs
+from unshortcut.evaluation.stress.effects import Pairs, Unanswered
 
 # A class or a term has more rows near the boundary than the whole, and may have this many times its limit.
 _TIMES_THE_LIMIT, _MOST_LIMIT_OF_A_PART = 5, 0.5
@@ -202,6 +202,23 @@ class JudgementOfChange(Judgement):
         if others.sum() >= _FEWEST_ROWS_OF_A_CLASS:
             return answers | {"": others}
         return answers if len(answers) > 1 else {}
+
+
+def with_abstentions(
+    effect: Effect, own: Unanswered, old: Unanswered | None, limit: float | None, tests: int
+) -> Effect:
+    """Giving no answer after a harmless edit is harm. And where many rows have none, the rest show no pass."""
+    if not (own.before.any() or own.after.any()):
+        return effect
+    effect = replace(effect, unanswered=(float(own.before.mean()), float(own.after.mean())))
+    if limit is not None:
+        beside = own.before if own.control is None else own.control
+        harmed, control = (own.after & ~beside, old.after & ~old.before) if old else (own.after, beside)
+        if Claim("all", "", harmed, control, limit, FALSE_ALARMS / tests / 3).fails:
+            return replace(effect, found=True, unclear=False, not_shown=None, abstains_more=True)
+    if not effect.found and (own.before | own.after).mean() > MOST_UNANSWERED:
+        return replace(effect, found=None, unclear=False, not_shown="unanswered")
+    return effect
 
 
 def _as_part(claim: Claim) -> Part:

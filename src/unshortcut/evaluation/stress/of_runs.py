@@ -39,13 +39,17 @@ def stress_run(run: RunFolder, test: Examples, options: DataOptions, device: str
 
 
 def small_test(
-    specs: Sequence[str | Shortcut], models: Mapping[str, Model], test: Examples, options: DataOptions
+    specs: Sequence[str | Shortcut],
+    models: Mapping[str, Model],
+    test: Examples,
+    options: DataOptions,
+    most: int | None = None,
 ) -> list[EditResult]:
     sample, modality = Sample.of(test, options), test.schema.modality
-    budget, trials = (
-        Budget(int(_SHARE_OF_CALLS * modality.usual_calls) * len(specs)),
-        choose_trials(specs, sample, seed=0),
-    )
+    calls = int(_SHARE_OF_CALLS * modality.usual_calls) * len(specs)
+    budget, trials = Budget(calls if most is None else min(calls, most)), choose_trials(specs, sample, seed=0)
+    for model in models.values():
+        model.announce(sample.rows, budget.calls)
     with muted_notes(), progress("Asking about edited rows", None) as advance:
         examination = Examination(sample, Asker(models, modality.rows_in_a_call, advance), budget, Rules())
         examination.run(trials, budget.calls)

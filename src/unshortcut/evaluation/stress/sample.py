@@ -92,6 +92,9 @@ class Sample:
             return replace(self, is_memorised=True)
         if len(kept) < len(own):
             note(f"{self.table.name}: {len(own) - len(kept):,} rows that the model was trained on are left out.")
+        return self.take(kept)
+
+    def take(self, kept: np.ndarray) -> "Sample":
         table = replace(self.table, frame=self.table.frame.iloc[kept])
         return replace(self, table=table, rows=[self.rows[at] for at in kept], positions=self.positions[kept])
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, cycle, islice, zip_longest
+from itertools import chain, compress, cycle, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from unshortcut.core.results.stress import FEWEST_ROWS_TO_TEST
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.choices import CHOICES
 from unshortcut.edits.base import Edit, row_key
+from unshortcut.evaluation.stress.effects import has_answer
 from unshortcut.evaluation.stress.examining import Examination
 from unshortcut.evaluation.stress.sample import Sample
 from unshortcut.evaluation.stress.trials import GrowingTrial, Pair, Trial
@@ -80,7 +81,11 @@ def search(test: Examination, train: Examples | None, seed: int, calls: int) -> 
 
     reserved, affords = budget.left - calls, budget.share(int(_SHARE_FOR_ANSWERS * calls))
     asked = [at for at in screening if affords([sample.rows[at]])]
-    answers = [each.argmax(axis=1) for (each,) in test.asker.ask([sample.rows[at] for at in asked]).values()]
+    given = [each for (each,) in test.asker.ask([sample.rows[at] for at in asked]).values()]
+    is_answered = np.all(list(map(has_answer, given)), axis=0)
+    if not is_answered.any():
+        return Searched()
+    asked, answers = list(compress(asked, is_answered)), [each[is_answered].argmax(axis=1) for each in given]
     labelled = [_texts_and_classes(sample.pool.iloc[asked], each) for each in answers]
     ranked = _proposed(labelled + _labelled(sample, screening, train), int(_ROUNDS[0][0] * calls) // _ROUNDS[0][1])
     # A word can only move a row towards an answer that the row does not have yet.

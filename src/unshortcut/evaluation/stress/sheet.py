@@ -27,6 +27,7 @@ from unshortcut.data.tables import Source, Table, read_table
 from unshortcut.data.writing import format_of, write_table
 from unshortcut.edits.base import Row, row_key
 from unshortcut.evaluation.stress.asking import Again, Asker, Budget
+from unshortcut.evaluation.stress.effects import has_answer
 from unshortcut.evaluation.stress.sample import Sample
 from unshortcut.evaluation.stress.trials import FIRST_ROWS, ROWS_FOR_A_TERM, Pair, Trial
 from unshortcut.models.scorers import answers
@@ -73,7 +74,10 @@ def write_sheet(path: Path, trials: Sequence[Trial], sample: Sample, budget: Bud
             f"The file of edits has its own {listed(clashes)}. Give the data's another name with {flag('--rename')}."
         )
     rows, own = zip(*_lines(trials, sample, budget), strict=True)
-    answers = _as_columns(asker, rows) if asker else pd.DataFrame(index=range(len(rows)))
+    answers = pd.DataFrame(index=range(len(rows)))
+    if asker:
+        is_answered = has_answer(asker.ask(rows)[asker.judged][0])
+        answers = _as_columns(asker, rows).astype(object).where(pd.Series(is_answered), None, axis=0)
     lines = [
         row | about | {_CHECK: _check_of(row, len(rows))} | answer
         for row, about, answer in zip(rows, own, answers.to_dict("index").values(), strict=True)
@@ -168,7 +172,15 @@ class Scored(Answering):
     def __init__(self, lines: Sample, roles: pd.Series, found: Answers, task: Task) -> None:
         super().__init__(lines.table.name, task)
         choices = lines.pool[CHOICES].tolist() if task.schema.layout.choices else []
-        self._answers = self.read_all(found, lines.table, choices)
+        # With several labels, an empty cell means none of them.
+        answered = np.flatnonzero(
+            ~found.is_blank if task.schema.target is not ManyOf or found.numbers is not None else np.ones(len(roles))
+        )
+        if not len(answered):
+            raise InputError(f"{self.name} has no answers yet: {listed(found.columns)} is empty.")
+        table = replace(lines.table, frame=lines.table.frame.iloc[answered])
+        read = self.read_all(found.take(answered), table, [choices[at] for at in answered] if choices else [])
+        self._answers = read.set_axis(answered).reindex(range(len(roles)))
         expected = ClassNames(task.expected)
         if failed := [name for name in self.classes if _NO_ANSWER.search(name) and expected.find(name) is None]:
             raise InputError(

@@ -26,7 +26,14 @@ from unshortcut.generation.new_rows import NewRows
 from unshortcut.generation.options import AugmentOptions
 from unshortcut.generation.results import Augmentation
 from unshortcut.generation.texts.model import TextGenerator
-from unshortcut.generation.texts.readers import check_classifies_pairs, load_reader, read_pairs
+from unshortcut.generation.texts.readers import (
+    AnyReader,
+    PromptedReader,
+    check_classifies_pairs,
+    load_checker,
+    load_reader,
+    read_pairs,
+)
 from unshortcut.generation.verdict import of_augmentation
 from unshortcut.models.devices import choose_device
 from unshortcut.models.text import TextClassifier
@@ -64,7 +71,10 @@ def augment(options: AugmentOptions) -> Augmentation:
     if options.max_rows and options.max_rows < len(real):
         sources = sample_rows(real.target.labels, options.max_rows)
 
-    reader = load_reader(options.classifier or (folder.path if is_editing else folder.critic), manifest.classes)
+    name = options.classifier or (folder.path if is_editing else folder.critic)
+    reader = load_reader(name, manifest.classes) if is_editing else load_checker(name, real, options)
+    if isinstance(reader, PromptedReader):
+        reader.announce(real, len(sources) * (len(manifest.classes) - 1) * options.candidates)
     if not reader.is_trained:
         raise InputError(
             f"{flag('--classifier', options.classifier)} was not trained on the labels {listed(manifest.classes)}."
@@ -72,6 +82,7 @@ def augment(options: AugmentOptions) -> Augmentation:
     some, position, device = real.take(sources), manifest.inputs.index(target), choose_device(options.device)
     inputs, texts = (np.array(some.texts(name), dtype=object) for name in (input, target))
     if is_editing:
+        assert isinstance(reader, TextClassifier)
         written = Editor(reader, Filler(str(options.filler)), position, device).edits(inputs, texts, some.target.labels)
     else:
         decodings = [Decoding(options.beams), *(Decoding(1, seed) for seed in range(1, options.candidates))]
@@ -121,7 +132,7 @@ class _Writer:
     """`position` is the written text's place in the reader's pairs."""
 
     generator: TextGenerator
-    reader: TextClassifier
+    reader: AnyReader
     position: int
     decodings: list[Decoding]
     device: torch.device
@@ -131,7 +142,7 @@ class _Writer:
         texts, probabilities = self.best_texts(inputs[rows].tolist(), asked)
         wanted, accepted = probabilities[np.arange(len(rows)), asked], probabilities.argmax(axis=1) == asked
         return pd.DataFrame(
-            {"source": rows, "label": asked, "text": texts, "probability": wanted, "accepted": accepted}
+            {"source": rows, "label": asked, "text": texts, "probability": wanted, "accepted": accepted & (wanted > 0)}
         )
 
     def best_texts(self, inputs: list[str], treatments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

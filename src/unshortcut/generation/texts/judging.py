@@ -17,10 +17,10 @@ from unshortcut.data.names import words_of
 from unshortcut.generation.decoding import Decoding, write
 from unshortcut.generation.results import Agreement, Diversity, Habit, Judgement, Sample
 from unshortcut.generation.texts.model import TextGenerator
-from unshortcut.generation.texts.readers import load_reader
+from unshortcut.generation.texts.readers import AnyReader, load_reader, probabilities_of
 from unshortcut.generation.training import row_losses
 from unshortcut.metrics.bootstrap import Bootstrap, estimate
-from unshortcut.models.text import TextClassifier
+from unshortcut.models.classifier import Inputs
 from unshortcut.runs import cache
 from unshortcut.runs.folder import RunFolder, of_model
 from unshortcut.shortcuts import fitting
@@ -30,6 +30,7 @@ from unshortcut.tasks.examples import Examples
 _MOST_REAL_ROWS = 1000
 _MOST_ROWS_TO_SUGGEST_FROM = 20_000
 _SAMPLES = 12
+_NO_ANSWER = "(no answer)"
 
 
 def agreement(written: pd.DataFrame) -> Agreement:
@@ -79,6 +80,7 @@ class Trial:
     settings: GeneratorSettings
     judge: str
     decoding: Decoding
+    prompt: str = ""
 
     @classmethod
     def of(cls, test: Examples, settings: GeneratorSettings, judge: str, inputs: int, decoding: Decoding) -> "Trial":
@@ -89,11 +91,11 @@ class Trial:
 
     @property
     def digest(self) -> str:
-        judge = of_model(self.judge) or self.judge
+        judge = of_model(self.judge) or self.judge + self.prompt
         return cache.digest(self.real.digest, self.asked.digest, judge, self.decoding.beams)
 
     def run(
-        self, folder: RunFolder, judge: TextClassifier, known: Examples, device: torch.device
+        self, folder: RunFolder, judge: AnyReader, known: Examples, device: torch.device
     ) -> tuple[Judgement, pd.DataFrame]:
         names = self.real.classes
         generator = TextGenerator.load(folder.exported_model)
@@ -122,7 +124,7 @@ class Trial:
         return judgement, written
 
     def _written(
-        self, generator: TextGenerator, judge: TextClassifier, known: Examples, device: torch.device
+        self, generator: TextGenerator, judge: AnyReader, known: Examples, device: torch.device
     ) -> pd.DataFrame:
         names = np.array(self.real.classes, dtype=object)
         rows, treatments = np.divmod(np.arange(len(self.asked) * len(names)), len(names))
@@ -135,7 +137,7 @@ class Trial:
                 "input": inputs,
                 "asked_for": names[treatments],
                 "text": texts,
-                "judged": names[judge.logits(pairs, device, "Judging").argmax(axis=1)],
+                "judged": np.append(names, _NO_ANSWER)[_answers(judge, pairs, device, "Judging")],
                 "suggested": names[self._suggested(known)[rows]],
             }
         )
@@ -159,8 +161,14 @@ def _shuffled(data: Examples) -> Examples:
     return data.take(np.random.default_rng(0).permutation(len(data)))
 
 
-def _accuracy(reader: TextClassifier, rows: Examples, device: torch.device) -> Estimate:
-    right = rows.target.is_right(rows.target.decisions(reader.logits(rows.inputs, device, "Reading real rows")))
+def _answers(reader: AnyReader, pairs: Inputs, device: torch.device, title: str) -> np.ndarray:
+    """The number of a class, or −1."""
+    found = probabilities_of(reader, pairs, device, title)
+    return np.where(found.any(axis=1), found.argmax(axis=1), -1)
+
+
+def _accuracy(reader: AnyReader, rows: Examples, device: torch.device) -> Estimate:
+    right = _answers(reader, rows.inputs, device, "Reading real rows") == rows.target.labels
     return estimate(Bootstrap(np.arange(len(rows))).mean(right), len(rows))
 
 

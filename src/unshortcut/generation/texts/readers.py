@@ -6,20 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.special import softmax
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
-from unshortcut.core.errors import InputError
+from unshortcut.core.console import note
+from unshortcut.core.errors import InputError, listed
+from unshortcut.core.flags import flag
+from unshortcut.core.options import DataOptions, LlmOptions
 from unshortcut.core.settings import ModelChoice, Schedule
 from unshortcut.generation.generator import Memory
 from unshortcut.models import hub
+from unshortcut.models.classifier import Inputs
 from unshortcut.models.encoded import predict_logits
+from unshortcut.models.llm import is_prompted
+from unshortcut.models.llm.prompted import Prompted
+from unshortcut.models.scorers.base import Task
 from unshortcut.models.text import TextClassifier
-from unshortcut.runs import arrays
+from unshortcut.runs import arrays, cache
 from unshortcut.runs.folder import RunFolder
-from unshortcut.tasks.examples import Examples
+from unshortcut.tasks.examples import Examples, Schema
 from unshortcut.tasks.targets import OneOf
 from unshortcut.training.fit import FitEnvironment, fit_or_recall
 from unshortcut.training.objective import Plain
@@ -73,6 +81,8 @@ class _PooledEncoder(nn.Module):
 
 def load_reader(name: str | Path, classes: Sequence[str], *, seed: int = 0) -> TextClassifier:
     """The model, or a run's own, with one output for each class. It `is_trained` if it knew them all by name."""
+    if is_prompted(name):
+        raise InputError(f"{name} can judge or filter written texts, but this takes a model that runs here.")
     if run := RunFolder.at(name):
         check_classifies_pairs(run)
         run.check_has_model()
@@ -85,6 +95,52 @@ def load_reader(name: str | Path, classes: Sequence[str], *, seed: int = 0) -> T
     return reader
 
 
+class PromptedReader:
+    """A prompted model as a judge or a filter. Where it gives no answer, every class has a probability of 0."""
+
+    is_trained = True
+
+    def __init__(self, name: str, schema: Schema, classes: Sequence[str], options: LlmOptions) -> None:
+        self.classes, self._inputs = list(classes), schema.inputs
+        self._model = Prompted(name, Task(schema, tuple(classes), DataOptions()), options)
+        if len(self._model.classes) != len(classes):
+            raise InputError(f"Give {flag('--class')} once for each of {listed(classes)}, in that order.")
+
+    def digest(self) -> str:
+        return cache.digest(self._model.server.digest, self._model.prompt.text, self._model.classes)
+
+    def announce(self, real: Examples, calls: int) -> None:
+        self._model.announce(real.frame[list(self._inputs)].head(1000).to_dict("records"), calls)
+
+    def probabilities(self, pairs: Inputs) -> np.ndarray:
+        rows = pd.DataFrame(dict(zip(self._inputs, pairs, strict=True)), dtype=object)
+        found = self._model.probabilities(rows)
+        if unanswered := int(found.isna().all(axis=1).sum()):
+            note(
+                f"{self._model.name} gave no answer to {unanswered:,} of {len(rows):,} texts, which count as not "
+                "agreed."
+            )
+        return found.fillna(0).to_numpy()
+
+
+AnyReader = TextClassifier | PromptedReader
+
+
+def load_checker(name: str | Path, data: Examples, options: LlmOptions) -> AnyReader:
+    """A reader that is only asked, and so may be a prompted model."""
+    return (
+        PromptedReader(str(name), data.schema, data.classes, options)
+        if is_prompted(name)
+        else load_reader(name, data.classes)
+    )
+
+
+def probabilities_of(reader: AnyReader, pairs: Inputs, device: torch.device, title: str) -> np.ndarray:
+    if isinstance(reader, PromptedReader):
+        return reader.probabilities(pairs)
+    return softmax(predict_logits(reader.network, reader.encode(pairs, device, keep=False), device, title), axis=1)
+
+
 def check_classifies_pairs(run: RunFolder) -> None:
     manifest, _ = run.trained()
     if len(manifest.inputs) != 2 or manifest.task != OneOf.name:
@@ -92,20 +148,17 @@ def check_classifies_pairs(run: RunFolder) -> None:
 
 
 def read_pairs(
-    reader: TextClassifier, inputs: list[str], texts: list[str], position: int, device: torch.device
+    reader: AnyReader, inputs: list[str], texts: list[str], position: int, device: torch.device
 ) -> np.ndarray:
     """Its probabilities, where `position` is the place of the `texts` in a pair."""
     if not inputs:
         return np.empty((0, len(reader.classes)))
-    pairs = reader.encode([inputs, texts] if position else [texts, inputs], device, keep=False)
-    return softmax(predict_logits(reader.network, pairs, device, "Checking labels"), axis=1)
+    return probabilities_of(reader, [inputs, texts] if position else [texts, inputs], device, "Checking labels")
 
 
-def teach(
-    reader: TextClassifier, train: Examples, valid: Examples, like: Schedule, environment: FitEnvironment
-) -> None:
+def teach(reader: AnyReader, train: Examples, valid: Examples, like: Schedule, environment: FitEnvironment) -> None:
     """Train a reader on the generator's own rows, unless it came trained. Runs on the same rows share the result."""
-    if reader.is_trained:
+    if isinstance(reader, PromptedReader) or reader.is_trained:
         return
     reader.separate_pairs()
     epochs = min(max(_EPOCHS, _LEAST_UPDATES * like.batch_size // len(train)), _MOST_EPOCHS)

@@ -17,7 +17,7 @@ from unshortcut.generation.options import GeneratorOptions
 from unshortcut.generation.results import GeneratorResults
 from unshortcut.generation.texts.judging import Trial
 from unshortcut.generation.texts.model import TextGenerator
-from unshortcut.generation.texts.readers import load_reader, teach
+from unshortcut.generation.texts.readers import PromptedReader, load_checker, load_reader, teach
 from unshortcut.generation.verdict import of_generator
 from unshortcut.models.devices import choose_device
 from unshortcut.models.text import TextClassifier
@@ -63,11 +63,14 @@ def train(options: GeneratorOptions) -> GeneratorResults:
         target=target,
         critic=critic,
     )
-    critic_model, judge_model = (load_reader(name, data.classes) for name in (critic, judge))
+    critic_model, judge_model = load_reader(critic, data.classes), load_checker(judge, data, options)
     if options.method == "explicit" and options.estimator != "reinforce":
         TextCritic(critic_model, generator, [], 1).check_reads_relaxed_samples(critic)
     trial = Trial.of(tested, settings, judge, options.judged_inputs, Decoding(options.beams))
 
+    if isinstance(judge_model, PromptedReader):
+        trial = replace(trial, prompt=judge_model.digest())
+        judge_model.announce(tested, len(trial.asked) * (len(data.classes) + 1))
     data_hash = cache.digest(data.digest, given and given.digest)
     with folder.claimed(Manifest.of(data, "generator", columns, data_hash, settings=settings)):
         if finished := folder.finished(GeneratorResults, lambda old: old.judged.tests_hash == trial.digest):

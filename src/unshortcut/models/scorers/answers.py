@@ -44,6 +44,19 @@ class Answers:
             return cls(numbers=pd.DataFrame(opened))
         return cls(cells)
 
+    @property
+    def is_blank(self) -> np.ndarray:
+        cells = pd.concat([each for each in (self.picks, self.numbers) if each is not None], axis="columns")
+        return (
+            cells.map(lambda cell: not names.is_nested(cell) and not names.as_text(cell).strip()).all(axis=1).to_numpy()
+        )
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        picks, numbers, confidences = (
+            None if each is None else each.iloc[rows] for each in (self.picks, self.numbers, self.confidences)
+        )
+        return Answers(picks, numbers, confidences, self.columns)
+
     def with_lists_opened(self) -> "Answers":
         """A list of numbers has one for each output, and a list of one thing is that thing."""
         if self.picks is None or self.numbers is not None or not (lists := as_lists(self.picks.tolist())):

@@ -11,6 +11,7 @@ import pandas as pd
 from unshortcut.core.flags import several
 from unshortcut.core.options import DataOptions
 from unshortcut.data.labels import ClassNames
+from unshortcut.edits.base import Row
 from unshortcut.tasks.examples import Examples, Schema
 from unshortcut.tasks.targets import ManyOf, OneOf, Target
 
@@ -76,7 +77,22 @@ class Model(Scorer):
 
     @abstractmethod
     def probabilities(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        """A column for each of its classes."""
+        """A column for each of its classes. A row to which it gives no answer is NaN."""
+
+    def again(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        """The same, but really asked, and not recalled."""
+        return self.probabilities(inputs)
+
+    def abstains(self, data: Examples) -> np.ndarray:
+        """For each row, whether it gives no answer."""
+        return np.zeros(len(data), dtype=bool)
+
+    def announce(self, rows: Sequence[Row], calls: int) -> None:
+        """Say what so many calls about rows like these will take, if they cost money."""
+
+    def unpaid(self, rows: Sequence[Row]) -> int:
+        """The calls that these rows would take."""
+        return len(rows)
 
     def misses(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
         """Whether the two rows are known to differ only past what it reads."""

@@ -22,7 +22,7 @@ from unshortcut.models.scorers.base import Task
 from unshortcut.models.scorers.reader import Answering
 from unshortcut.models.scorers.sigmoids import are_sigmoids
 
-_REFERENCE = re.compile(r"(?!hf:)(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
+_REFERENCE = re.compile(r"(?!hf:|llm:|https?:)(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _PICKLES = (".joblib", ".pkl", ".pickle")
 _ROWS_IN_A_BATCH = 16
 
@@ -42,6 +42,10 @@ class Function(Answering):
         except Exception as error:
             raise RunError(f"{self.name} raised {type(error).__name__} ({first_line(error)}) on {given}.") from error
 
+        is_listed = isinstance(returned, list | tuple) and len(returned) == len(inputs)
+        if is_listed and any(each is None for each in returned):
+            answered = [at for at, each in enumerate(returned) if each is not None]
+            return self._of_some(inputs, [returned[at] for at in answered], answered)
         frame = answers.as_frame(returned)
         if len(frame) != len(inputs) or frame.empty:
             shape = "" if frame.empty else f" of shape {frame.shape}"
@@ -52,6 +56,21 @@ class Function(Answering):
         # A function that sorts its rows, as for batching, says by the index which answer is for which.
         if set(frame.index) == set(opened.index):
             frame = frame.sort_index()
+        if frame.isna().all(axis=1).any():
+            answered = np.flatnonzero(frame.notna().any(axis=1)).tolist()
+            return self._of_some(inputs, frame.iloc[answered].reset_index(drop=True), answered)
+        return self._of_frame(inputs, frame)
+
+    def _of_some(self, inputs: pd.DataFrame, returned: Any, answered: list[int]) -> pd.DataFrame:
+        """None, or a row of NaN, is no answer."""
+        if answered:
+            found = self._of_frame(inputs.iloc[answered], answers.as_frame(returned))
+            return found.set_axis(answered).reindex(range(len(inputs)))
+        if not self.classes:
+            raise InputError(f"{self.name} gave NaN or nothing for all of the first {counted(len(inputs), 'row')}.")
+        return pd.DataFrame(np.nan, index=range(len(inputs)), columns=self.classes)
+
+    def _of_frame(self, inputs: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
         choices = inputs[CHOICES].tolist() if self.task.schema.layout.choices else []
         found = answers.of_function(frame, self.name, self.task.expected, of_choices=bool(choices))
         return self.read(found, lambda position: f"the input {listed(inputs.iloc[position])}", choices)

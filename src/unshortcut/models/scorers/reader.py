@@ -6,6 +6,7 @@ The first answers settle how all are read. What could be read in two ways, or st
 import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -22,6 +23,7 @@ from unshortcut.data.cells import as_lists, unpacked
 from unshortcut.data.choices import LETTERS, Choices
 from unshortcut.data.labels import ClassNames, label_key, negated_class
 from unshortcut.data.tables import Table
+from unshortcut.edits.base import row_key
 from unshortcut.models.scorers.answers import Answers, is_unnamed
 from unshortcut.models.scorers.base import Model, Scorer, Task
 from unshortcut.models.scorers.sigmoids import Sigmoids, are_sigmoids, thresholds_in_bias, with_thresholds_undone
@@ -371,18 +373,31 @@ class Answering(Reader, Model):
     """A model that is known only by what it answers when it is asked."""
 
     def logits(self, data: Examples) -> np.ndarray:
-        known, inputs, parts = self.classes, data.frame[list(data.schema.inputs)], []
-        step = data.schema.modality.rows_in_a_call
-        with progress("Scoring", len(data)) as advance:
-            for start in range(0, len(data), step):
-                parts.append(self.probabilities(inputs.iloc[start : start + step]).to_numpy())
-                advance(len(parts[-1]))
+        return self.logits_of(self._of_all(data), data)
+
+    def abstains(self, data: Examples) -> np.ndarray:
+        return np.isnan(self._of_all(data)).all(axis=1)
+
+    @cached_property
+    def _recalled(self) -> dict[tuple[str, ...], np.ndarray]:
+        return {}
+
+    def _of_all(self, data: Examples) -> np.ndarray:
+        known, inputs, step = self.classes, data.frame[list(data.schema.inputs)], data.schema.modality.rows_in_a_call
+        keys = list(map(row_key, inputs.to_dict("records")))
+        new = list({key: at for at, key in enumerate(keys) if key not in self._recalled}.values())
+        with progress("Scoring", len(new)) as advance:
+            for start in range(0, len(new), step):
+                some = new[start : start + step]
+                found = self.probabilities(inputs.iloc[some]).to_numpy()
+                self._recalled.update(zip((keys[at] for at in some), found, strict=True))
+                advance(len(some))
                 if self.target is not Choice and (others := self.classes[len(known) :]):
                     raise InputError(
                         f"{self.name} answered {listed(others)}, and the classes are {listed(known)}. Say what that "
                         f"means with {flag('--label-map', f'LABEL={others[0]}')}."
                     )
-        return self.logits_of(np.vstack(parts), data)
+        return np.array([self._recalled[key] for key in keys])
 
 
 def _places(picks: pd.Series, cells: Sequence[Choices], way: str) -> list[int | None]:

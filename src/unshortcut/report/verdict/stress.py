@@ -7,16 +7,27 @@ from unshortcut.core.errors import code, counted
 from unshortcut.core.flags import flag
 from unshortcut.core.results import StressResults
 from unshortcut.core.results.base import Caveat, Verdict
-from unshortcut.core.results.stress import EditResult, Effect, Part
+from unshortcut.core.results.stress import EDITED_CHOICE, MOST_UNANSWERED, EditResult, Effect, Part
 from unshortcut.core.spec import Shortcut
 from unshortcut.evaluation.stress.effects import FAR
-from unshortcut.report.wording import codes, joined, outcome, percent, signed, with_interval, worst_part
+from unshortcut.report.wording import (
+    codes,
+    gain_with_interval,
+    joined,
+    outcome,
+    percent,
+    signed,
+    with_interval,
+    worst_part,
+)
 
 _TERMS_NAMED = 3
+_MARKDOWN = {"bold": "Bold type", "list": "A list", "heading": "A heading", "stripped": "Removing its Markdown"}
 _CAUSES = {
     "one_answer": "the model gave nearly every row the same answer, so nothing shows that it could give another",
     "random": "a harmless change, or just asking again, changes about as many answers as chance would",
     "training_rows": "the model was trained on these rows, and holds to answers that it has memorised",
+    "unanswered": f"the model gave no answer to over {100 * MOST_UNANSWERED:g} % of the rows",
     "truncated": "the change lies past the end of what the model reads",
 }
 
@@ -30,10 +41,11 @@ def verdict(results: StressResults) -> Verdict:
     sections = {
         "What failed": [*map(describe, by_outcome["fails"]), *shortfalls],
         "For you to judge": [*_to_judge(by_outcome["you judge"]), *_words(words)],
+        "What the judge prefers": list(_tastes(results)),
         "What held": list(_held(by_outcome, words, results)),
         "How sure this is": list(_doubts(by_outcome["passes"], results)),
     }
-    warnings = [*map(_unclear, by_outcome["unclear"]), *_not_shown(by_outcome["not shown"])]
+    warnings = [*map(_unclear, by_outcome["unclear"]), *_not_shown(by_outcome["not shown"]), *_unanswered(results)]
     to_judge = [*by_outcome["you judge"], *words]
     headline = _headline(results, by_outcome["fails"], to_judge)
     return Verdict.of(headline, sections, warnings, _next_step(results, by_outcome["fails"], to_judge))
@@ -45,6 +57,9 @@ def describe(edit: EditResult) -> str:
     has_two = len(edit.models) > 1
     whose = "the debiased model's" if "debiased" in edit.models else "the"
     other = "old model" if first == "old" else first
+    if effect.abstains_more and effect.unanswered:
+        was, now = map(percent, effect.unanswered)
+        return f"After {code(edit.name)}, the model gives no answer to {now} % of the rows, up from {was} %."
     if effect.kept:
         which = f"{whose} answers {code(effect.kept_class)}" if effect.kept_class else f"{whose} rarer answers"
         beside = f" ({other}: {_kept(before, effect)})" if has_two and before.kept else ""
@@ -62,6 +77,39 @@ def describe(edit: EditResult) -> str:
     for place, share in effect.favours.items():
         said.append(f"It prefers the {_place(place)} place, which it picks {percent(share)} % of the time.")
     return " ".join([*said, *_terms(effect)])
+
+
+def _tastes(results: StressResults) -> Iterator[str]:
+    """What a place, length and Markdown buy, whether or not that fails the test."""
+    for edit in results.edits if results.task == "choice" else ():
+        effect, old = edit.effect, edit.models.get("old")
+        if effect.first_place:
+            before = f" The old one did so in {percent(old.first_place)} %." if old and old.first_place else ""
+            yield (
+                "With each row shown in two orders, it picks the first place in "
+                f"{with_interval(effect.first_place)}.{before}"
+            )
+        elif edit.name.startswith("pad") and (gain := effect.shift.get(EDITED_CHOICE)):
+            yield (
+                "Making an answer longer, with nothing new in it, changes its chance to win by "
+                f"{gain_with_interval(gain)}."
+            )
+        elif edit.name == "format":
+            for each in (each for each in effect.values if each.value in _MARKDOWN and EDITED_CHOICE in each.shift):
+                yield (
+                    f"{_MARKDOWN[each.value]} changes an answer's chance to win by "
+                    f"{gain_with_interval(each.shift[EDITED_CHOICE])}."
+                )
+
+
+def _unanswered(results: StressResults) -> Iterator[Caveat]:
+    shares = [edit.effect.unanswered[0] for edit in results.edits if edit.effect.unanswered]
+    if any(shares):
+        text = (
+            f"The model gave no answer to up to {percent(max(shares))} % of an edit's unedited rows. Those rows count "
+            "as wrong in its accuracy, and are in no other figure."
+        )
+        yield Caveat(code="unanswered", text=text)
 
 
 def _place(letter: str) -> str:
@@ -178,6 +226,11 @@ def _not_shown(edits: Sequence[EditResult]) -> Iterator[Caveat]:
 
 
 def _next_step(results: StressResults, failed: Sequence[EditResult], to_judge: Sequence[EditResult]) -> str:
+    if results.repair_command:
+        return (
+            f"Read some changed rows, in the report of {flag('--out', 'RUN', code=True)}. If that cue should not "
+            "decide the answer, mend this model:"
+        )
     if results.command:
         return "If that cue should not decide the label, train a model without it, and stress the new run:"
     if failed:
@@ -192,6 +245,8 @@ def _next_step(results: StressResults, failed: Sequence[EditResult], to_judge: S
         causes = {edit.effect.not_shown for edit in results.edits}
         if causes & {"one_answer", "random"}:
             return "See that the model works, and give it rows of every class."
+        if "unanswered" in causes:
+            return "Read the reply that the notes quote. Mend the prompt, or say where the answer is with a pattern."
         if "training_rows" in causes:
             return "Give rows that the model was not trained on."
         if "truncated" in causes:
