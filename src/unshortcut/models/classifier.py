@@ -22,7 +22,7 @@ from unshortcut.models.encoded import Encoded, find_head, name_of_head_weight, p
 from unshortcut.runs import cache
 from unshortcut.tasks.targets import OneOf
 
-_SMALL_MODEL_PARAMETERS = 40_000_000
+SMALL_MODEL_PARAMETERS = 40_000_000
 
 Inputs = Sequence[Sequence[Any]]
 """One list of cells for each input column."""
@@ -76,7 +76,7 @@ class Classifier(ABC):
     def usual_schedule(self) -> Schedule:
         if self.choice.from_scratch:
             return Schedule(epochs=10, learning_rate=5e-4)
-        is_small = self.network.num_parameters() < _SMALL_MODEL_PARAMETERS
+        is_small = self.network.num_parameters() < SMALL_MODEL_PARAMETERS
         return Schedule(epochs=3, learning_rate=1e-4 if is_small else 3e-5)
 
     def count_truncated(self, inputs: Inputs, device: torch.device) -> int | None:

@@ -15,10 +15,10 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreT
 from unshortcut.core.console import progress
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import flag
-from unshortcut.core.settings import Framing, ModelChoice
+from unshortcut.core.settings import Framing, ModelChoice, Schedule
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.models import hub
-from unshortcut.models.classifier import Classifier, Inputs
+from unshortcut.models.classifier import SMALL_MODEL_PARAMETERS, Classifier, Inputs
 from unshortcut.models.deberta import share_position_terms
 from unshortcut.models.encoded import Encoded, Subset, predict_logits
 from unshortcut.models.speed import first_token_only_in_last_layer
@@ -142,6 +142,18 @@ class TextClassifier(Classifier):
     @property
     def resolved_choice(self) -> ModelChoice:
         return replace(self.choice, max_length=self.preprocessor.model_max_length)
+
+    @property
+    def usual_schedule(self) -> Schedule:
+        """A single text is far from entailment, so the model has more to learn. Its embeddings hardly count."""
+        framing = self.choice.framing
+        if (
+            framing
+            and framing.hypothesis
+            and self.network.num_parameters(exclude_embeddings=True) < SMALL_MODEL_PARAMETERS
+        ):
+            return replace(super().usual_schedule, learning_rate=1e-4)
+        return super().usual_schedule
 
     def encode(self, inputs: Inputs, device: torch.device, *, keep: bool = True, swap: bool = False) -> Encoded:
         if swap:
