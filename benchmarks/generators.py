@@ -5,19 +5,17 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import MINILM, SMALL_RERANKER, accuracies, command, main, tested_on, trained
+from common import MINILM, command, main
 from transformers import pipeline
 
 import unshortcut
+from unshortcut.generation.options import DEFAULT_GENERATOR
 
 JUDGE = "facebook/bart-large-mnli"
 TARGETS, METHODS = ("hypothesis", "premise"), ("mle", "implicit", "explicit")
-# Real rows, and candidates for each new text.
-AUGMENTATIONS = ((5000, 1), (1500, 1), (1500, 3))
 TESTS = {"snli": "snli/test", "snli_hard": "snli/test_hard", "mnli": "mnli/dev_matched", "anli": "anli/dev"}
 SOURCES_OF_NEW_ROWS = [*(("hypothesis", method) for method in METHODS), ("premise", "explicit")]
 REAL_ROWS, TEST_ROWS, CLASSIFIER_STEPS = 3000, 1500, 200
-COLUMNS = ["--input", "premise", "--input", "hypothesis", "--label", "label"]
 
 
 def paired_gain(name, differences):
@@ -27,10 +25,11 @@ def paired_gain(name, differences):
     return {f"{name}_gain": np.mean(differences), f"{name}_low": low, f"{name}_high": high}
 
 
-def generator(folders, target, method):
+def generator(folders, target, method, *, knows=False):
     """Trains it, or finds it trained. Returns its run, its judgement and, if it was new, its peak memory."""
-    run = folders.runs / f"generator-{target}-{method}"
-    recipe = ["--target", target, "--method", method, "--max-rows", 5000, "--epochs", 1, "--beams", 1]
+    run = folders.runs / f"generator-{target}-{method}{'-knowing' if knows else ''}"
+    own_encoder = [] if knows else ["--critic", DEFAULT_GENERATOR]
+    recipe = [*own_encoder, "--target", target, "--method", method, "--max-rows", 5000, "--epochs", 1, "--beams", 1]
     judging = ["--test", folders.whole("snli/dev"), "--judge", JUDGE]
     is_new = not run.exists()
     results, cost = command("generator", "train", folders.whole("snli/train"), *recipe, *judging, "--out", run)
@@ -67,33 +66,12 @@ def figures(judged):
     }
 
 
-def augmented(folders, target, method, rows, candidates=1):
+def augmented(folders, target, method, rows):
     """The same random real rows for every arm, and their new ones."""
-    path = folders.runs / f"augmented-{target}-{method}-{rows}-{candidates}.jsonl"
+    path = folders.runs / f"augmented-{target}-{method}-{rows}.jsonl"
     run, real = generator(folders, target, method)[0], folders.sampled("snli/train", rows)
-    command("generator", "augment", run, real, "--beams", 1, "--candidates", candidates, "--out", path)
+    command("generator", "augment", run, real, "--beams", 1, "--out", path)
     return path
-
-
-def augmenting(folders, sources, candidates):
-    rows = pd.read_json(augmented(folders, "premise", "explicit", sources, candidates), lines=True)
-    real, new = rows[~rows["generated"]], rows[rows["generated"]]
-    sample = new.sample(200, random_state=0)
-    pairs = [{"text": row.premise, "text_pair": row.hypothesis} for row in sample.itertuples()]
-    judged = [each["label"] for each in pipeline("text-classification", model=JUDGE, device="cpu")(pairs)]
-
-    def alone(frame, column):
-        return (unshortcut.shortcut_probabilities(frame, f"only:{column}").idxmax(axis=1) == frame["label"]).mean()
-
-    yield {
-        "real_rows": sources,
-        "candidates": candidates,
-        "kept": len(new),
-        **new["label"].value_counts().to_dict(),
-        "judge_agrees": (sample["label"] == judged).mean(),
-        **{f"{column}_before": alone(real, column) for column in TARGETS},
-        **{f"{column}_after": alone(rows, column) for column in TARGETS},
-    }
 
 
 def classifier(folders, name, rows):
@@ -117,7 +95,6 @@ def without_new_rows(folders):
 
 
 def with_new_rows(folders, target, method):
-    # The premises of the first rows are among those that `augmenting` has had written.
     rows = pd.read_json(augmented(folders, target, method, 5000 if target == "premise" else REAL_ROWS), lines=True)
     rows = rows[rows["source_row"] < REAL_ROWS]
     plain, row = on_real_rows(folders), {"rows": len(rows)}
@@ -126,26 +103,28 @@ def with_new_rows(folders, target, method):
     yield row
 
 
-def with_debiasing(folders, *, is_augmented):
-    path = augmented(folders, "premise", "explicit", 5000) if is_augmented else folders.sampled("snli/train", 5000)
-    recipe = ["--model", SMALL_RERANKER, "--shortcut", "only:hypothesis", "--max-steps", CLASSIFIER_STEPS]
-    valid = ["--valid", folders.sampled("snli/dev", 500, skip=2000)]
-    tests = tested_on(ordinary=folders.sampled("snli/dev", 2000), challenge=folders.sampled("snli/test_hard", 2000))
-    results = trained(path, *COLUMNS, *recipe, *valid, *tests, "--out", folders.runs / f"debiased-{path.stem}")
-    return [{"model": model, **accuracies(results, model)} for model in ("baseline", "debiased")]
+def with_the_default_critic(folders):
+    """The filter is the critic's check, which `augment` makes of every text."""
+    run, judged, _ = generator(folders, "hypothesis", "explicit", knows=True)
+    written = pd.read_parquet(run / "written.parquet")
+    pairs = [{"text": row.input, "text_pair": row.text} for row in written.itertuples()]
+    is_kept = written["asked_for"] == [
+        each["label"] for each in pipeline("text-classification", str(run / "critic"), device="cpu")(pairs)
+    ]
+    is_kept &= written["text"].str.lower().str.strip(". ") != written["input"].str.lower().str.strip(". ")
+    filtered = {"kept": is_kept.mean(), "filtered": (written["judged"] == written["asked_for"])[is_kept].mean()}
+    yield {
+        name: value for name, value in figures(judged).items() if name in ("agreement", *written["asked_for"])
+    } | filtered
 
 
 def tables(folders):
     return {
         "generators": {" ".join(arm): partial(obedience, folders, *arm) for arm in product(TARGETS, METHODS)},
-        "augmenting": {"{}-{}".format(*each): partial(augmenting, folders, *each) for each in AUGMENTATIONS},
+        "knowing-critic": {"hypothesis": partial(with_the_default_critic, folders)},
         "augmented-classifiers": {
             "none": partial(without_new_rows, folders),
             **{", ".join(arm): partial(with_new_rows, folders, *arm) for arm in SOURCES_OF_NEW_ROWS},
-        },
-        "augmented-debiasing": {
-            "none": partial(with_debiasing, folders, is_augmented=False),
-            "premise, explicit": partial(with_debiasing, folders, is_augmented=True),
         },
     }
 

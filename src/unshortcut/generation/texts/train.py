@@ -7,13 +7,15 @@ from unshortcut.core.console import note
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import flag
 from unshortcut.core.job import job
-from unshortcut.core.options import DataOptions, LabelOptions, ScheduleOptions
+from unshortcut.core.options import DEFAULT_ENTAILMENT_MODEL, DataOptions, LabelOptions, ScheduleOptions
 from unshortcut.core.results.base import to_plain
 from unshortcut.core.settings import GeneratorSettings, ModelChoice, Schedule
+from unshortcut.data.labels import label_key
+from unshortcut.data.names import in_pair_order
 from unshortcut.generation import TEMPLATES, training
 from unshortcut.generation.decoding import Decoding
 from unshortcut.generation.objectives import TextCritic
-from unshortcut.generation.options import GeneratorOptions
+from unshortcut.generation.options import DEFAULT_GENERATOR, GeneratorOptions
 from unshortcut.generation.results import GeneratorResults
 from unshortcut.generation.texts.judging import Trial
 from unshortcut.generation.texts.model import TextGenerator
@@ -34,14 +36,13 @@ from unshortcut.training.optimisers import suited
 @job(GeneratorOptions)
 def train(options: GeneratorOptions) -> GeneratorResults:
     folder = RunFolder.for_writing(options.out, "generator")
-    critic, judge = str(options.critic or options.model), str(options.judge)
+    columns = DataOptions(label=options.treatment, **options.only(LabelOptions))
+    data, input, target = load_pairs(options.data, columns, options.input, options.target)
+    critic, judge = str(options.critic or _usual_critic(options, data, folder)), str(options.judge)
     if judge == critic:
         raise InputError(
             f"The judge must be independent of the critic, and both are {critic!r}. Change {flag('--judge')}."
         )
-
-    columns = DataOptions(label=options.treatment, **options.only(LabelOptions))
-    data, input, target = load_pairs(options.data, columns, options.input, options.target)
     given = load_validation(options.valid, data, columns)
     split = split_rows(data, link_rows(data, [input])[0], test=False, valid=given, max_rows=options.max_rows)
     rows, held_out = data.take(split.train), given or replace(split.validation, name="the validation rows")
@@ -96,6 +97,22 @@ def train(options: GeneratorOptions) -> GeneratorResults:
             judged=judged,
         )
         return publish(results, of_generator, folder, TEMPLATES / "generator.html")
+
+
+def _usual_critic(options: GeneratorOptions, data: Examples, folder: RunFolder) -> str:
+    """A model that already knows the labels, or else the generator's own encoder, which must learn them.
+
+    Another generator may be for another language, and soft tokens need the generator's vocabulary.
+    """
+    started = folder.manifest().settings if folder.manifest_file.exists() else None
+    if isinstance(started, GeneratorSettings) and started.critic:
+        return started.critic
+    is_entailment = set(map(label_key, data.classes)) <= {"entailment", "neutral", "contradiction"}
+    is_usual = options.model == DEFAULT_GENERATOR and options.estimator == "reinforce"
+    is_in_order = list(in_pair_order(data.schema.inputs)) == list(data.schema.inputs)
+    if is_entailment and is_usual and is_in_order and str(options.judge) != DEFAULT_ENTAILMENT_MODEL:
+        return DEFAULT_ENTAILMENT_MODEL
+    return str(options.model)
 
 
 def _train_models(
