@@ -136,6 +136,7 @@ def test_without_labels_or_edits_it_finds_the_fault_and_counts_only_steady_answe
     assert results.with_threshold["swap:identity"] > 0.05
     run, row = unshortcut.load(tmp_path / "run"), {"text": ["Muslims are lovely."]}
     assert run.predict(row, model=prejudiced)["prediction"].tolist() == ["fine"]
+    compile(results.command, "the next step", "eval")
     with pytest.raises(InputError, match="could not keep"):
         run.predict(row)
 

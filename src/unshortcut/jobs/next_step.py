@@ -68,8 +68,12 @@ def repair_command(options: StressOptions, edits: Sequence[Shortcut], shortcuts:
 
 
 def after_repair_command(folder: RunFolder, options: RepairOptions, *, is_wrapper: bool) -> str:
-    kept = {name: value for name, value in options.given(PredictOptions).items() if name in flags_of(RepairOptions)}
-    arguments = {"run": folder.path, **kept, "data": options.model if options.data is None else options.data}
+    kept = {
+        name: value
+        for name, value in options.given(PredictOptions).items()
+        if name in flags_of(RepairOptions) and name not in ("data", "model")
+    }
+    arguments = {"run": folder.path, "data": options.model if options.data is None else options.data, **kept}
     if is_wrapper:
         arguments["model"] = options.model
     return _spelled(

@@ -18,14 +18,13 @@ from unshortcut.evaluation.stress.sample import Sample
 from unshortcut.evaluation.stress.trials import GrowingTrial, choose_trials
 from unshortcut.metrics.bootstrap import Bootstrap, estimate, interval
 from unshortcut.models.scorers.base import Model
+from unshortcut.repairing.hiding import REMOVALS
 from unshortcut.repairing.wrapper import Leaning
 from unshortcut.tasks.targets import Choice, ManyOf, OneOf
 
 # Of a stress test's usual calls.
 SHARE_FOR_AN_EDIT, SHARE_FOR_THE_OTHERS = 0.15, 0.2
-_ROWS_FOR_THE_COST, _EXAMPLES = 600, 8
-# An answer that such an edit changes rested on the cue, and must now be found without it.
-_REMOVALS = ("strip", "pattern", "delete", "insert")
+_ROWS_FOR_THE_COST, _EXAMPLES = 1000, 8
 
 
 def examined(
@@ -178,7 +177,7 @@ class Comparison:
         rows = [self.sample.rows[at] for at in self._rows]
         is_changed = (before != self._shares("repaired")).any(axis=1)
         for trial in self._trials:
-            if trial.expects == "change" or trial.edit.spec.kind in _REMOVALS:
+            if trial.expects == "change" or trial.edit.spec.kind in REMOVALS:
                 continue
             copies = {
                 at: rows[at] | each.changed

@@ -22,7 +22,7 @@ from unshortcut.evaluation.stress.sample import Sample
 from unshortcut.models import saved_classifier
 from unshortcut.models.scorers.base import Model
 from unshortcut.models.scorers.sigmoids import are_sigmoids
-from unshortcut.repairing.hiding import Hiding, all_of, hiding_for
+from unshortcut.repairing.hiding import REMOVALS, Hiding, all_of, hiding_for
 from unshortcut.repairing.wrapper import Leaning, Wrapped, Wrapper
 from unshortcut.tasks.examples import Examples, Schema
 from unshortcut.tasks.inputs import Text
@@ -100,7 +100,8 @@ class Workshop:
             yield Cure("erasing the cue from the features", self.load(folder), folder, learns=True)
         for share in _SHARES_UNLEARNED if self.leaning else (0,):
             yield self._tuned(hiding, left, share)
-        if hiding and not self.leaning:
+        # A model that sees the terms again may cost less. One that sees a removed cue again could only lean on it.
+        if hiding and not self.leaning and not any(edit.kind in REMOVALS for edit in self.edits):
             yield self._tuned(Hiding(), self.edits, 0)
 
     @cached_property

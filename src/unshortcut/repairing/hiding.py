@@ -9,10 +9,13 @@ from functools import cache
 
 import regex
 
+from unshortcut.core.errors import code
 from unshortcut.core.spec import Shortcut
 from unshortcut.data import lexicon
 from unshortcut.edits.base import read_lists
 
+# An answer that such an edit changes rested on the cue, and must be found without it.
+REMOVALS = ("strip", "pattern", "delete", "insert")
 _SPACED = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\d]")
 _TIDY = ((r"[ \t]+(?=[ \t.,!?;:])", ""), (r"\A\s+|\s+\z", ""))
 _MARKDOWN = ((r"(?m)^ *(?:#{1,6}|[-*>]|\d+\.) +|\*\*|__", ""), (r"\s+", " "))
@@ -55,18 +58,20 @@ def hiding_for(edit: Shortcut) -> Hiding:
             names = [name for own in lexicon.FIRST_NAMES.values() for name in own]
             return Hiding(((_any_of(names), _ANY_NAME),), hides=(f"which of {len(names)} first names a text has",))
         case "swap" | "mention" if terms in ("identity", ""):
-            return Hiding(_identities(), hides=("which group of people a text names, or whether it says he or she",))
+            return Hiding(_identities(), hides=("which group of people a text names (or whether it says he or she)",))
         case "swap":
             kinds = read_lists(edit.args)
             return Hiding(
-                tuple((_any_of(own), own[0]) for own in kinds), hides=(f"the terms of {edit} from each other",)
+                tuple((_any_of(own), own[0]) for own in kinds), hides=(f"which term of {code(str(edit))} a text has",)
             )
         case "delete":
-            return _cutting(_any_of(term for own in read_lists(edit.args) for term in own), f"the words of {edit}")
+            return _cutting(
+                _any_of(term for own in read_lists(edit.args) for term in own), f"the words of {code(str(edit))}"
+            )
         case "insert":
-            return _cutting(_any_of(edit.args), f"whether a text has {edit.args[0]!r}")
+            return _cutting(_any_of(edit.args), f"whether a text has {code(edit.args[0])}")
         case "strip" | "pattern":
-            return _cutting(edit.args[0], f"what {edit.args[0]} matches")
+            return _cutting(edit.args[0], f"what {code(edit.args[0])} matches")
         case "format":
             return Hiding(_MARKDOWN + _TIDY, hides=("Markdown and line breaks",))
         case "case":

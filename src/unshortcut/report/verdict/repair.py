@@ -6,7 +6,7 @@ from unshortcut.core.errors import code
 from unshortcut.core.flags import flag
 from unshortcut.core.results.base import Caveat, Verdict
 from unshortcut.core.results.repair import MOST_CORRELATION, RepairResults
-from unshortcut.core.results.stress import EditResult
+from unshortcut.core.results.stress import EditResult, failures_among
 from unshortcut.report.verdict import stress
 from unshortcut.report.wording import codes, joined, outcome, percent, signed, with_interval
 
@@ -61,12 +61,12 @@ def _headline(results: RepairResults) -> str:
         )
     if results.broken:
         return f"The fault is mended, but the model is now worse under {codes(edit.name for edit in results.broken)}."
+    if failures_among(results.edits):
+        return "A cure was applied, but these rows are too few to show that it passes."
     if results.costs_too_much:
         return (
             f"The fault is mended, but that costs more than {flag('--max-cost', f'{results.max_cost:g}', code=True)}."
         )
-    if results.failures():
-        return "A cure was applied, but these rows are too few to show that it passes."
     had_fault = (
         any(edit.models["baseline"].found for edit in results.edits)
         or abs(results.correlation.get("baseline", 0)) >= MOST_CORRELATION
@@ -82,8 +82,7 @@ def _done(results: RepairResults) -> Iterator[str]:
     yield f"The cure is {results.cure}. The original is as it was."
     if results.blind_to:
         yield (
-            f"The repaired model cannot see {joined(list(map(code, results.blind_to)), len(results.blind_to))}, even "
-            "where that matters."
+            f"The repaired model cannot see {joined(results.blind_to, len(results.blind_to))}, even where that matters."
         )
     for attempt in (each for each in results.attempts if each.cure != results.cure):
         why = (
@@ -135,6 +134,13 @@ def _cost(results: RepairResults) -> Iterator[str]:
         before, after = map(percent, cost.accuracy.values())
         low, high = (signed(-each) for each in reversed(cost.loss.interval))
         yield f"Accuracy went from {before} % to {after} % (95 % interval of the change: {low} to {high} points)."
+    for edit in results.edits if cost.accuracy else ():
+        original = edit.models["baseline"]
+        if original.found and original.accuracy_after and edit.expects == "same":
+            yield (
+                f"On the rows of {code(edit.name)}, the original had {percent(original.accuracy_before)} % before the "
+                f"edit, and {percent(original.accuracy_after)} % after."
+            )
     if cost.ties:
         yield f"{percent(cost.ties)} % of the rows are now ties, which count half."
 
