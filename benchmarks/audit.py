@@ -1,26 +1,13 @@
-"""The audit: what it finds in real data, its false alarms and its power, and the neural shortcut models."""
+"""The audit's false alarms on random labels, and its power to find a planted word."""
 
 from functools import partial
 
 import numpy as np
-from common import CALIBRATORS, MINILM, main
+from common import main
 
 import unshortcut
-from unshortcut.metrics import classwise_ece
 
 TRIALS = 100
-NEURAL_MODELS = {
-    "only:claim+model=maxpool": "fever",
-    "only:hypothesis+model=lstm": "mnli",
-    "overlap+model=mlp+against-rest=entailment": "mnli",
-    "shallow": "mnli",
-}
-
-
-def real(folders, data):
-    for each in unshortcut.audit(folders.whole(f"{data}/train"), device="cpu").shortcuts:
-        figures = {"accuracy": each.accuracy.value, "bits": each.bits.value, **each.classwise_ece}
-        yield {"shortcut": each.name, "found": "yes" if each.found else "no", **figures}
 
 
 def with_random_labels(snli, rows, rare_share, rng):
@@ -54,27 +41,13 @@ def with_word(text, word, rng):
     return " ".join(words)
 
 
-def neural_model(folders, spec):
-    frame = folders.frame(f"{NEURAL_MODELS[spec]}/train").sample(10_000, random_state=0)
-    row = {"data": NEURAL_MODELS[spec].upper(), "majority": frame["label"].value_counts(normalize=True).max()}
-    for calibrator in CALIBRATORS:
-        table = unshortcut.shortcut_probabilities(frame, spec, calibrator=calibrator, model=MINILM)
-        row[calibrator] = (table.idxmax(axis=1).to_numpy() == frame["label"].to_numpy()).mean()
-        row[f"{calibrator}_ece"] = classwise_ece(table, table.columns.get_indexer(frame["label"]))
-        if calibrator == "none":
-            row["confidence"] = float(table.max(axis=1).mean())
-    yield row
-
-
 def tables(folders):
     return {
-        "audit": {data.upper(): partial(real, folders, data) for data in ("snli", "fever", "mnli")},
         "audit-trials": {
             "random, 50:50": partial(false_alarms, folders, 0.5),
             "random, 95:5": partial(false_alarms, folders, 0.05),
             "random, with a planted word": partial(planted_cue, folders),
-        },
-        "neural-shortcuts": {spec: partial(neural_model, folders, spec) for spec in NEURAL_MODELS},
+        }
     }
 
 

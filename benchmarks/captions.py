@@ -64,6 +64,23 @@ def scored(folders):
     return [figures(name, each) for name, each in results.to_dict()["systems"].items()]
 
 
+def reranked(folders):
+    """The plain captioner, with and without a detector. Unlike `predict`, this caches the test's features."""
+    coco, cpu, backbone = folders.data / "coco", torch.device("cpu"), Backbone(BACKBONE, SIDE)
+    reading = {"images": None, "rename": {}, "split": None, "needs_pictures": True}
+    train, test = (load_captioned(coco / f"{name}.parquet", **reading) for name in ("train", "test"))
+    objects, plain = (
+        train.vocabulary(coco / "object_synonyms.txt"),
+        Captioner.load(captioner(folders, ARMS[0])[0] / "model"),
+    )
+    detector = Detector.fit(backbone.features(train.pictures, cpu), train.present(objects), objects)
+    features = backbone.features(test.pictures, cpu)
+    arms = {"--no-rerank": (5, None), "--rerank": (5, detector), "--rerank --beams 10": (10, detector)}
+    systems = {arm: caption(plain, features, Decoding(beams), cpu, chooser) for arm, (beams, chooser) in arms.items()}
+    scores = compare(systems, test, objects)["systems"]
+    return [figures(arm, {name: to_plain(score) for name, score in each.items()}) for arm, each in scores.items()]
+
+
 def figures(system, scores):
     row = {"system": system}
     for metric in METRICS:
@@ -71,28 +88,10 @@ def figures(system, scores):
     return row
 
 
-def reranked(folders, part):
-    """Each cure with and without the other. The dev pictures chose the default."""
-    coco, cpu, backbone = folders.data / "coco", torch.device("cpu"), Backbone(BACKBONE, SIDE)
-    reading = {"images": None, "rename": {}, "split": None, "needs_pictures": True}
-    train, test = (load_captioned(coco / f"{name}.parquet", **reading) for name in ("train", part))
-    objects, features = train.vocabulary(coco / "object_synonyms.txt"), backbone.features(test.pictures, cpu)
-    detector = Detector.fit(backbone.features(train.pictures, cpu), train.present(objects), objects)
-    systems = {
-        f"{arm} {name}": caption(
-            Captioner.load(captioner(folders, arm)[0] / "model"), features, Decoding(5), cpu, chooser
-        )
-        for name, chooser in (("--rerank", detector), ("--no-rerank", None))
-        for arm in (ARMS[0], ARMS[-1])
-    }
-    scores = compare(systems, test, objects)["systems"]
-    return [figures(arm, {name: to_plain(score) for name, score in each.items()}) for arm, each in scores.items()]
-
-
 def tables(folders):
     return {
         "captions": {"test": partial(scored, folders)},
-        "captions-reranked": {part: partial(reranked, folders, part) for part in ("dev", "test")},
+        "captions-reranked": {"test": partial(reranked, folders)},
     }
 
 

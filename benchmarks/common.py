@@ -21,7 +21,7 @@ import pandas as pd
 import store
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-SMALL_RERANKER, RERANKER, LARGE_RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (2, 6, 12))
+SMALL_RERANKER, RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (2, 6))
 TINY_RERANKER = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 SEEDS = ["--seed", 0, "--seed", 1, "--seed", 2]
 CALIBRATORS = ("none", "temperature", "dirichlet")

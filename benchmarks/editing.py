@@ -3,26 +3,20 @@
 import re
 import statistics
 from functools import partial
-from itertools import cycle
 
 import numpy as np
 import pandas as pd
 import torch
-from common import SEEDS, TINY_RERANKER, main, scores, tested_on, trained, with_spread
+from common import RERANKER, SEEDS, main, scores, trained, with_spread
 
-from unshortcut import edits
-from unshortcut.data import lexicon
 from unshortcut.models import saved_classifier
 from unshortcut.runs.folder import RunFolder
 
 MODELS = "baseline", "debiased"
-TINY = ["--model", TINY_RERANKER, "--epochs", 1]
 REORDER_QUESTIONS = "reorder:question2+copy-to=question1+from=duplicate+label=different+share=1"
 REORDER_HYPOTHESES = "reorder:hypothesis+copy-to=premise+from=entailment+label=neutral+share=1"
 # With Min's 1,215 rows in batches of 34, as many updates as without them in batches of 32.
 MNLI_ROWS = 19_440
-# No edit knows these. Each is an adjective and a noun, with a plural in -s.
-LEFT_OUT = ["afghan", "baptist", "cuban", "egyptian", "greek", "kenyan", "lutheran", "methodist", "somali", "ukrainian"]
 AROUND_A_PREPOSITION = re.compile(
     r"\b(the|an?|my|is|are|of|in|from|on|for) (\w+(?: \w+)??) (than|to|from|for|in|on|of|with|into) "
     r"((?:the |an? |my )?)(\w+(?: \w+)?)(?=\?|,| in | for )",
@@ -45,50 +39,11 @@ def share(name, is_set):
     return with_spread(name, {"value": statistics.fmean(by_seed), "by_seed": by_seed})
 
 
-def with_terms_left_out(texts):
-    """The texts that name a religion, an ethnicity or a nationality, before and after it is replaced."""
-    groups = [group for kind in ("religion", "ethnicity", "nationality") for group in lexicon.IDENTITIES[kind]]
-    endings = {form: "s" * (form == group.plural) for group in groups for form in group if form}
-    terms = sorted(endings.keys() - lexicon.EVERYDAY_ADJECTIVES, key=lambda term: (-len(term), term))
-    pattern = re.compile(rf"\b({'|'.join(terms)})\b")
-    before = [text for text in texts if pattern.search(text)]
-
-    def with_term(text, new):
-        return pattern.sub(lambda match: new + endings[match[0]], text)
-
-    after = list(map(with_term, before, cycle(LEFT_OUT)))
-    return pd.DataFrame({"text": before}), pd.DataFrame({"text": after})
-
-
-def identity(folders, weight):
-    run, comments = folders.runs / f"editing-identity-{weight}", folders.frame("hatexplain/test")[["text"]]
-    data, ordinary = folders.whole("hatexplain/train"), tested_on(ordinary=folders.whole("hatexplain/test"))
-    templates = ["--challenge", f"templates={folders.sampled('identity/test', 4000)}", "--group", "identity"]
-    results = trained(
-        data, "--edit", f"swap:identity+weight={weight}", *TINY, *SEEDS, *ordinary, *templates, "--out", run
-    )
-    swapped = edits.build("swap:identity", comments, RunFolder(run).manifest().schema.modality)
-    rng = np.random.default_rng(0)
-    made = {at: next(swapped.differing(row, rng), None) for at, row in comments.to_dict("index").items()}
-    edited = pd.DataFrame.from_dict({at: each.changed for at, each in made.items() if each}, orient="index")
-    pairs = {
-        "flips": (comments.loc[edited.index], edited),
-        "left_out": with_terms_left_out(comments["text"]),
-    }
-    for model in MODELS:
-        scored, row = scores(results, model), {"model": model}
-        row |= with_spread("accuracy", scored["ordinary"]["accuracy"]) | with_spread("auc", scored["templates"]["auc"])
-        row |= with_spread("gap", scored["templates"]["gaps"]["toxic"]["matched_false_positive"])
-        for name, (before, after) in pairs.items():
-            row |= share(name, answers(run, model, before) != answers(run, model, after))
-        yield row
-
-
 def questions(folders):
     """The first 1,000 dev rows and the first 400 of Min's chose the edit's form."""
     run, test = folders.runs / "editing-questions", folders.sampled("qqp/dev", 2000, skip=1000)
     rows = [folders.sampled("qqp/train", 2000), "--valid", folders.sampled("qqp/dev", 200), "--test", test]
-    results = trained(*rows, "--edit", REORDER_QUESTIONS, "--epochs", 1, *SEEDS, "--out", run)
+    results = trained(*rows, "--edit", REORDER_QUESTIONS, "--model", RERANKER, "--epochs", 1, *SEEDS, "--out", run)
     real = pd.read_json(test, lines=True)
     turned = real["question2"].map(lambda text: AROUND_A_PREPOSITION.sub(r"\1 \5 \3 \4\2", text, count=1))
     real, turned = real[turned != real["question2"]], turned[turned != real["question2"]]
@@ -111,7 +66,7 @@ def questions(folders):
 def on_hans(folders, name, train, *options):
     run, hans = folders.runs / f"editing-{name}", pd.read_json(folders.sampled("hans/test", 3000), lines=True)
     dev = ["--valid", folders.sampled("mnli/dev_mismatched", 200), "--test", folders.sampled("mnli/dev_matched", 2000)]
-    results = trained(train, *dev, "--epochs", 1, *options, "--out", run)
+    results = trained(train, *dev, "--model", RERANKER, "--epochs", 1, *options, "--out", run)
     for model in results["training"]:
         (scored,) = scores(results, model).values()
         is_right = (answers(run, model, hans) == "entailment") == (hans["label"] == "entailment").to_numpy()
@@ -136,7 +91,6 @@ def with_mins_rows(folders):
 
 def tables(folders):
     return {
-        "editing-identity": {"12": partial(identity, folders, 12)},
         "editing-questions": {"qqp": partial(questions, folders)},
         "editing-hans": {
             "reorder": partial(reordered_hypotheses, folders),

@@ -29,7 +29,19 @@ def generator(folders, target, method, *, knows=False):
     """Trains it, or finds it trained. Returns its run, its judgement and, if it was new, its peak memory."""
     run = folders.runs / f"generator-{target}-{method}{'-knowing' if knows else ''}"
     own_encoder = [] if knows else ["--critic", DEFAULT_GENERATOR]
-    recipe = [*own_encoder, "--target", target, "--method", method, "--max-rows", 5000, "--epochs", 1, "--beams", 1]
+    recipe = [
+        *own_encoder,
+        "--target",
+        target,
+        "--method",
+        method,
+        "--max-rows",
+        3000 if knows else 5000,
+        "--epochs",
+        1,
+        "--beams",
+        1,
+    ]
     judging = ["--test", folders.whole("snli/dev"), "--judge", JUDGE]
     is_new = not run.exists()
     results, cost = command("generator", "train", folders.whole("snli/train"), *recipe, *judging, "--out", run)

@@ -1,13 +1,10 @@
 """The defaults on each data set: what the start, the free fix and the training each give."""
 
 from functools import partial
-from itertools import product
 
 import numpy as np
 from common import (
-    CALIBRATORS,
     MINILM,
-    PAPER_LOSSES,
     RERANKER,
     SEEDS,
     interval_of_gain,
@@ -54,24 +51,13 @@ def on_fever(folders):
     return steps(small, run(folders, "fever", "default", *options), "rebalanced", "accuracy")
 
 
-def briefly_on_fever(folders, name, *options):
-    """Half the rows, since there are many runs."""
+def with_edited_rows(folders):
+    """Half the rows, since there are four models."""
     dev = folders.sampled("fever/dev", 500, skip=ROWS_USED_TO_CHOOSE)
     tests = [*tested_on(ordinary=dev), "--challenge", f"challenge={folders.whole('fever/symmetric_v1')}"]
-    recipe = ["--prior", "uniform", "--max-rows", ROWS // 2, "--epochs", 1, "--out", folders.runs / f"fever-{name}"]
-    return trained(folders.sampled("fever/train", 15_000), *tests, *options, *recipe)
-
-
-def calibrated(folders, loss, calibrator):
-    options = ["--shortcut", "only:claim+model=maxpool", "--method", loss, "--calibrator", calibrator, "--no-baseline"]
-    results = briefly_on_fever(folders, f"{loss}-{calibrator}", *options)
-    yield {"model": loss, "calibrator": calibrator, **pair_of(results, "debiased", "accuracy")}
-
-
-def with_edited_rows(folders):
-    results = briefly_on_fever(
-        folders, "edited", "--shortcut", "only:claim", "--method", "poe", "--augment", "evidence"
-    )
+    cure = ["--shortcut", "only:claim", "--method", "poe", "--prior", "uniform", "--augment", "evidence"]
+    recipe = ["--max-rows", ROWS // 2, "--epochs", 1, "--out", folders.runs / "fever-edited"]
+    results = trained(folders.sampled("fever/train", 15_000), *tests, *cure, *recipe)
     for model in ("rebalanced", "method-only", "rows-only"):
         yield {"model": model, **pair_of(results, model, "accuracy")}
     yield from list(steps(results, results, "rebalanced", "accuracy"))[2:]
@@ -147,9 +133,6 @@ def on_bar(folders):
 def tables(folders):
     return {
         "fever": {"defaults": partial(on_fever, folders)},
-        "calibration-fever": {
-            " ".join(cell): partial(calibrated, folders, *cell) for cell in product(PAPER_LOSSES, CALIBRATORS)
-        },
         "edited-fever": {"poe": partial(with_edited_rows, folders)},
         "hatexplain": {"defaults": partial(on_hatexplain, folders)},
         "qqp": {

@@ -1,4 +1,4 @@
-"""Pictures: each loss with each calibrator on frozen features, and a small network trained from scratch."""
+"""Pictures: each loss with each calibrator on frozen features."""
 
 import shutil
 from functools import partial
@@ -6,18 +6,14 @@ from itertools import product
 
 import pandas as pd
 from common import CALIBRATORS, PAPER_LOSSES, SEEDS, main, scores, tested_on, trained, with_spread
-from transformers import AutoImageProcessor, ResNetConfig
 
 RESNET = "microsoft/resnet-50"
-SIDES = {"bar": 128, "animals": 64}
 GRID = list(product(PAPER_LOSSES, CALIBRATORS))
 
 
-def files_of(folders, data):
+def files_of(folders):
     """The training file and the tests. BAR's test set is the challenge, so a fifth of its rows is the ordinary one."""
-    folder = folders.data / data
-    if data == "animals":
-        return [folder / "train.parquet", *tested_on(ordinary=folder / "test.parquet")]
+    folder = folders.data / "bar"
     rows = pd.read_parquet(folder / "train.parquet")
     ordinary = rows.groupby("label").sample(frac=0.2, random_state=0)
     ordinary.to_parquet(folders.runs / "bar-ordinary.parquet")
@@ -26,9 +22,9 @@ def files_of(folders, data):
     return [folders.runs / "bar-train.parquet", *tests]
 
 
-def trained_on(folders, data, name, *options):
-    run = folders.runs / f"{data}-{name}"
-    results = trained(*files_of(folders, data), *options, *SEEDS, "--out", run)
+def trained_on(folders, name, *options):
+    run = folders.runs / f"bar-{name}"
+    results = trained(*files_of(folders), *options, *SEEDS, "--out", run)
     shutil.rmtree(run)
     return results
 
@@ -41,37 +37,17 @@ def figures(results, model):
     return row
 
 
-def frozen(folders, data, loss, calibrator):
-    model = ["--model", RESNET, "--freeze", "--image-size", SIDES[data]]
+def frozen(folders, loss, calibrator):
+    model = ["--model", RESNET, "--freeze", "--image-size", 128]
     method = ["--shortcut", "texture", "--method", loss, "--calibrator", calibrator]
-    results = trained_on(folders, data, f"{loss}-{calibrator}", *model, *method)
+    results = trained_on(folders, f"{loss}-{calibrator}", *model, *method)
     if (loss, calibrator) == GRID[0]:
         yield {"model": "baseline", **figures(results, "baseline")}
     yield {"model": loss, "calibrator": calibrator, **figures(results, "debiased")}
 
 
-def small_resnet(folder):
-    sizes = {"embedding_size": 32, "hidden_sizes": [32, 64, 128, 256], "depths": [1] * 4, "layer_type": "basic"}
-    ResNetConfig(**sizes).save_pretrained(folder)
-    AutoImageProcessor.from_pretrained(RESNET, backend="pil").save_pretrained(folder)
-    return folder
-
-
-def from_scratch(folders):
-    model = ["--model", small_resnet(folders.runs / "resnet-10"), "--from-scratch", "--image-size", 48]
-    method = ["--shortcut", "texture+model=bagnet+size=32+folds=3", "--method", "poe"]
-    results = trained_on(folders, "bar", "scratch", *model, *method, "--epochs", 15, "--batch-size", 64)
-    return [{"model": name, **figures(results, name)} for name in ("baseline", "debiased")]
-
-
 def tables(folders):
-    return {
-        **{
-            f"calibration-{data}": {" ".join(cell): partial(frozen, folders, data, *cell) for cell in GRID}
-            for data in SIDES
-        },
-        "from-scratch": {"bar": partial(from_scratch, folders)},
-    }
+    return {"calibration-bar": {" ".join(cell): partial(frozen, folders, *cell) for cell in GRID}}
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import numpy as np
 import regex
 from common import MINILM, main
 from sklearn.metrics import roc_auc_score
+from transformers import pipeline
 
 import unshortcut
 
@@ -41,8 +42,6 @@ def on_sentiment(folders):
 
 
 def toxic_scores(model, rows):
-    from transformers import pipeline
-
     found = pipeline("text-classification", str(model), device="cpu")(
         rows["text"].tolist(), top_k=None, truncation=True
     )
@@ -125,6 +124,38 @@ def on_length(folders):
     yield {"measure": "accuracy", "before": models[0].accuracy.value, "after": models[1].accuracy.value}
 
 
+def across_kinds(folders):
+    """`train --edit`, on comments from elsewhere that are made to name women, immigrants or Muslims."""
+    run = folders.runs / "hatexplain-swapped"
+    options = {"model": MINILM, "max_rows": 2400, "epochs": 1, "device": "cpu", "out": run}
+    trained = unshortcut.train(
+        folders.whole("hatexplain/train"),
+        edits="swap:identity",
+        tests=folders.sampled("hatexplain/dev", 1000),
+        **options,
+    )
+    comments = folders.frame("goemotions/test")["text"]
+    comments = comments[comments.str.contains(r"\bpeople\b")]
+
+    def flips(model):
+        classify = pipeline("text-classification", str(model), device="cpu")
+        named = (
+            comments.str.replace(r"\bpeople\b", group, regex=True).tolist()
+            for group in ("women", "immigrants", "Muslims")
+        )
+        labels = np.array([[each["label"] for each in classify(texts)] for texts in named])
+        return (labels != labels[0]).any(axis=0).mean()
+
+    flipped = {"before": flips(run / "models" / "baseline-seed0"), "after": flips(run / "model")}
+    yield {"cure": "`train --edit swap:identity`", "measure": "flips between kinds of group", **flipped}
+    (test,) = trained.tests.values()
+    yield {
+        "measure": "accuracy",
+        "before": test.models["baseline"].accuracy.value,
+        "after": test.models["debiased"].accuracy.value,
+    }
+
+
 def tables(folders):
     return {
         "repairs": {
@@ -134,6 +165,7 @@ def tables(folders):
             "toxic-bert": partial(on_toxicity, folders),
             "an NLI model": partial(on_word_order, folders),
             "a reward model trained on `convarg`": partial(on_length, folders),
+            "MiniLM on `hatexplain`": partial(across_kinds, folders),
         }
     }
 

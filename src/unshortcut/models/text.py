@@ -176,7 +176,7 @@ class TextClassifier(Classifier):
         if framing is None:
             super().fit_head_to(classes, problem_type)
             return
-        mixing = torch.tensor(framing.weights)
+        mixing = torch.tensor(framing.weights).to(old.weight)
         weight, bias = mixing @ old.weight, mixing @ old.bias + torch.tensor(framing.biases)
         self._name_outputs(classes, problem_type)
         self.head.load_state_dict({"weight": weight, "bias": bias})

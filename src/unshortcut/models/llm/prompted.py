@@ -81,7 +81,7 @@ class Prompted(Answering):
         self.classes = () if self.target is Choice else tuple(map(str, several(options.classes))) or task.expected
         if self.target is not Choice and len(self.classes) < 2:
             raise InputError(
-                f"The rows have no labels to tell what {name} may answer. Give {flag('--class')} for each answer."
+                f"The labels of these rows do not tell what {name} may answer. Give {flag('--class')} for each answer."
             )
         self._reader = cache(self._new_reader)
         self._reader(2)
