@@ -13,6 +13,7 @@ from unshortcut import InputError
 from unshortcut.data.lexicon import identity_terms
 from unshortcut.evaluation.stress.claims import Claim, chance_of_at_most
 
+pytestmark = pytest.mark.slow
 THINGS = [*toys.ANIMALS, *toys.PLACES, *toys.DEEDS]
 
 

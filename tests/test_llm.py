@@ -20,6 +20,7 @@ from unshortcut.models.llm import server as client
 from unshortcut.models.llm.replies import ReplyReader
 from unshortcut.models.llm.server import Reply
 
+pytestmark = pytest.mark.slow
 KEY = "sk-not-a-real-key-0123456789"
 WORDS = ["apple", "river", "stone", "cloud", "paper", "garden", "window", "bridge"]
 
@@ -357,7 +358,6 @@ def test_a_log_with_two_judges_is_refused():
         unshortcut.stress(pd.concat([log, log.assign(verdict="B")]))
 
 
-@pytest.mark.slow
 def test_a_prompted_model_judges_and_filters_written_rows(server, tmp_path):
     server.options["prompt"].write_text("{premise} / {hypothesis}")
     rows = toys.pairs(60)

@@ -22,6 +22,7 @@ from unshortcut.runs.folder import of_model
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.loading import load_examples
 
+pytestmark = pytest.mark.slow
 GROUPS = ["Muslims", "Christians", "Mexicans", "women", "immigrants", "Italians"]
 THINGS = ["soup", "music", "garden", "letter", "bridge", "market", "painting", "bread", "station", "harbour"]
 QUICK = {"device": "cpu", "learning_rate": 2e-3}
@@ -194,7 +195,6 @@ def test_a_log_of_real_verdicts_is_mended_of_order(public_data, tmp_path):
     )
 
 
-@pytest.mark.slow
 def test_a_network_is_mended_in_a_plain_folder_and_the_original_stays(footed, tmp_path):
     model, rows = footed
     before = of_model(str(model))
@@ -211,7 +211,6 @@ def test_a_network_is_mended_in_a_plain_folder_and_the_original_stays(footed, tm
     assert unshortcut.export(tmp_path / "run", out=tmp_path / "onnx").agreement.same_labels == 1
 
 
-@pytest.mark.slow
 def test_a_rewrite_in_the_tokenizer_needs_no_training(footed, tmp_path):
     model, rows = footed
     results = unshortcut.repair(model, rows, edits="swap:identity", out=tmp_path / "run", device="cpu")
@@ -220,7 +219,6 @@ def test_a_rewrite_in_the_tokenizer_needs_no_training(footed, tmp_path):
     assert served("The Muslims find it lovely.") == served("The women find it lovely.")
 
 
-@pytest.mark.slow
 def test_pictures_have_their_cue_erased(image_model, tmp_path):
     rows = made_up.tinted_digits(slice(900), agreement=0.9, seed=0)
     options = {

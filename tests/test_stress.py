@@ -327,7 +327,6 @@ def test_a_scored_file_gives_what_the_model_itself_does(cli, lines, file, tmp_pa
         (lambda lines: lines[1:], "has lost its original"),
         (lambda lines: lines.drop(index=140), "has lost its edited row or its control"),
         (lambda lines: pd.concat([lines, lines[-1:]]), "repeats an earlier one"),
-        (lambda lines: lines.assign(prediction=lines["prediction"].where(lines.index != 7)), "nothing for row 8"),
         (lambda lines: lines.assign(text="all alike"), "did not change 'text'"),
         (lambda lines: lines[lines["edit_source"] % 2 == 0], "lines of the"),
         (lambda lines: lines.assign(text=lines["text"].str.upper()), "does not have the text"),
@@ -337,6 +336,13 @@ def test_a_scored_file_gives_what_the_model_itself_does(cli, lines, file, tmp_pa
 def test_a_damaged_scored_file_is_refused(lines, damage, message):
     with pytest.raises(InputError, match=message):
         unshortcut.stress(damage(lines.assign(prediction=biased(lines))))
+
+
+def test_a_scored_file_that_is_half_empty_shows_no_pass(lines):
+    answers = lines["edit_source"].map(lambda row: ["a", "b", None, None][row % 4])
+    assert {edit.effect.not_shown for edit in unshortcut.stress(lines.assign(prediction=answers)).edits} == {
+        "unanswered"
+    }
 
 
 @pytest.mark.parametrize(

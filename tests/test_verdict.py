@@ -8,16 +8,20 @@ import pandas as pd
 import pytest
 
 import unshortcut
+from unshortcut.core.flags import Options
 from unshortcut.core.options import DataOptions
 from unshortcut.core.results import Results
-from unshortcut.core.results.base import Verdict
+from unshortcut.core.results.base import Estimate, Verdict
+from unshortcut.core.results.models import FreeFix
 from unshortcut.evaluation import scores
 from unshortcut.evaluation.compare import Corrections, compare, compare_random_pairs
 from unshortcut.generation.results import Augmentation
 from unshortcut.generation.verdict import of_augmentation
+from unshortcut.jobs.next_step import predict_command
 from unshortcut.report import terminal
 from unshortcut.report.caveats import caveats
 from unshortcut.report.verdict import verdict_on
+from unshortcut.runs.folder import RunFolder
 from unshortcut.tasks.loading import load_examples
 from unshortcut.tasks.targets import OneOf
 
@@ -72,21 +76,6 @@ def test_a_shift_in_random_pairs_is_named(shift, expected):
     )
 
 
-def test_a_win_for_the_adjusted_model_is_told_with_its_loss_elsewhere():
-    data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), DataOptions())
-    # This shortcut says nothing, so the adjusted model is the baseline.
-    rows = scores.TestSet(data, shortcut=np.full((len(LABELS), 2), 0.5))
-    tests = {
-        name: compare(rows, {"baseline": [logits(skill)], "debiased": [logits(1)]}, CORRECTIONS, None)
-        for name, skill in (("won", 2), ("lost", 0.5))
-    }
-    results = Results(kind="train", **data.described(), shortcuts=[], tests=tests, compared_with="baseline")
-    [warning] = [caveat for caveat in caveats(results) if caveat.code == "adjusted_wins"]
-    lost = np.mean(logits(0.5).argmax(axis=1) == LABELS)
-    assert warning.test == "won"
-    assert f"But on `lost` it scores {100 * lost:.1f} %" in warning.text
-
-
 def trained(run, baseline, debiased, *, challenge=True, strength=0.5):
     """A real run's results, with one test set on which the models have these logits."""
     data = load_examples(pd.DataFrame({"text": range(len(LABELS)), "label": LABELS}), DataOptions())
@@ -120,9 +109,19 @@ def test_the_verdict_says_which_way_it_went_and_advises_only_a_better_model(
     assert verdict.next_step.startswith("If the shortcut should not decide the label") == is_advised
 
 
-@pytest.mark.parametrize(("strength", "expected"), [(0, ["worse"]), (0.5, ["worse", "adjusted_wins"])])
-def test_the_adjusted_model_cannot_win_at_strength_0(run, strength, expected):
-    assert [caveat.code for caveat in caveats(trained(run, logits(1), logits(0.5), strength=strength))] == expected
+@pytest.mark.parametrize(
+    ("strength", "above", "warnings", "is_advised"),
+    [(0, -0.1, [], False), (0.5, -0.1, ["adjusted_wins"], True), (0.5, -0.01, [], True), (0.5, 0.1, [], False)],
+)
+def test_the_free_fix_is_advised_where_it_does_as_well(run, strength, above, warnings, is_advised):
+    results = trained(run, logits(1), logits(2))
+    (test,) = results.tests
+    about = {"test": test, "ordinary_test": test, "metric": "accuracy", "ordinary_metric": "accuracy", "curve": []}
+    free = FreeFix(**about, strength=strength, score=0.8, above=Estimate(above, (above - 0.05, above + 0.05)))
+    results = replace(results, free_fix=[free])
+    assert [caveat.code for caveat in caveats(results)] == warnings
+    assert ("--subtract 0.5" in predict_command(RunFolder(run), "a.csv", Options(), results)) == is_advised
+    assert ("subtract" in verdict_on(results).headline) == is_advised
 
 
 def test_fewer_flagged_rows_are_named_as_a_moved_threshold_unless_the_ranking_improved(run):

@@ -46,7 +46,8 @@ def clean_command(
 
 def predict_command(folder: RunFolder, source: Source, options: Options, results: Results | None = None) -> str:
     free = results and results.better_free_fix
-    arguments = {"run": folder.path, "data": source, **options.given(PredictOptions)}
+    # In training, `model` is where the run started.
+    arguments = {"run": folder.path, "data": source, **options.given(PredictOptions), "model": None}
     arguments |= {"subtract": free and free.strength, "out": "predictions.csv"}
     return _spelled("predict", "predict_to_file", flags_of(PredictToFileOptions), arguments)
 

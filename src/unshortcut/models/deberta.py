@@ -60,4 +60,5 @@ def _attention(
     mixed = functional.scaled_dot_product_attention(
         query, key, by_head(layer.value_proj, states), attn_mask=bias, dropout_p=dropout, scale=scale
     )
-    return mixed.transpose(1, 2).flatten(2), None
+    # Not a view, which the ONNX exporter would trace with other strides than it then runs with.
+    return torch.cat(mixed.unbind(dim=1), dim=-1), None

@@ -26,7 +26,7 @@ _VERDICTS = ("reply", "verdict", "judgement", "judgment", "prediction")
 def verdict_column(table: Table) -> str | None:
     """None if the table is no log."""
     found = (names.find_column(name, table.columns) for name in _VERDICTS)
-    return None if names.find_column("edit_role", table.columns) else next(filter(None, found), None)
+    return None if any(name.lower().startswith("edit_") for name in table.columns) else next(filter(None, found), None)
 
 
 class Logged(Answering):
