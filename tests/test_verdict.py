@@ -84,7 +84,7 @@ def trained(run, baseline, debiased, *, challenge=True, strength=0.5):
         rows, {"baseline": [baseline], "debiased": [debiased]}, replace(CORRECTIONS, strength=strength), None
     )
     tests = {"new": replace(test, challenge=challenge)}
-    return replace(run.results, tests=tests, repeats=None, random_pairs=None, command="unshortcut predict")
+    return replace(run.results, tests=tests, free_fix=[], repeats=None, random_pairs=None, command="unshortcut predict")
 
 
 def accuracy(margins):

@@ -268,7 +268,8 @@ def _cheapest(
             if each.found or each.unclear
         }
         left = {name: share.value if share else 1 for name, share in harm.items()}
-        if abs(correlation := comparison.correlation(leaning).get("repaired", 0)) >= MOST_CORRELATION:
+        # With room to spare, or the luck of these few rows would end the search too soon.
+        if abs(correlation := comparison.correlation(leaning).get("repaired", 0)) >= MOST_CORRELATION / 2:
             left["the shortcut"] = abs(correlation)
         attempt = Attempt(cure=cure.name, failures=list(left), loss=comparison.cost.loss.value)
         is_dear = 100 * attempt.loss > work.options.max_cost + 1e-9

@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from unshortcut.models.classifier import Classifier
     from unshortcut.training.fit import FitEnvironment
 
-_SHARES_SUBTRACTED = (0.7, 1.0)
+_SHARES_SUBTRACTED = (0.9, 1.0)
 # A network learns only most of what it is asked to unlearn.
-_SHARES_UNLEARNED = (1.0, 1.5)
+_SHARES_UNLEARNED = (1.0, 1.3)
 _WEIGHT_OF_A_LABEL = 0.5
 _ONE_IN_SO_MANY_TERMS = 5
 _MOST_ROWS, _MOST_PICTURES_TO_ERASE_BY = 1600, 300

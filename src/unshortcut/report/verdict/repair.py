@@ -68,14 +68,10 @@ def _headline(results: RepairResults) -> str:
             f"The fault is mended, but that costs more than {flag('--max-cost', f'{results.max_cost:g}', code=True)}."
         )
     had_fault = (
-        any(edit.models["baseline"].found for edit in results.edits)
+        any(not edit.models["baseline"].passes for edit in results.edits)
         or abs(results.correlation.get("baseline", 0)) >= MOST_CORRELATION
     )
-    return (
-        "Repaired: the model now passes."
-        if had_fault
-        else "The repaired model passes, though the original did not clearly fail."
-    )
+    return "Repaired: the model now passes." if had_fault else "The repaired model passes, but so did the original."
 
 
 def _done(results: RepairResults) -> Iterator[str]:
