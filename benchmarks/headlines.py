@@ -43,6 +43,16 @@ def steps(small, knowing, plain, metric):
     yield debiased
 
 
+def each_model(results):
+    for name, model in results["tests"]["challenge"]["models"].items():
+        row = {"model": name, "strength": model["strength"]}
+        for test, scored in scores(results, name).items():
+            accuracy = scored["accuracy"]
+            row |= with_spread(test, accuracy) | {f"{test}_gain": accuracy["gain"] and accuracy["gain"]["value"]}
+            row |= interval_of_gain(test, accuracy)
+        yield row
+
+
 def on_fever(folders):
     dev = folders.sampled("fever/dev", TEST_ROWS, skip=ROWS_USED_TO_CHOOSE)
     options = ["--shortcut", "only:claim", "--method", "poe", "--prior", "uniform", *tested_on(ordinary=dev)]
@@ -52,15 +62,12 @@ def on_fever(folders):
 
 
 def with_edited_rows(folders):
-    """Half the rows, since there are four models."""
-    dev = folders.sampled("fever/dev", 500, skip=ROWS_USED_TO_CHOOSE)
-    tests = [*tested_on(ordinary=dev), "--challenge", f"challenge={folders.whole('fever/symmetric_v1')}"]
+    rows = [folders.sampled("fever/train", 1600), "--valid", folders.sampled("fever/dev", 300, skip=2000)]
+    dev = folders.sampled("fever/dev", 2000, skip=ROWS_USED_TO_CHOOSE)
+    tests = tested_on(ordinary=dev, challenge=folders.whole("fever/symmetric_v1"))
     cure = ["--shortcut", "only:claim", "--method", "poe", "--prior", "uniform", "--augment", "evidence"]
-    recipe = ["--max-rows", ROWS // 2, "--epochs", 1, "--out", folders.runs / "fever-edited"]
-    results = trained(folders.sampled("fever/train", 15_000), *tests, *cure, *recipe)
-    for model in ("rebalanced", "method-only", "rows-only"):
-        yield {"model": model, **pair_of(results, model, "accuracy")}
-    yield from list(steps(results, results, "rebalanced", "accuracy"))[2:]
+    recipe = ["--model", RERANKER, "--epochs", 2, "--no-dropout", "--out", folders.runs / "fever-edited"]
+    return [row for row in each_model(trained(*rows, *tests, *cure, *recipe)) if row.pop("strength") is None]
 
 
 def on_hatexplain(folders):
@@ -113,21 +120,11 @@ def on_preferences(folders, name, *cure):
     yield {"model": f"`{' '.join(cure)}`", **pair_of(results, "debiased", "accuracy")}
 
 
-def bar_arguments(folders):
+def on_bar(folders):
     bar = folders.data / "bar"
     frozen = ["--model", "microsoft/resnet-50", "--freeze", "--image-size", 128]
-    return [bar / "train.parquet", *frozen, "--shortcut", "texture", *SEEDS, *tested_on(challenge=bar / "test.parquet")]
-
-
-def on_bar(folders):
-    results = trained(*bar_arguments(folders), "--out", folders.runs / "bar")
-    for name, model in results["tests"]["challenge"]["models"].items():
-        accuracy = model["accuracy"]
-        gain = {
-            "challenge_gain": accuracy["gain"] and accuracy["gain"]["value"],
-            **interval_of_gain("challenge", accuracy),
-        }
-        yield {"model": name, "strength": model["strength"], **with_spread("challenge", accuracy), **gain}
+    options = ["--shortcut", "texture", *SEEDS, *tested_on(challenge=bar / "test.parquet")]
+    return each_model(trained(bar / "train.parquet", *frozen, *options, "--out", folders.runs / "bar"))
 
 
 def tables(folders):

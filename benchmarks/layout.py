@@ -71,6 +71,7 @@ TABLES = {
     "alpacaeval": Table(
         "headlines", {"Model": "{model}", "test": pct("ordinary"), "LLMBar adversarial": pct("challenge")}
     ),
+    "edited-fever": Table("headlines", models("rebalanced", ordinary="dev", challenge="symmetric")),
     "bar": Table("headlines", models(challenge="shifted")),
     "methods-fever": Table(
         "screen",
@@ -132,7 +133,6 @@ TABLES = {
         },
     ),
     "calibration-bar": Table("images", {**LOSS, **PICTURES, "shifted": spread("challenge")}),
-    "audit-trials": Table("audit", {"Labels": "{run}", "audits with a finding": "{found:n} of {audits:n}"}),
     "discovery-planted": Table(
         "discovery",
         {

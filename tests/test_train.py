@@ -134,7 +134,7 @@ def test_an_outside_model_or_its_predictions_lean_on_the_shortcut(run, tickets, 
             model = results.tests["shifted"].models["baseline"]
             assert model.accuracy.value == pytest.approx(expected)
             assert (model.auc is None) == (name == "classes")
-            assert ("leans on `only:footer`" in repr(results)) == bool(train)
+            assert (" on `only:footer`." in repr(results)) == bool(train)
 
 
 def test_predictions_that_could_be_misread_are_refused(tickets):

@@ -1,7 +1,7 @@
 """For a shortcut model that may be seeing the task: try the cures on a linear model first, and take one that is safe.
 
 The hard rows are those that the shortcut gets wrong. Removing a real shortcut wins many of them and costs few others.
-Removing a part of the task, or learning from wrong labels, costs as much as it wins. docs/unknown.md has the rule.
+Removing a part of the task, or learning from wrong labels, costs as much as it wins. docs/training.md has the rule.
 """
 
 from collections.abc import Callable
