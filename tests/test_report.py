@@ -85,8 +85,8 @@ def test_no_table_is_cut_off_at_any_width_in_the_report_of_an_earlier_run(show, 
 
 def test_the_first_screen_holds_the_whole_verdict_and_nothing_else(show, run):
     page = show((run.path / "report.html").read_text(), 1280, 800)
-    headings = ["What was found", "What changed", "What it cost", "How sure this is"]
-    assert page.locator(".verdict h2").all_inner_texts()[:4] == headings
+    headings = ["What was found", "What changed", "Beyond the free fix", "What it cost", "How sure this is"]
+    assert page.locator(".verdict h2").all_inner_texts()[:5] == headings
     verdict = page.locator(".verdict").bounding_box()
     assert verdict["y"] + verdict["height"] <= 800 <= page.locator("main > h2").first.bounding_box()["y"]
 

@@ -127,8 +127,9 @@ def test_the_free_fix_is_read_at_equal_accuracy():
 
 
 @pytest.mark.slow
-def test_predict_subtracts_as_the_curve_says(run, tickets):
-    results = unshortcut.load(run).results
+def test_predict_subtracts_as_the_curve_says(tickets, options, tmp_path):
+    run, tests = tmp_path / "run", {name: tickets / f"{name}.csv" for name in ("ordinary", "shifted")}
+    results = unshortcut.train(tickets / "train.csv", tests=tests, out=run, **options)
     (free,) = results.free_fix
     debiased = getattr(results.tests[free.test].models["debiased"], free.metric).value
     assert free.above.value == pytest.approx(debiased - free.score)

@@ -87,9 +87,6 @@ def _about_data(results: Results) -> Found:
 def _about_rows(test: TestResult) -> Found:
     if merged := [f"as {code(label)} if it is any of {codes(classes)}" for label, classes in test.label_map.items()]:
         yield "label_map", f"a prediction counts {joined(merged)}."
-    rows = test.hard_rows if test.measure_of_gain == "neutral_accuracy" else test.rows
-    if rows is not None and rows < FEWEST_ROWS_TO_TEST and "debiased" in test.models:
-        yield "few_rows", f"the gain rests on only {counted(rows, 'row')}. Test on more."
     if small := test.small_groups:
         text = f"groups of under {SMALLEST_GROUP} rows are too small to count as the worst group: {codes(small)}."
         yield "small_groups", text
@@ -139,6 +136,9 @@ def _about_unused_classes(test: TestResult, results: Results) -> Found:
 
 
 def _about_gain(test: TestResult) -> Found:
+    rows = test.hard_rows if test.measure_of_gain == "neutral_accuracy" else test.rows
+    if rows is not None and rows < FEWEST_ROWS_TO_TEST:
+        yield "few_rows", f"the gain rests on only {counted(rows, 'row')}. Test on more."
     gain = getattr(test.models["debiased"], test.measure_of_gain).gain
     if gain.interval[1] < 0:
         yield "worse", f"debiasing made things worse: {gain_with_interval(gain)}."
