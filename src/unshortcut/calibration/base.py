@@ -3,7 +3,6 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +12,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
-from threadpoolctl import ThreadpoolController
+
+from unshortcut.core.threads import thread_pools
 
 FLOOR = 1e-12
-_thread_pools = cache(ThreadpoolController)
 
 
 class Calibrator(BaseEstimator, ABC):
@@ -70,10 +69,12 @@ class Calibrator(BaseEstimator, ABC):
         loss_and_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]],
         start: np.ndarray,
         bounds: Sequence[tuple[float | None, float | None]] | None = None,
+        flat: float = 1e-6,
     ) -> np.ndarray:
-        options = {"maxiter": self.max_iter, "ftol": 1e-9, "gtol": 1e-6}
+        """It stops where no slope is steeper than `flat`."""
+        options = {"maxiter": self.max_iter, "ftol": 1e-9, "gtol": flat}
         # For a few classes, waking other threads costs more than the products that they would share.
-        with _thread_pools().limit(limits=1 if len(self.classes_) < 30 else None):
+        with thread_pools().limit(limits=1 if len(self.classes_) < 30 else None):
             result = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         self.converged_ &= bool(result.success)
         self.n_iter_ = max(self.n_iter_, result.nit)
@@ -92,7 +93,8 @@ def log_loss_and_gradient(logits: np.ndarray, labels: np.ndarray) -> tuple[float
     # With few classes, reductions over a row are several times faster when the columns are contiguous.
     shifted = np.array(logits, order="F")
     shifted -= shifted.max(axis=1, keepdims=True)
-    gradient = np.exp(shifted)
+    # Arithmetic on denormal numbers is many times slower.
+    gradient = np.exp(shifted.clip(min=-60))
     totals = gradient.sum(axis=1)
     gradient /= totals[:, None] * len(labels)
     gradient[rows, labels] -= 1 / len(labels)

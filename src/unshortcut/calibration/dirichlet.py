@@ -11,6 +11,9 @@ from unshortcut.core.options import DIRICHLET_PENALTY
 
 _MOST_CLASSES_WITH_A_FULL_MAP = 10
 _DIAGONAL_STIFFNESS = 500
+_ROWS_FOR_CURVATURE = 4000
+# A whitened weight is known to 1 / √rows at best, and this is a tenth of that at 100,000 rows.
+_FLAT_WHEN_WHITENED = 3e-4
 
 
 class DirichletCalibrator(Calibrator):
@@ -93,12 +96,18 @@ class DirichletCalibrator(Calibrator):
         start = np.c_[identity, np.zeros(classes)]
         costs = np.c_[identity == 0, np.zeros(classes)] * penalty / max(classes * (classes - 1), 1)
 
-        def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            weights = parameters.reshape(start.shape)
-            loss, slope = log_loss_and_gradient((weights @ design.T).T, labels)
-            return loss + float((costs * weights**2).sum()), (slope.T @ design + 2 * costs * weights).ravel()
+        steps = _whitening(design, start, costs)
 
-        return self._minimise(loss_and_gradient, start.ravel()).reshape(start.shape)
+        def weights_at(parameters: np.ndarray) -> np.ndarray:
+            return start + np.einsum("kij,ki->kj", steps, parameters.reshape(start.shape))
+
+        def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = weights_at(parameters)
+            loss, slope = log_loss_and_gradient((weights @ design.T).T, labels)
+            gradient = np.einsum("kij,kj->ki", steps, slope.T @ design + 2 * costs * weights)
+            return loss + float((costs * weights**2).sum()), gradient.ravel()
+
+        return weights_at(self._minimise(loss_and_gradient, np.zeros(start.size), flat=_FLAT_WHEN_WHITENED))
 
     def _fit_diagonal_map(self, features: np.ndarray, labels: np.ndarray, identity: np.ndarray) -> np.ndarray:
         by_model = features.reshape(len(features), self.n_models, -1)
@@ -118,6 +127,21 @@ class DirichletCalibrator(Calibrator):
 
     def _apply(self, log_probabilities: np.ndarray) -> np.ndarray:
         return average_of_maps(log_probabilities.reshape(len(log_probabilities), -1), self.coef_, self.intercept_)
+
+
+def _whitening(design: np.ndarray, start: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """For each class, directions for its weights in which the loss curves alike.
+
+    Log-probabilities rise and fall together, and along the weights themselves a minimiser takes hundreds of steps.
+    """
+    some = design[:: len(design) // _ROWS_FOR_CURVATURE + 1]
+    # A sure model has no curvature where it starts, but will have once it is calibrated.
+    probabilities = 0.9 * softmax(some @ start.T, axis=1) + 0.1 / len(start)
+    curvatures = [
+        (some.T * (own * (1 - own))) @ some / len(some) + np.diag(2 * cost + 1e-4)
+        for own, cost in zip(probabilities.T, costs, strict=True)
+    ]
+    return np.linalg.inv(np.linalg.cholesky(curvatures))
 
 
 def _training_parts(labels: np.ndarray, folds: int) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from unshortcut.data import names
 from unshortcut.data.names import as_text
 from unshortcut.data.pictures import Picture
 
+_CELLS_AT_ONCE = 1024
 _UNREADABLE = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
 # NumPy, and so pandas for a column that came from Parquet, leaves out the commas.
 _ITEM_WITHOUT_COMMA = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d.}e])(\s+(?=['"{\dTF-]))?""")
@@ -55,9 +57,9 @@ def padded(lists: list[list[Any]]) -> list[list[Any]]:
 def digest_of_cells(columns: Iterable[Iterable[Any]]) -> str:
     digest = hashlib.sha256()
     for cells in columns:
-        for cell in cells:
-            text = cell.digest if isinstance(cell, Picture) else as_text(cell)
-            digest.update(f"{len(text)}:{text}".encode())
+        texts = (cell.digest if isinstance(cell, Picture) else as_text(cell) for cell in cells)
+        while some := list(islice(texts, _CELLS_AT_ONCE)):
+            digest.update("".join([f"{len(text)}:{text}" for text in some]).encode())
         digest.update(b"|")
     return digest.hexdigest()
 

@@ -52,8 +52,9 @@ def label_sets(cells: Sequence[Any], separator: str | None = None) -> list[list[
 
 def are_structured(cells: Sequence[Any]) -> bool:
     """Whether some are lists or mappings."""
-    distinct = {cell for cell in cells if isinstance(cell, str)}
-    return any(map(names.is_nested, cells)) or any(names.is_nested(unpacked(cell)) for cell in distinct)
+    if any(issubclass(kind, names.NESTED) for kind in set(map(type, cells))):
+        return True
+    return any(names.is_nested(unpacked(cell)) for cell in {cell for cell in cells if isinstance(cell, str)})
 
 
 def has_several(cells: Sequence[Any]) -> bool:

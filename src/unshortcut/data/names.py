@@ -23,6 +23,7 @@ PAIRS = ((_FIRST, _SECOND), (("claim",), _EVIDENCE), (("question", "query"), _PA
 FAMILIES = (_FIRST, _SECOND, _EVIDENCE, TEXTS, IMAGES, ANY_LABEL)
 SPREADSHEET_ERRORS = ("#n/a", "#name?", "#ref!", "#value!", "#div/0!", "#num!", "#null!")
 KNOWN = frozenset(name for family in (*FAMILIES, *(side for pair in PAIRS for side in pair)) for name in family)
+NESTED = (list, tuple, dict, set, bytes, np.ndarray)
 
 
 def fold(text: str) -> str:
@@ -66,7 +67,7 @@ def is_missing(value: object) -> bool:
 
 
 def is_nested(value: object) -> bool:
-    return isinstance(value, list | tuple | dict | set | bytes | np.ndarray)
+    return isinstance(value, NESTED)
 
 
 def as_text(value: object) -> str:
@@ -74,6 +75,8 @@ def as_text(value: object) -> str:
     if isinstance(value, str):
         # Half of a surrogate pair, as left by cutting an emoji in two, cannot be encoded again.
         return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, int):
+        return str(value)
     if is_missing(value):
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():

@@ -14,6 +14,7 @@ from unshortcut.core.results.base import Estimate, Score
 
 _RESAMPLES = 1000
 _MOST_UNITS = 4096
+_FEW_CELLS = 16
 _ROUNDING = 1e-12
 
 
@@ -78,6 +79,9 @@ class Bootstrap:
         """Draws of the sum within each cell, (draws, cells)."""
         kept = (cells >= 0) & (values != 0)
         shape = (n_cells, self._counts.shape[1])
+        if n_cells <= _FEW_CELLS:
+            places = np.ravel_multi_index((cells[kept], self._unit[kept]), shape)
+            return self._counts @ np.bincount(places, values[kept], np.prod(shape)).reshape(shape).T
         by_unit = sparse.csr_array((values[kept], (cells[kept], self._unit[kept])), shape=shape)
         return (by_unit @ self._counts.T).T
 
@@ -99,7 +103,8 @@ def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=3)
 def _resample_counts(units: int) -> np.ndarray:
     """How often each unit is drawn in each resample, after a first row of ones for the real data."""
-    counts = np.random.default_rng(1).multinomial(units, np.full(units, 1 / units), size=_RESAMPLES)
+    drawn = np.random.default_rng(1).integers(units, size=(_RESAMPLES, units))
+    counts = [np.bincount(each, minlength=units) for each in drawn]
     return np.asfortranarray(np.vstack([np.ones(units), counts]))
 
 

@@ -14,10 +14,11 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 from unshortcut.calibration import DirichletCalibrator, TemperatureCalibrator
-from unshortcut.calibration.base import FLOOR
+from unshortcut.calibration.base import FLOOR, Calibrator
 from unshortcut.calibration.dirichlet import average_of_maps
 from unshortcut.core.console import note
 from unshortcut.core.options import DIRICHLET_PENALTY
+from unshortcut.core.threads import side_by_side
 from unshortcut.shortcuts.probabilities import (
     OnDemand,
     Probabilities,
@@ -162,7 +163,7 @@ class Calibration:
     intercept: np.ndarray
 
     def apply(self, models: Sequence[Probabilities]) -> np.ndarray:
-        return average_of_maps(np.log(_side_by_side(models).clip(min=FLOOR)), self.coef, self.intercept)
+        return average_of_maps(np.log(_joined(models).clip(min=FLOOR)), self.coef, self.intercept)
 
 
 AnyCalibration = Calibration | Tempering | Rescaling
@@ -200,11 +201,20 @@ def calibrate(
 
     if are_many(classes):
         return temper(models, labels, fold_of)
-    side_by_side, calibrated, maps = _side_by_side(models), np.empty((len(labels), classes)), []
-    for fold in np.unique(fold_of):
+    joined, calibrated = _joined(models), np.empty((len(labels), classes))
+
+    def fit(fold: int) -> Calibrator:
         rows = enough(np.flatnonzero(fold_of != fold), labels)
-        maps.append(_fit_map(side_by_side[rows], labels[rows], len(models), calibrator, penalty))
-        calibrated[fold_of == fold] = maps[-1].apply([side_by_side[fold_of == fold]])
+        return _calibrator(calibrator, len(models), penalty).fit(joined[rows], labels[rows])
+
+    folds = np.unique(fold_of).tolist()
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fitted = list(side_by_side(fit, folds))
+    if not all(each.converged_ for each in fitted):
+        note(f"The {calibrator} calibrator did not converge. Its best map so far was used.")
+    maps = list(map(_map_of, fitted))
+    for fold, own in zip(folds, maps, strict=True):
+        calibrated[fold_of == fold] = own.apply([joined[fold_of == fold]])
     return calibrated, Calibration(
         np.vstack([each.coef for each in maps]), np.vstack([each.intercept for each in maps])
     )
@@ -217,23 +227,17 @@ def enough(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return rows if len(rows) <= most else np.random.default_rng(len(rows)).choice(rows, most, replace=False)
 
 
-def _side_by_side(models: Sequence[Probabilities]) -> np.ndarray:
+def _joined(models: Sequence[Probabilities]) -> np.ndarray:
     return np.hstack([in_full(each) for each in models])
 
 
-def _fit_map(
-    probabilities: np.ndarray, labels: np.ndarray, models: int, calibrator: str, penalty: float
-) -> Calibration:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        if calibrator == "dirichlet":
-            fitted = DirichletCalibrator(penalty=penalty, cv=1, n_models=models, intercept=models > 1)
-            fitted.fit(probabilities, labels)
-            found = Calibration(fitted.coef_, fitted.intercept_)
-        else:
-            fitted = TemperatureCalibrator(n_models=models, intercept=models > 1).fit(probabilities, labels)
-            found = Calibration(
-                np.kron(1 / fitted.temperature_, np.eye(len(fitted.classes_)))[None], fitted.intercept_[None]
-            )
-    if not fitted.converged_:
-        note(f"The {calibrator} calibrator did not converge. Its best map so far was used.")
-    return found
+def _calibrator(name: str, models: int, penalty: float) -> Calibrator:
+    if name == "dirichlet":
+        return DirichletCalibrator(penalty=penalty, cv=1, n_models=models, intercept=models > 1)
+    return TemperatureCalibrator(n_models=models, intercept=models > 1)
+
+
+def _map_of(fitted: Calibrator) -> Calibration:
+    if isinstance(fitted, DirichletCalibrator):
+        return Calibration(fitted.coef_, fitted.intercept_)
+    return Calibration(np.kron(1 / fitted.temperature_, np.eye(len(fitted.classes_)))[None], fitted.intercept_[None])

@@ -1,21 +1,17 @@
 """Shortcut models that are a featuriser and a learner, fitted once for each fold."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from unshortcut.core.console import progress
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.results.audit import Cue
 from unshortcut.core.spec import Shortcut
+from unshortcut.core.threads import side_by_side
 from unshortcut.data.labels import ClassNames
 from unshortcut.runs import arrays
 from unshortcut.runs.arrays import Arrays
@@ -24,8 +20,9 @@ from unshortcut.shortcuts.probabilities import OnDemand, Probabilities, are_many
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.splits import assign_folds
 
-_MOST_THREADS = 5
 _MOST_ROWS_IN_THREADS = 2_500_000
+# A model of the whole input is only shown for comparison, and nothing is trained against it.
+_ROWS_FOR_THE_TASK = 50_000
 
 
 class CrossFitted(ShortcutModel):
@@ -56,6 +53,10 @@ class CrossFitted(ShortcutModel):
     def fit_fold(self, features: Any, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
         """Learn the `targets` of these `rows` of the features."""
 
+    def fit_labels(self, features: Any, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Iterator[Arrays]:
+        """A yes-or-no model for each column of `labels`."""
+        return (self.fit_fold(features, rows, has, groups) for has in labels.T)
+
     @abstractmethod
     def predict_fold(self, learned: Arrays, features: Any, rows: np.ndarray) -> np.ndarray: ...
 
@@ -72,17 +73,14 @@ class CrossFitted(ShortcutModel):
 
         def fit(fold: int) -> Arrays:
             rows = np.flatnonzero(fold_of != fold)
+            if self.is_task and len(rows) > _ROWS_FOR_THE_TASK and not are_many(self.n_targets):
+                rows = np.sort(np.random.default_rng(fold).choice(rows, _ROWS_FOR_THE_TASK, replace=False))
             return self.fit_fold(features, rows, targets[rows], groups[rows])
 
-        with (
-            self._mapper(len(data)) as mapper,
-            progress(f"Fitting {self.name}", len(folds)) as advance,
-            warnings.catch_warnings(),
-        ):
-            # The iteration limit is a budget. What it leaves unfitted shows in the out-of-fold figures.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            for fold, learned in enumerate(mapper(fit, range(len(folds)))):
+        # Sparse products use one core each, so their folds run side by side.
+        at_once = _MOST_ROWS_IN_THREADS // len(data) if self.folds_in_threads else 1
+        with progress(f"Fitting {self.name}", len(folds)) as advance:
+            for fold, learned in enumerate(side_by_side(fit, range(len(folds)), at_once)):
                 self.arrays |= arrays.nest(f"fold{fold}", learned)
                 advance(1)
         return OutOfFold(self.out_of_fold(features, fold_of), self.cues(features, data))
@@ -115,16 +113,3 @@ class CrossFitted(ShortcutModel):
         if are_many(classes):
             return OnDemand((len(each), classes), lambda rows: on_demand(each).logits(rows).take(side, axis=1))
         return each.take(side, axis=1)
-
-    @contextmanager
-    def _mapper(self, rows: int) -> Iterator[Any]:
-        """Sparse products use one core each, so their folds run side by side, as many as memory allows."""
-        if not self.folds_in_threads:
-            yield map
-            return
-        cores = max((pool["num_threads"] for pool in threadpool_info()), default=1)
-        with (
-            threadpool_limits(1),
-            ThreadPoolExecutor(max(min(cores, _MOST_THREADS, _MOST_ROWS_IN_THREADS // rows), 1)) as pool,
-        ):
-            yield pool.map

@@ -1,6 +1,6 @@
 """Named yes-or-no features: a word that occurs, a category, a number within a range."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,6 +10,8 @@ from scipy import sparse
 
 from unshortcut.runs.arrays import Arrays
 from unshortcut.tasks.tokens import Words
+
+_FEW_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,11 @@ class Indicators:
         return cls.at(np.flatnonzero(codes >= 0), codes[codes >= 0], len(values), list(names))
 
     @classmethod
-    def flag(cls, name: str, is_set: np.ndarray) -> "Indicators":
-        return cls.at(np.flatnonzero(is_set), np.zeros(is_set.sum()), len(is_set), [name])
+    def flags(cls, is_set: Mapping[str, np.ndarray]) -> "Indicators":
+        """A feature for each name, in the rows for which it is set."""
+        rows = [np.flatnonzero(each) for each in is_set.values()]
+        features = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        return cls.at(np.concatenate(rows), features, len(next(iter(is_set.values()))), list(is_set))
 
     @classmethod
     def ranges(
@@ -87,6 +92,8 @@ def rows_by_class(matrix: sparse.csr_array, labels: np.ndarray) -> sparse.coo_ar
     """How many rows of each class have each feature, (classes, features)."""
     present = sparse.csr_array((np.ones(matrix.nnz, dtype=np.float32), matrix.indices, matrix.indptr), matrix.shape)
     members = sparse.csr_array((np.ones(len(labels), dtype=np.float32), (labels, np.arange(len(labels)))))
+    if members.shape[0] <= _FEW_CLASSES:
+        return sparse.coo_array(members.toarray() @ present)
     return (members @ present).tocoo()
 
 

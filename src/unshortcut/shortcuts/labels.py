@@ -31,8 +31,8 @@ class ForEachLabel(Adapted):
 
     def fit_fold(self, features: Any, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Arrays:
         learned: Arrays = {}
-        for k, has in enumerate(targets.T):
-            learned |= arrays.nest(f"label{k}", self.reader.fit_fold(features, rows, has, groups))
+        for k, own in enumerate(self.reader.fit_labels(features, rows, targets, groups)):
+            learned |= arrays.nest(f"label{k}", own)
         return learned
 
     def predict_fold(self, learned: Arrays, features: Any, rows: np.ndarray) -> np.ndarray:

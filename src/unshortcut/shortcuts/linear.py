@@ -4,14 +4,13 @@ Their weights give evidence: what a row's features add to the logarithm of the c
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from unshortcut.core.console import note
@@ -24,6 +23,7 @@ from unshortcut.shortcuts.crossfit import CrossFitted
 from unshortcut.shortcuts.cues import Candidate
 from unshortcut.shortcuts.indicators import Indicators, rows_by_class
 from unshortcut.shortcuts.probabilities import MOST_ORDINARY_CLASSES, OnDemand, Probabilities, are_many, log_shares
+from unshortcut.shortcuts.regression import regress
 from unshortcut.tasks.examples import Examples
 
 _SMOOTHINGS = 4.0 ** np.arange(10)
@@ -31,6 +31,7 @@ _LEAST_GAIN_IN_NATS = 3
 _RIDGE = 0.1
 _MOST_FEATURES = 200_000
 _MOST_WEIGHTS = 3_000_000
+_LABELS_AT_ONCE = 32
 _SIGNIFICANT_CUES, _THEIR_SCALE = (10, 200), (5, 2)
 
 
@@ -125,18 +126,29 @@ class Linear(CrossFitted):
             lambda rows: prior + sum(self.evidence(learned, features, rows) for learned in models) / len(models),
         )
 
-    def regress(self, matrix: Any, targets: np.ndarray) -> Arrays:
-        """A class with no rows here gets no weights and a probability near zero."""
-        counts = np.bincount(targets, minlength=self.n_targets)
-        weights = np.zeros((matrix.shape[1], self.n_targets), dtype=np.float32)
-        intercept = np.log((counts + 0.1) / len(targets))
-        if matrix.shape[1] and np.count_nonzero(counts) > 1:
-            model = LogisticRegression(C=self.inverse_penalty, max_iter=100).fit(matrix, targets)
-            # With two classes, scikit-learn fits the second against a first that is fixed at zero.
-            fitted = model.classes_[-len(model.coef_) :]
-            intercept[model.classes_] = 0
-            weights[:, fitted], intercept[fitted] = model.coef_.T, model.intercept_
+    def fit_labels(self, features: Any, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Iterator[Arrays]:
+        for start in range(0, labels.shape[1], _LABELS_AT_ONCE):
+            together = self.fit_fold(features, rows, labels[:, start : start + _LABELS_AT_ONCE], groups)
+            yield from map(_of_two_classes, together["weights"].T, together["intercept"])
+
+    def regress(self, matrix: Any, targets: np.ndarray, scale: np.ndarray | float = 1) -> Arrays:
+        """`targets` has a class for each row, or a column for each label. A weight's `scale` lightens its penalty."""
+        penalty = 1 / (self.inverse_penalty * np.square(scale))
+        if targets.ndim == 2:
+            weights, intercept = regress(matrix, targets, penalty, is_one_of=False)
+        elif self.n_targets == 2:
+            weights, intercept = regress(matrix, targets[:, None], penalty, is_one_of=False)
+            return _of_two_classes(weights[:, 0], intercept[0])
+        else:
+            marks = np.ones(len(targets)), targets, np.arange(len(targets) + 1)
+            truth = sparse.csr_array(marks, shape=(len(targets), self.n_targets))
+            weights, intercept = regress(matrix, truth, penalty, is_one_of=True)
         return {"weights": weights, "intercept": intercept}
+
+
+def _of_two_classes(weights: np.ndarray, intercept: float) -> Arrays:
+    """The second class was fitted against a first that stays at zero."""
+    return {"weights": np.column_stack([np.zeros_like(weights), weights]), "intercept": np.array([0, intercept])}
 
 
 class OnMeasurements(Linear):
@@ -190,10 +202,12 @@ class OnIndicators(Linear):
             first = ~pd.MultiIndex.from_arrays([groups, targets]).duplicated()
             return fit_counts(features.matrix[rows[first]], targets[first], self.n_targets)
         matrix = features.matrix[rows]
-        scale = scale_of_cues(cues.significant(matrix, targets).feature if self.tf_idf else [], matrix.shape[1])
-        matrix.data *= scale[matrix.indices]
-        learned = self.regress(matrix, targets)
-        return learned | {"weights": learned["weights"] * scale[:, None]}
+        if not self.tf_idf:
+            return self.regress(matrix, targets)
+        scales = [
+            scale_of_cues(cues.significant(matrix, each).feature, matrix.shape[1]) for each in np.atleast_2d(targets.T)
+        ]
+        return self.regress(matrix, targets, np.column_stack(scales))
 
     def predict_fold(self, learned: Arrays, features: Indicators, rows: np.ndarray) -> np.ndarray:
         return softmax(features.matrix[rows] @ learned["weights"] + learned["intercept"], axis=1)

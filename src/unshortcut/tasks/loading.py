@@ -143,7 +143,7 @@ def _labelled(
     target, kept = schema.target.read(table, schema.label, options, classes, is_test=is_test)
     if not len(kept):
         raise InputError(f"{table.name} has no labelled rows in its column {schema.label!r}.")
-    if skipped := np.setdiff1d(np.arange(len(table.frame)), kept).tolist():
+    if skipped := np.delete(np.arange(len(table.frame)), kept).tolist():
         marks = dict.fromkeys(map(names.as_text, table.frame[schema.label].iloc[skipped]))
         kind = "tied or unlabelled row" if schema.layout.choices else "unlabelled row"
         note(

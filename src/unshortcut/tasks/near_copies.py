@@ -6,7 +6,7 @@ This is MinHash with banding (Broder 1997), on the arrays of word numbers that t
 it take one text at a time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from weakref import finalize
 
 import numpy as np
@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from unshortcut.core.threads import side_by_side
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.inputs import Text
 from unshortcut.tasks.tokens import Words, column_words
@@ -54,51 +55,65 @@ def near_copies_across(files: Sequence[Examples]) -> list[np.ndarray]:
     return np.split(numbers, np.cumsum([len(data) for data in files])[:-1])
 
 
-def _hashed(words: Words) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Some rows at a time: their positions, where each starts, and a hash of each word and of the pair that it ends."""
+def _hashes_of(words: Words) -> np.ndarray:
+    """One for each word of the vocabulary."""
     spelled = np.array(["0" if word.isdecimal() else word for word in words.vocabulary], dtype=object)
-    of_words = pd.util.hash_array(spelled, categorize=False).astype(np.uint32)
+    return pd.util.hash_array(spelled, categorize=False).astype(np.uint32)
+
+
+def _blocks(words: Words) -> list[np.ndarray]:
+    """The rows that have words, some at a time."""
     filled = np.flatnonzero(words.lengths)
-    for start in range(0, len(filled), _ROWS_AT_ONCE):
-        rows = filled[start : start + _ROWS_AT_ONCE]
-        first, last = words.starts[rows[0]], words.starts[rows[-1]] + words.lengths[rows[-1]]
-        single, starts = of_words[words.numbers[first:last]], words.starts[rows] - first
-        before = np.roll(single, 1)
-        before[starts] = 1
-        yield rows, 2 * starts, np.column_stack([single, single + before * _MIXERS[0]]).ravel()
+    return [filled[start : start + _ROWS_AT_ONCE] for start in range(0, len(filled), _ROWS_AT_ONCE)]
+
+
+def _hashed(words: Words, of_words: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each of a block's rows starts, and a hash of each word and of the pair that it ends."""
+    first, last = words.starts[rows[0]], words.starts[rows[-1]] + words.lengths[rows[-1]]
+    single, starts = of_words[words.numbers[first:last]], words.starts[rows] - first
+    before = np.roll(single, 1)
+    before[starts] = 1
+    return 2 * starts, np.column_stack([single, single + before * _MIXERS[0]]).ravel()
 
 
 def _common_buckets(words: Words) -> np.ndarray:
-    counts = np.zeros(_BUCKETS, dtype=np.int64)
-    for _, _, hashes in _hashed(words):
-        np.add.at(counts, hashes % _BUCKETS, 1)
+    counts, of_words = np.zeros(_BUCKETS, dtype=np.int64), _hashes_of(words)
+    for rows in _blocks(words):
+        np.add.at(counts, _hashed(words, of_words, rows)[1] % _BUCKETS, 1)
     return counts > max(_COMMON * len(words.lengths), _COMMON_IN_SMALL_DATA)
 
 
 def _signatures(words: Words, is_common: np.ndarray) -> np.ndarray:
     """For each row, the least value of each hash function. Zeros for a text that has too little of its own."""
-    signatures = np.zeros((len(words.lengths), len(_MIXERS)), dtype=np.uint32)
-    for rows, starts, hashes in _hashed(words):
+    of_words = _hashes_of(words)
+
+    def signed(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        starts, hashes = _hashed(words, of_words, rows)
         is_rare = ~is_common[hashes % _BUCKETS]
         counts = np.add.reduceat(is_rare, starts, dtype=int)
         is_enough = counts >= _FEWEST_RARE
         rare = hashes[is_rare & np.repeat(is_enough, 2 * words.lengths[rows])]
         rare_starts = counts[is_enough].cumsum() - counts[is_enough]
-        for at, mixer in enumerate(_MIXERS):
-            signatures[rows[is_enough], at] = np.minimum.reduceat(rare * mixer, rare_starts)
+        return rows[is_enough], np.column_stack([np.minimum.reduceat(rare * mixer, rare_starts) for mixer in _MIXERS])
+
+    signatures = np.zeros((len(words.lengths), len(_MIXERS)), dtype=np.uint32)
+    for rows, least in side_by_side(signed, _blocks(words)):
+        signatures[rows] = least
     return signatures
 
 
 def _alike(signatures: np.ndarray, exact: np.ndarray) -> np.ndarray:
     """Each row is compared with the first that shares a band of hashes with it."""
     long = np.flatnonzero(signatures.any(axis=1))
-    links = [(np.arange(len(exact)), _first_of_each(exact))]
-    for band in np.hsplit(signatures, _BANDS):
+
+    def linked(band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         keys = pd.util.hash_pandas_object(pd.DataFrame(band[long]), index=False).to_numpy()
         first = long[_first_of_each(keys)]
         rows, first = long[first != long], first[first != long]
         is_near = (signatures[rows] == signatures[first]).mean(axis=1) >= _SHARED
-        links.append((rows[is_near], first[is_near]))
+        return rows[is_near], first[is_near]
+
+    links = [(np.arange(len(exact)), _first_of_each(exact)), *side_by_side(linked, np.hsplit(signatures, _BANDS))]
     ends = tuple(np.concatenate(side) for side in zip(*links, strict=True))
     graph = sparse.coo_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(len(exact),) * 2)
     return connected_components(graph, directed=False)[1]

@@ -1,23 +1,26 @@
 """Texts as arrays of word numbers, split once and shared by every shortcut that reads words."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from weakref import finalize
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 from scipy import sparse
 
+from unshortcut.core.threads import side_by_side
 from unshortcut.data import names
 from unshortcut.tasks.examples import Examples
 
 # Scripts without spaces count each character as a word. So does punctuation, which is often a cue.
 _LETTERS = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
 _WORD = regex.compile(rf"{_LETTERS}(?:'{_LETTERS})*|\S", regex.V1)
+_ROWS_AT_ONCE = 50_000
 # By the identity of the frame, which the same rows keep under another target.
 _split_inputs: dict[int, dict[str, "Words"]] = {}
 
@@ -48,7 +51,13 @@ class Words:
 
     def without_punctuation(self) -> "Words":
         kept = np.array([any(map(str.isalnum, word)) for word in self.vocabulary], dtype=bool)[self.numbers]
-        return Words(self.numbers[kept], np.bincount(self.rows[kept], minlength=len(self.lengths)), self.vocabulary)
+        return Words(self.numbers[kept], self.count(kept), self.vocabulary)
+
+    def count(self, is_marked: np.ndarray) -> np.ndarray:
+        """For each row, how many of its words are marked."""
+        counts, filled = np.zeros(len(self.lengths), dtype=np.int64), self.lengths > 0
+        counts[filled] = np.add.reduceat(is_marked, self.starts[filled], dtype=np.int32)
+        return counts
 
     def has_phrase(self, phrase: list[str]) -> np.ndarray:
         """For each row, whether it has these words one after the other."""
@@ -90,17 +99,31 @@ class Words:
 
 
 def split_columns(columns: Iterable[Iterable[str]]) -> list[Words]:
-    """The columns share one vocabulary."""
+    """The columns share one vocabulary. Arrow cuts the texts at spaces, and each different piece is `split` once."""
     number_of: dict[str, int] = defaultdict(count().__next__)
+
+    @cache
+    def numbered(piece: str) -> tuple[int, ...]:
+        return tuple(map(number_of.__getitem__, split(piece)))
+
     parts = []
-    for texts in columns:
-        numbers, lengths = array("i"), array("q")
-        for words in map(split, texts):
-            numbers.extend(map(number_of.__getitem__, words))
-            lengths.append(len(words))
-        parts.append((np.array(numbers, dtype=np.int32), np.array(lengths, dtype=np.int64)))
+    for texts in map(list, columns):
+        blocks = [texts[start : start + _ROWS_AT_ONCE] for start in range(0, max(len(texts), 1), _ROWS_AT_ONCE)]
+        numbers, lengths = [], []
+        for bounds, pieces in side_by_side(_cut_at_spaces, blocks):
+            distinct = pa.array(list(map(numbered, pieces.dictionary.to_pylist())), pa.large_list(pa.int32()))
+            words = distinct.take(pieces.indices)
+            numbers.append(words.flatten().to_numpy())
+            lengths.append(np.diff(words.offsets.to_numpy()[bounds]))
+        parts.append((np.concatenate(numbers), np.concatenate(lengths)))
     vocabulary = list(number_of)
     return [Words(numbers, lengths, vocabulary) for numbers, lengths in parts]
+
+
+def _cut_at_spaces(texts: list[str]) -> tuple[np.ndarray, pa.DictionaryArray]:
+    """Where each text's pieces start and end, and all the pieces."""
+    pieces = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
+    return pieces.offsets.to_numpy(), pieces.flatten().dictionary_encode()
 
 
 def column_words(data: Examples, column: str) -> Words:

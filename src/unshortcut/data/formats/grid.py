@@ -67,7 +67,10 @@ def numbered_names(width: int) -> list[str]:
 
 
 def is_blank(cells: Sequence[Any]) -> bool:
-    return all(isinstance(cell, str) and not cell.strip() for cell in cells)
+    for cell in cells:  # noqa: SIM110 (a generator for each row of a large file takes several times as long)
+        if not isinstance(cell, str) or cell.strip():
+            return False
+    return True
 
 
 def known_names(cells: Sequence[Any]) -> set[str]:

@@ -28,7 +28,8 @@ def with_examples(probed: Probed, data: Examples) -> Probed:
     reader, result = probed.model.reader, probed.result
 
     def shown(positions: np.ndarray, cue: str | None = None) -> list[ExampleRow]:
-        return [data.show(at, around=reader.pattern(cue)) for at in positions[:_EXAMPLES]]
+        around = reader.pattern(cue)
+        return [data.show(at, around=around) for at in positions[:_EXAMPLES]]
 
     def of_cue(cue: Cue) -> Cue:
         return replace(cue, examples=shown(data.frame.index.get_indexer([each.row for each in cue.examples]), cue.cue))

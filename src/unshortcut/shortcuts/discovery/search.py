@@ -27,9 +27,11 @@ from unshortcut.shortcuts.kinds.word_lists import OnMatches
 from unshortcut.shortcuts.stripping import stripper_for
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.questions import one_class_each, telling_inputs
-from unshortcut.tasks.splits import without_near_copies
+from unshortcut.tasks.splits import sample_rows, without_near_copies
 
 _MOST_METADATA_COLUMNS = 50
+# A cue must be in one row of 200 to be proposed, and that is 300 of these. It is then counted and judged on all rows.
+_ROWS_SEARCHED = 60_000
 _ROLES_IN_ORDER = ("suspect", "leak", "unsure", "task", None)
 _STRICTNESS = 10
 _OF_LENGTH = 0.75
@@ -127,10 +129,11 @@ def _proposals(
     asked = one_class_each(data)
     # A cue is followed into other rows by its class, which there must mean the same.
     parts, tests = (dict(other_data.parts_of(data, probed)), tests) if asked is data else ({}, {})
-    if not data.schema.layout.choices:
-        distinct = without_near_copies(asked)
-        parts = {name: part[asked.frame.index.get_indexer(distinct.frame.index)] for name, part in parts.items()}
-        asked = distinct
+    searched = asked if data.schema.layout.choices else without_near_copies(asked)
+    if len(searched) > _ROWS_SEARCHED:
+        searched = searched.take(sample_rows(searched.target.strata, _ROWS_SEARCHED))
+    parts = {name: part[asked.frame.index.get_indexer(searched.frame.index)] for name, part in parts.items()}
+    asked = searched
     # So that a header is shown once, and not again as the words and links in it.
     for each in structures:
         stripped = {column: asked.frame[column].map(stripper_for(each.model.spec)) for column in each.model.columns}

@@ -12,6 +12,8 @@ import regex
 
 _FEWEST_ROWS, _LEAST_SHARE = 20, 0.005
 _MOST_ROWS, _MOST_VALUES = 20_000, 15
+# Most kinds are in no row of a file, which this many suffice to show.
+_ROWS_AT_FIRST_SIGHT = 4000
 _HEAD, _TAIL = 120, 150
 _NEARLY_ALL = 0.8
 # What takes up more of its texts is their content.
@@ -61,12 +63,15 @@ _HEADING = regex.compile(
 
 def find_structures(texts: Sequence[str]) -> Iterator[Structure]:
     """The most definite kinds come first, and each is looked for in what the earlier ones leave."""
-    if len(texts) > _MOST_ROWS:
+    if len(texts) > _ROWS_AT_FIRST_SIGHT:
         texts = [texts[at] for at in np.random.default_rng(0).permutation(len(texts))[:_MOST_ROWS]]
     least = max(_FEWEST_ROWS, _LEAST_SHARE * len(texts))
     for propose in (_blocks, _datelines, _other_forms, _credits, _tags, _suffixes, _headings):
         for structure in propose(texts, least):
-            rest = [regex.sub(structure.pattern, " ", text) for text in texts]
+            pattern, some = regex.compile(structure.pattern), texts[:_ROWS_AT_FIRST_SIGHT]
+            if sum(bool(pattern.search(text)) for text in some) < least * len(some) / len(texts) / 4:
+                continue
+            rest = [pattern.sub(" ", text) for text in texts]
             kept = np.array([len(new) / len(old) for old, new in zip(texts, rest, strict=True) if new != old])
             if len(kept) >= least and np.median(kept) > 1 - _MOST_OF_A_TEXT:
                 texts = rest

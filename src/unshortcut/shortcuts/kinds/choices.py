@@ -43,7 +43,7 @@ class ChoiceLength(OnIndicators):
         lengths = _lengths(data)
         ends = {"the longest choice": "max", "the shortest choice": "min"}
         is_at = {name: lengths == lengths.groupby(level=0).transform(end) for name, end in ends.items()}
-        return Indicators.join([Indicators.flag(name, flags.to_numpy()) for name, flags in is_at.items()])
+        return Indicators.flags({name: flags.to_numpy() for name, flags in is_at.items()})
 
 
 class ChoiceOverlap(Overlap):

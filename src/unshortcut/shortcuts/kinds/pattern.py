@@ -29,7 +29,7 @@ class Pattern(OnMatches):
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         (words,) = split_columns([map(" ".join, self._found(data))])
-        return Indicators.join([Indicators.flag(_ANY, self.matches(data)[_ANY]), unigrams(words.without_punctuation())])
+        return Indicators.join([Indicators.flags(self.matches(data)), unigrams(words.without_punctuation())])
 
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
         return sorted(found, key=lambda each: each.name != _ANY)

@@ -12,6 +12,7 @@ from regex import compile as compile_regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from unshortcut.core.flags import check_choice
+from unshortcut.core.threads import side_by_side
 from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.kinds.word_lists import OnMatches
 from unshortcut.tasks.examples import Examples
@@ -110,7 +111,7 @@ class Style(OnMatches):
         return self.trait.regex
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        return Indicators.flag(self.trait.sees, self.matches(data)[self.trait.sees])
+        return Indicators.flags(self.matches(data))
 
     def matches(self, data: Examples) -> dict[str, np.ndarray]:
         found = (rows_with_traits(data, column, [self.trait])[0] for column in self.columns)
@@ -121,7 +122,7 @@ class Formatting(OnMatches):
     """`format`: the layout of a chatbot's answer."""
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        return Indicators.join([Indicators.flag(name, has) for name, has in self.matches(data).items()])
+        return Indicators.flags(self.matches(data))
 
     def matches(self, data: Examples) -> dict[str, np.ndarray]:
         found = np.any([rows_with_traits(data, column, _FORMATTING) for column in self.columns], axis=0)
@@ -141,10 +142,13 @@ def sample_of(trait: Trait, data: Examples, columns: Sequence[str]) -> str | Non
 
 def rows_with_traits(data: Examples, column: str, traits: Sequence[Trait]) -> list[np.ndarray]:
     texts = _texts(data, column)
-    return [
-        np.asarray(pc.match_substring_regex(texts, each.pattern)) if each.pattern else _is_not_english(data, column)
-        for each in traits
-    ]
+
+    def has(trait: Trait) -> np.ndarray:
+        if trait.pattern is None:
+            return _is_not_english(data, column)
+        return np.asarray(pc.match_substring_regex(texts, trait.pattern))
+
+    return list(side_by_side(has, traits))
 
 
 def _texts(data: Examples, column: str) -> pa.Array:
@@ -163,5 +167,5 @@ def _are_function_words(words: Words) -> np.ndarray:
 
 def _is_not_english(data: Examples, column: str) -> np.ndarray:
     words = column_words(data, column).without_punctuation()
-    in_row = np.bincount(words.rows[_are_function_words(words)[words.numbers]], minlength=len(data))
+    in_row = words.count(_are_function_words(words)[words.numbers])
     return (words.lengths >= _LONG_ENOUGH_FOR_A_LANGUAGE) & (in_row < _FEW_FUNCTION_WORDS * words.lengths)

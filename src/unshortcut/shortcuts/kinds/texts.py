@@ -130,7 +130,7 @@ class Overlap(TwoInputs, OnIndicators):
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         shares, flags = self.overlaps(data)
         return Indicators.join(
-            [Indicators.flag(name, is_set) for name, is_set in flags.items()]
+            [Indicators.flags(flags)]
             + [Indicators.ranges(name, values, self.arrays) for name, values in shares.items()]
         )
 

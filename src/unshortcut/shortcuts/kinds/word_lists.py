@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -50,7 +50,7 @@ class OnMatches(OnIndicators):
         """For each thing that it looks for, whether each row has it."""
 
     def judged_rows(self, data: Examples) -> np.ndarray:
-        return np.flatnonzero(np.any(list(self.matches(data).values()), axis=0))
+        return np.flatnonzero(reduce(np.logical_or, self.matches(data).values()))
 
 
 class WordList(OnMatches):
@@ -63,8 +63,7 @@ class WordList(OnMatches):
 
     def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
         matches = self.matches(data)
-        flags = [Indicators.flag(word, has) for word, has in matches.items()]
-        return Indicators.join([*flags, Indicators.flag(_ANY, np.any(list(matches.values()), axis=0))])
+        return Indicators.flags(matches | {_ANY: reduce(np.logical_or, matches.values())})
 
     def readable(self, found: list[Candidate], data: Examples) -> list[Candidate]:
         is_one_word = len(arrays.unpack_json(self.arrays["words"])) == 1
@@ -114,7 +113,7 @@ def read_words(args: Sequence[str]) -> list[str]:
 
 def rows_with_words(data: Examples, words: Sequence[str], columns: Sequence[str]) -> dict[str, np.ndarray]:
     return {
-        word: np.any([column_words(data, column).has_phrase(split(word)) for column in columns], axis=0)
+        word: reduce(np.logical_or, [column_words(data, column).has_phrase(split(word)) for column in columns])
         for word in words
     }
 
