@@ -5,7 +5,7 @@ import pytest
 import torch
 import toys
 from torch.nn import functional
-from transformers import AutoModelForSequenceClassification, TrainingArguments
+from transformers import AutoModelForSequenceClassification, DistilBertConfig, TrainingArguments
 
 import unshortcut
 from unshortcut.core.settings import ModelChoice, Schedule
@@ -135,6 +135,15 @@ def test_the_trimmed_last_layer_gives_the_plain_models_gradients(text_model, att
     ]
     torch.testing.assert_close(*gradients)
     assert trimmed.bert(**batch).last_hidden_state.shape[1] == 1
+
+
+def test_distilberts_trimmed_last_layer_gives_the_plain_logits():
+    config = DistilBertConfig(vocab_size=10, dim=16, hidden_dim=16, n_layers=2, n_heads=2, initializer_range=0.3)
+    plain = AutoModelForSequenceClassification.from_config(config).eval()
+    first_token_only_in_last_layer(trimmed := copy.deepcopy(plain))
+    batch = {"input_ids": torch.arange(10).view(2, 5), "attention_mask": torch.tensor([[1] * 5, [1, 1, 0, 0, 0]])}
+    torch.testing.assert_close(trimmed(**batch).logits, plain(**batch).logits)
+    assert trimmed.distilbert(**batch).last_hidden_state.shape[1] == 1
 
 
 def test_cheap_dropout_is_dropout():

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from unshortcut.models.speed import keep_first_token
+
 
 def share_position_terms(network: Any) -> None:
     config = network.config
@@ -25,7 +27,7 @@ def share_position_terms(network: Any) -> None:
         is_last = layer is layers[-1] and len(layers) > 1
         layer.attention.self.forward = partial(_attention, layer.attention.self, 1 if is_last else None)
         if is_last:
-            layer.attention.output.register_forward_pre_hook(lambda _, states: tuple(each[:, :1] for each in states))
+            layer.attention.output.register_forward_pre_hook(keep_first_token)
 
 
 def _attention(

@@ -98,16 +98,23 @@ _REPLACEMENTS: dict[Any, Any] = {
 def first_token_only_in_last_layer(network: nn.Module) -> None:
     """The weights, and the logits that they give, stay as they are."""
     config = getattr(network, "config", None)
-    if not (config and type(network).__module__.startswith("transformers.models.") and config.model_type in _MODELS):
+    if not (config and type(network).__module__.startswith("transformers.models.")) or config.chunk_size_feed_forward:
         return
-    if config.chunk_size_feed_forward or config.is_decoder or config._attn_implementation not in ("sdpa", "eager"):
+    if config.model_type == "distilbert":
+        norm = network.get_submodule(f"distilbert.transformer.layer.{config.num_hidden_layers - 1}.sa_layer_norm")
+        norm.register_forward_pre_hook(keep_first_token)
+    if config.model_type not in _MODELS or config.is_decoder or config._attn_implementation not in ("sdpa", "eager"):
         return
     last: Any = network.get_submodule(f"{network.base_model_prefix}.encoder.layer.{config.num_hidden_layers - 1}")
     # Their weights are read directly below, which would pass over an adapter or a quantiser around them.
     if not (type(last.attention.self.key) is type(last.attention.self.value) is nn.Linear):
         return
     last.attention.self.forward = partial(_attention_of_first_token, last.attention.self)
-    last.attention.output.register_forward_pre_hook(lambda _, states: tuple(each[:, :1] for each in states))
+    last.attention.output.register_forward_pre_hook(keep_first_token)
+
+
+def keep_first_token(_: nn.Module, states: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return tuple(each[:, :1] for each in states)
 
 
 def _attention_of_first_token(
