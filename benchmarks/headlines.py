@@ -61,15 +61,6 @@ def on_fever(folders):
     return steps(small, run(folders, "fever", "default", *options), "rebalanced", "accuracy")
 
 
-def with_edited_rows(folders):
-    rows = [folders.sampled("fever/train", 1600), "--valid", folders.sampled("fever/dev", 300, skip=2000)]
-    dev = folders.sampled("fever/dev", 2000, skip=ROWS_USED_TO_CHOOSE)
-    tests = tested_on(ordinary=dev, challenge=folders.whole("fever/symmetric_v1"))
-    cure = ["--shortcut", "only:claim", "--method", "poe", "--prior", "uniform", "--augment", "evidence"]
-    recipe = ["--model", RERANKER, "--epochs", 2, "--no-dropout", "--out", folders.runs / "fever-edited"]
-    return [row for row in each_model(trained(*rows, *tests, *cure, *recipe)) if row.pop("strength") is None]
-
-
 def on_hatexplain(folders):
     options = [
         "--shortcut",
@@ -130,7 +121,6 @@ def on_bar(folders):
 def tables(folders):
     return {
         "fever": {"defaults": partial(on_fever, folders)},
-        "edited-fever": {"poe": partial(with_edited_rows, folders)},
         "hatexplain": {"defaults": partial(on_hatexplain, folders)},
         "qqp": {
             "MiniLM": partial(on_questions, folders, "small", "--model", RERANKER),

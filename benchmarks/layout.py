@@ -71,7 +71,6 @@ TABLES = {
     "alpacaeval": Table(
         "headlines", {"Model": "{model}", "test": pct("ordinary"), "LLMBar adversarial": pct("challenge")}
     ),
-    "edited-fever": Table("headlines", models("rebalanced", ordinary="dev", challenge="symmetric")),
     "bar": Table("headlines", models(challenge="shifted")),
     "methods-fever": Table(
         "screen",

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import toys
-from released import FORMAT_1, FORMAT_2
+from released import EDITED_ROWS, FORMAT_1, FORMAT_2
 from scipy.special import expit, logit
 
 import unshortcut
@@ -39,7 +39,12 @@ def assert_contains(now, then):
         assert now == then
 
 
-CLASSIFIERS = [FORMAT_1 / "text", FORMAT_1 / "pictures", *(path.parent for path in sorted(FORMAT_2.glob("*/run.json")))]
+CLASSIFIERS = [
+    FORMAT_1 / "text",
+    FORMAT_1 / "pictures",
+    EDITED_ROWS,
+    *(path.parent for path in sorted(FORMAT_2.glob("*/run.json"))),
+]
 OTHERS = [FORMAT_1 / kind for kind in ("audit", "evaluate", "generator", "captioner", "captions")]
 
 

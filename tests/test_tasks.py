@@ -32,7 +32,6 @@ def rows_of(task, rows=400):
 USES = {
     "--themes": lambda rows, train, model: unshortcut.audit(rows, themes=True, model=model),
     "--find-groups": lambda rows, train, model: unshortcut.audit(rows, find_groups=True),
-    "--augment": lambda rows, train, model: train(augment="text"),
     "--prior": lambda rows, train, model: train(prior="uniform"),
     "--dirichlet-penalty": lambda rows, train, model: train(dirichlet_penalty=1),
     "--max-cost": lambda rows, train, model: train(max_cost=5),
@@ -62,9 +61,6 @@ def test_a_feature_works_where_the_table_says_so(feature, task, train, text_mode
 
     if not supports(feature, load_examples(rows, DataOptions()).schema):
         with pytest.raises(unshortcut.InputError, match=r"needs one|is for image"):
-            use()
-    elif feature == "--augment":
-        with pytest.raises(unshortcut.InputError, match="pairs of texts"):
             use()
     else:
         assert use().task == task

@@ -17,7 +17,6 @@ CALIBRATORS = ("dirichlet", "temperature", "none")
 ANSWERS = ("from-0", "from-1", "letter", "text", "first-wins", "signed")
 HEADERS = ("auto", "yes", "no")
 DIRICHLET_PENALTY = 0.06
-DEFAULT_FILLER = "distilbert/distilroberta-base"
 JUDGED_BY = {
     "accuracy": "accuracy",
     "balanced": "balanced_accuracy",
@@ -83,9 +82,6 @@ Model = Annotated[
         "A Hugging Face model. By default a small DeBERTa if it knows the task, else MiniLM; ResNet-50 for pictures.",
         panel="Model",
     ),
-]
-FillerModel = Annotated[
-    str | Path, Flag("NAME_OR_FOLDER", "The masked language model that proposes words for edited rows.", panel="Model")
 ]
 TrustModel = Annotated[bool, Flag(None, "Allow the model's own code and pickled weights.", panel="Model")]
 ImageSize = Annotated[int | None, Flag("N", "The side of the pictures, in pixels.", least=8, panel="Model")]
@@ -291,10 +287,6 @@ class DebiasingOptions(Options):
     ease_in: Annotated[
         int | None, Flag("STEPS", "Go from plain to debiased training over this many updates.", least=0)
     ] = None
-    augment: Annotated[
-        str | None, Flag("COL", "Also train on rows in which this text of a pair is edited to get another label.")
-    ] = None
-    filler: FillerModel = DEFAULT_FILLER
     symmetric: Symmetric = False
     max_rows: MaxRows = None
     baseline: Annotated[

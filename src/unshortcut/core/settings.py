@@ -78,6 +78,8 @@ class Settings(DebiasingOptions):
     ease_in: int = field()
     seeds: tuple[int, ...] = field()
     strength: float = 1
+    # A run may have been trained on edits of this column, and then has two more models.
+    augment: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,11 +96,6 @@ class Settings(DebiasingOptions):
     def trained_models(self) -> tuple[str, ...]:
         parts = ("method-only", "rows-only") if self.augment else ()
         return ("baseline", *parts, "debiased") if self.baseline else (*parts, "debiased")
-
-    @property
-    def model_of_method(self) -> str:
-        """The model that the method trains on the real rows. With new rows, `debiased` has both."""
-        return "method-only" if self.augment else "debiased"
 
 
 @dataclass(frozen=True, kw_only=True)

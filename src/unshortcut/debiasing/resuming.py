@@ -23,17 +23,16 @@ def train_baseline(setup: TrainingSetup, folder: RunFolder) -> Path:
         say(f"Baseline, seed {setup.seed}: taken from the cache.")
         files.write_for_all(destination, partial(cache.copy_out, entry))
     else:
-        files.write_for_all(destination, started(setup, folder, "baseline").fit_plainly().save)
+        files.write_for_all(destination, _started(setup, folder, "baseline").fit_plainly().save)
         cache.keep_folder(destination, entry)
         folder.drop_checkpoints()
     return destination
 
 
 def train_debiased(setup: TrainingSetup, problem: DebiasingProblem, folder: RunFolder) -> Path:
-    name = setup.settings.model_of_method
-    destination = folder.model(name, setup.seed, setup.settings)
+    destination = folder.model("debiased", setup.seed, setup.settings)
     if not processes.agree(destination.exists()):
-        trained = find_method(setup.settings.method).run(problem, started(setup, folder, name))
+        trained = find_method(setup.settings.method).run(problem, _started(setup, folder, "debiased"))
         if setup.settings.max_cost is not None:
             trained = within_cost(trained, setup, problem, setup.settings.max_cost)
         files.write_for_all(destination, trained.save)
@@ -41,7 +40,7 @@ def train_debiased(setup: TrainingSetup, problem: DebiasingProblem, folder: RunF
     return destination
 
 
-def started(setup: TrainingSetup, folder: RunFolder, name: str) -> TrainingSetup:
+def _started(setup: TrainingSetup, folder: RunFolder, name: str) -> TrainingSetup:
     title, checkpoints = f"{name.capitalize()}, seed {setup.seed}", folder.checkpoints / f"{name}-seed{setup.seed}"
     say(f"{title}: training on {len(setup.train):,} rows ({setup.environment.device.type}).")
     return replace(setup, environment=replace(setup.environment, title=title, folder=checkpoints))

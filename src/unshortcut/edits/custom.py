@@ -82,7 +82,7 @@ class Generated(Edit):
         for row, source, _ in marked:
             old = real.get(source, row)
             changed = {name: new for name, new, was in zip(self.columns, row, old, strict=True) if new != was}
-            # A row in which both texts changed is a mirrored one, which keeps its label.
+            # A row in which both texts changed may have kept its label.
             if len(changed) == 1:
                 self._made_from[old].append(changed)
 

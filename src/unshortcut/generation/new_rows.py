@@ -21,37 +21,30 @@ _FEWEST_ROWS_TO_PROBE = 50
 
 @dataclass(frozen=True)
 class NewRows:
-    """`rows` has the `source` position in `real`, the `label` and the two texts, `input` and `text`, of each new row.
-
-    `written` has each text that was asked for, with its `outcome`. A mirrored row is one more, for the old label.
-    """
+    """`written` has each text that was asked for: its `source` position in `real`, `label`, `text` and `outcome`."""
 
     real: Examples
     input: str
     target: str
     written: pd.DataFrame
-    rows: pd.DataFrame
     reasons: tuple[str, ...] = REASONS
 
     @classmethod
     def of(cls, real: Examples, input: str, target: str, written: pd.DataFrame) -> "NewRows":
-        """`written` has `source`, `label`, `text`, whether a classifier `accepted` that, and any `mirrored_input`."""
+        """`written` has `source`, `label`, `text`, and whether a classifier `accepted` that."""
         inputs, targets = (np.array(real.texts(column), dtype=object) for column in (input, target))
         sources = written["source"].to_numpy()
         outcome = outcomes(inputs, targets, sources, written["text"].to_numpy(), written["accepted"].to_numpy())
-        written = written.assign(input=inputs[sources], outcome=outcome, is_mirrored=False)
-        rows = kept = written[written["outcome"] == "kept"]
-        if "mirrored_input" in kept:
-            some = kept[kept["mirrored_input"] != ""]
-            old = real.target.labels[some["source"]]
-            mirrored = some.assign(input=some["mirrored_input"], label=old, is_mirrored=True)
-            rows = pd.concat([kept, mirrored.drop_duplicates(["input", "text"])])
-        return cls(real, input, target, written, rows)
+        return cls(real, input, target, written.assign(outcome=outcome))
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self.written[self.written["outcome"] == "kept"]
 
     def examples(self) -> Examples:
         """The real rows and then the new ones, which have the rest of their source's cells."""
         real, rows = self.real, self.rows
-        texts = {self.input: rows["input"].to_numpy(), self.target: rows["text"].to_numpy()}
+        texts = {self.target: rows["text"].to_numpy()}
         frame = pd.concat([real.frame, real.frame.iloc[rows["source"]].assign(**texts)], ignore_index=True)
         return replace(real, frame=frame, target=OneOf.of(real.classes, np.r_[real.target.labels, rows["label"]]))
 
@@ -92,15 +85,12 @@ class NewRows:
             kept=int((outcome == "kept").sum()),
             dropped={reason: int((outcome == reason).sum()) for reason in self.reasons},
             by_label=counts,
-            mirrored=int(self.rows["is_mirrored"].sum()),
             **self._shortcuts() if min(len(self.rows), len(self.real)) >= _FEWEST_ROWS_TO_PROBE else {},
         )
 
     def _without(self, positions: np.ndarray) -> "NewRows":
-        gone = self.rows.iloc[positions]
-        is_gone = self.written.index.isin(gone.index[~gone["is_mirrored"]])
-        written = self.written.assign(outcome=self.written["outcome"].mask(is_gone, _FILTERED))
-        return replace(self, written=written, rows=self.rows.iloc[np.delete(np.arange(len(self.rows)), positions)])
+        is_gone = self.written.index.isin(self.rows.index[positions])
+        return replace(self, written=self.written.assign(outcome=self.written["outcome"].mask(is_gone, _FILTERED)))
 
     def _shortcuts(self) -> dict:
         real, everything = self.real, self.examples()

@@ -8,12 +8,10 @@ from typing import Annotated, Any
 from unshortcut.core.errors import InputError
 from unshortcut.core.flags import Argument, Flag, flag
 from unshortcut.core.options import (
-    DEFAULT_FILLER,
     DEFAULT_TEXT_MODEL,
     Data,
     DeviceOptions,
     FileOptions,
-    FillerModel,
     Images,
     ImageSize,
     LabelOptions,
@@ -95,19 +93,12 @@ class GeneratorOptions(LlmOptions, CounterfactualOptions, LabelOptions, PairColu
 class AugmentOptions(LlmOptions, DeviceOptions, FileOptions):
     """Add, for each row, a new one with each other label. The result feeds `train`. Repeat it to resume."""
 
-    run: Annotated[
-        Any, Argument("RUN", "A run of `generator train`, which writes texts; or of `train`, which edits them.")
-    ] = field(kw_only=False)
+    run: Annotated[Any, Argument("RUN", "A run of `generator train`.")] = field(kw_only=False)
     data: Data = field(kw_only=False)
     out: OutFile
-    target: Annotated[
-        str | None, Flag("COL", "The text to edit. By default the one without the run's `only:` shortcut.")
-    ] = None
-    filler: FillerModel = DEFAULT_FILLER
-    filter: Annotated[
-        bool | None,
-        Flag(None, "Drop new rows whose label one text gives away. By default only for edits.", "--filter/--no-filter"),
-    ] = None
+    filter: Annotated[bool, Flag(None, "Drop new rows whose label one text gives away.", "--filter/--no-filter")] = (
+        False
+    )
     candidates: Annotated[
         int, Flag("N", "Also sample N − 1 texts, and take the one that the classifier prefers.", least=1)
     ] = 1

@@ -108,7 +108,6 @@ class Augmentation(Shown):
     kept: int
     dropped: dict[str, int]
     by_label: dict[str, dict[str, int]]
-    mirrored: int = 0
     shortcuts: dict[str, dict[str, float]] = field(default_factory=dict)
     told_from_real: dict[str, float] = field(default_factory=dict)
 

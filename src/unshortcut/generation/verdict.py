@@ -56,11 +56,9 @@ def of_generator(results: GeneratorResults) -> Iterator[str | Caveat]:
             )
 
 
-def of_augmentation(results: Augmentation, *, is_edited: bool = False) -> Iterator[str | Caveat]:
+def of_augmentation(results: Augmentation) -> Iterator[str | Caveat]:
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in results.dropped.items())
     yield f"Kept {results.kept:,} of {counted(results.asked, 'new text')}. Dropped: {dropped}."
-    if results.mirrored:
-        yield f"{counted(results.mirrored, 'more row')} had the same word replaced in both texts, and keep their label."
     yield f"{results.out} has the {counted(results.rows, 'original row')} and the new ones, which are model-labelled."
     if results.shortcuts:
         moves = [
@@ -77,14 +75,9 @@ def of_augmentation(results: Augmentation, *, is_edited: bool = False) -> Iterat
     kept = {label: each["kept"] / sum(each.values()) for label, each in results.by_label.items() if any(each.values())}
     least, most = min(kept, key=kept.__getitem__), max(kept, key=kept.__getitem__)
     if missing := [label for label, share in kept.items() if not share]:
-        remedy = (
-            "Edits need texts that share words, and a trained classifier."
-            if is_edited
-            else f"Try {flag('--candidates', '4')}."
-        )
+        remedy = f"Try {flag('--candidates', '4')}."
         yield Caveat(code="label_missing", text=f"No new row was kept for {', '.join(missing)}. {remedy}")
-    # An edited text has no style of its own, and the shortcut models above say what it gives away.
-    elif not is_edited and kept[most] > _UNEVEN * kept[least]:
+    elif kept[most] > _UNEVEN * kept[least]:
         yield Caveat(
             code="uneven_labels",
             text=f"Of the texts for {most}, {100 * kept[most]:.0f} % were kept, but of those for {least} only "

@@ -182,8 +182,6 @@ class TrainOptions(TrainingOptions, ModelOptions, _ShortcutModels, DebiasingOpti
         if any(map(callable, several(self.edits))):
             raise InputError("A run cannot keep an edit that is a function. Give it to `unshortcut.objective`.")
         given = self.given(DebiasingOptions)
-        if "filler" in given and not self.augment:
-            raise InputError(f"{flag('--filler')} is for the rows of {flag('--augment')}. Give both or neither.")
         if "dirichlet_penalty" in given and self.calibrator != "dirichlet":
             raise InputError(f"{flag('--dirichlet-penalty')} does nothing for {flag('--calibrator', self.calibrator)}.")
         if self.edits and not self.shortcuts:

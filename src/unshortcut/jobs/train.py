@@ -106,14 +106,12 @@ def _fit_shortcuts(plan: Plan) -> _Guide:
 
 
 def _rows_to_debias(plan: Plan, guide: _Guide) -> tuple[np.ndarray, "DebiasingProblem"]:
-    from unshortcut.debiasing.base import Debiasing, DebiasingProblem
+    from unshortcut.debiasing.base import DebiasingProblem
 
     split, settings = plan.split, plan.settings
     aims = settings.prior, split.data.schema.modality, settings.ease_in, settings.strength
     pool = DebiasingProblem(guide.on_pool, split.data.target.take(split.pool), *aims)
-    # With new rows, all four models start from the same real ones.
-    method = Debiasing if settings.augment else find_method(settings.method)
-    drawn, problem = method.choose_rows(pool, np.searchsorted(split.pool, split.train))
+    drawn, problem = find_method(settings.method).choose_rows(pool, np.searchsorted(split.pool, split.train))
     if not np.array_equal(split.pool[drawn], split.train):
         note(
             f"The baseline trains on {len(drawn):,} random rows of {len(split.pool):,}, and the debiased model on as "
@@ -136,14 +134,12 @@ def _train_models(
     """Each model's folder for each seed."""
     from unshortcut.debiasing.resuming import train_baseline, train_debiased
     from unshortcut.debiasing.setup import TrainingSetup
-    from unshortcut.jobs.augmenting import train_on_new_rows
 
     split, settings = plan.split, plan.settings
     chosen = split.data.take(rows)
     # An edit may borrow from other rows, so these know only the training rows.
     edits = tuple(TrainingEdit.of(spec, chosen) for spec in settings.edits)
     models: dict[str, list[Path]] = {name: [] for name in settings.trained_models}
-    setups = []
     for seed in settings.seeds:
         setup = TrainingSetup(
             train=split.data.take(split.train),
@@ -157,10 +153,7 @@ def _train_models(
         )
         if settings.baseline:
             models["baseline"].append(train_baseline(setup, folder))
-        models[settings.model_of_method].append(train_debiased(replace(setup, train=chosen), problem, folder))
-        setups.append(setup)
-    if settings.augment:
-        models |= train_on_new_rows(setups, plan.config, folder)
+        models["debiased"].append(train_debiased(replace(setup, train=chosen), problem, folder))
     return models
 
 

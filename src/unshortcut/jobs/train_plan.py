@@ -89,7 +89,7 @@ def plan_run(options: TrainOptions, folder: RunFolder) -> Plan:
 
     start = _start(options, config, data.take(split.train), started)
     settings = _settings_for(options, data, config, start, shortcuts, edits, folder.started_schedule())
-    environment = _environment(options, settings, data, shortcuts)
+    environment = _environment(options, settings)
     read = (fitting.user_data(each, data) for each in shortcuts)
     data_hash = cache.digest(data.digest, valid and valid.digest, *read)
     return Plan(
@@ -114,17 +114,11 @@ def _check_suits(options: TrainOptions, data: Examples) -> None:
             require(name, data.schema)
 
 
-def _environment(
-    options: TrainOptions, settings: Settings, data: Examples, shortcuts: Sequence[ShortcutModel]
-) -> "FitEnvironment":
-    from unshortcut.jobs.augmenting import check_can_augment
+def _environment(options: TrainOptions, settings: Settings) -> "FitEnvironment":
     from unshortcut.training.fit import FitEnvironment
 
     find_method(settings.method).check_settings(settings)
-    environment = FitEnvironment.of(options, settings.schedule)
-    if settings.augment:
-        check_can_augment(settings, data, shortcuts)
-    return environment
+    return FitEnvironment.of(options, settings.schedule)
 
 
 def _held_out_tests(split: Split, folder: RunFolder) -> dict[str, Examples]:
@@ -189,7 +183,6 @@ def _settings_for(
     filled: dict[str, Any] = {
         "method": method,
         "strength": strength,
-        "filler": str(options.filler),
         "ease_in": ease_in if options.ease_in is None else options.ease_in,
         "seeds": tuple(map(int, several(options.seeds))),
     }

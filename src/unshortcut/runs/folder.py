@@ -108,7 +108,6 @@ class RunFolder:
         self.backbone = self.path / "backbone"
         self.detector_file = self.path / "detector.safetensors"
         self.written_file = self.path / "written.parquet"
-        self.augmented_file = self.path / "augmented.parquet"
         self.matches_file = self.path / "matches.parquet"
         self.answers_file = self.path / "answers.parquet"
         self.wrapper_file = self.path / "wrapper.json"
@@ -351,7 +350,7 @@ def of_settings(settings: Settings | GeneratorSettings | None) -> dict[str, str]
     if isinstance(settings, GeneratorSettings):
         models, files = [settings.model.name, settings.critic], []
     else:
-        models = [settings.model.name, settings.texture_model, str(settings.filler)]
+        models = [settings.model.name, settings.texture_model]
         files = [path for edit in settings.edits for path in files_in(Shortcut.parse(edit))]
     found = {name: of_model(name) for name in filter(None, models)} | {str(path): of_file(path) for path in files}
     return {name: fingerprint for name, fingerprint in found.items() if fingerprint}

@@ -20,7 +20,6 @@ class Needs(NamedTuple):
 FEATURES = {
     "--themes": Needs(inputs=Text, instead="Pictures are grouped by {find_groups}."),
     "--find-groups": Needs((OneOf,), Pictures, "The words of texts are grouped by {themes}."),
-    "--augment": Needs((OneOf,), Text),
     "--prior": Needs((OneOf,), instead="It evens out classes."),
     "--dirichlet-penalty": Needs((OneOf,), instead="Other tasks have a simpler calibrator."),
     "--max-cost": Needs((OneOf, Choice), instead="Lower {strength} instead."),

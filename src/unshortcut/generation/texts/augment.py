@@ -1,8 +1,6 @@
 """`generator augment`: a file's rows, and for each a new one with every other label."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,15 +11,13 @@ from unshortcut.core.console import note, progress
 from unshortcut.core.errors import InputError, listed
 from unshortcut.core.flags import flag
 from unshortcut.core.job import job
-from unshortcut.core.spec import Shortcut
 from unshortcut.data.cells import digest_of_cells
 from unshortcut.data.labels import UNLABELLED
-from unshortcut.data.names import find_column, words_of
+from unshortcut.data.names import words_of
 from unshortcut.data.nested import prepared
 from unshortcut.data.tables import Table, read_table
 from unshortcut.data.writing import check_destination, write_table
 from unshortcut.generation.decoding import Decoding, write
-from unshortcut.generation.editing import Editor, Filler
 from unshortcut.generation.new_rows import NewRows
 from unshortcut.generation.options import AugmentOptions
 from unshortcut.generation.results import Augmentation
@@ -29,14 +25,11 @@ from unshortcut.generation.texts.model import TextGenerator
 from unshortcut.generation.texts.readers import (
     AnyReader,
     PromptedReader,
-    check_classifies_pairs,
     load_checker,
-    load_reader,
     read_pairs,
 )
 from unshortcut.generation.verdict import of_augmentation
 from unshortcut.models.devices import choose_device
-from unshortcut.models.text import TextClassifier
 from unshortcut.report.publishing import publish
 from unshortcut.runs import arrays, cache
 from unshortcut.runs.arrays import Arrays
@@ -55,9 +48,8 @@ _TEXTS_KEPT_AT_ONCE = 512
 @job(AugmentOptions)
 def augment(options: AugmentOptions) -> Augmentation:
     folder = RunFolder(options.run)
-    manifest = folder.manifest()
-    is_editing = manifest.kind == "train"
-    input, target = _roles_in_edits(folder, options) if is_editing else _roles_in_writing(folder, options)
+    settings, manifest = folder.generating("generator"), folder.manifest()
+    input, target = settings.input, settings.target
     out = check_destination(options.out)
     if options.min_probability >= 1:
         raise InputError(f"{flag('--min-probability')} is a share below 1, not {options.min_probability}.")
@@ -71,8 +63,7 @@ def augment(options: AugmentOptions) -> Augmentation:
     if options.max_rows and options.max_rows < len(real):
         sources = sample_rows(real.target.labels, options.max_rows)
 
-    name = options.classifier or (folder.path if is_editing else folder.critic)
-    reader = load_reader(name, manifest.classes) if is_editing else load_checker(name, real, options)
+    reader = load_checker(options.classifier or folder.critic, real, options)
     if isinstance(reader, PromptedReader):
         reader.announce(real, len(sources) * (len(manifest.classes) - 1) * options.candidates)
     if not reader.is_trained:
@@ -80,51 +71,20 @@ def augment(options: AugmentOptions) -> Augmentation:
             f"{flag('--classifier', options.classifier)} was not trained on the labels {listed(manifest.classes)}."
         )
     some, position, device = real.take(sources), manifest.inputs.index(target), choose_device(options.device)
-    inputs, texts = (np.array(some.texts(name), dtype=object) for name in (input, target))
-    if is_editing:
-        assert isinstance(reader, TextClassifier)
-        written = Editor(reader, Filler(str(options.filler)), position, device).edits(inputs, texts, some.target.labels)
-    else:
-        decodings = [Decoding(options.beams), *(Decoding(1, seed) for seed in range(1, options.candidates))]
-        writer = _Writer(TextGenerator.load(folder.exported_model), reader, position, decodings, device)
-        written = writer.for_other_labels(inputs, some.target.labels)
+    decodings = [Decoding(options.beams), *(Decoding(1, seed) for seed in range(1, options.candidates))]
+    writer = _Writer(TextGenerator.load(folder.exported_model), reader, position, decodings, device)
+    written = writer.for_other_labels(np.array(some.texts(input), dtype=object), some.target.labels)
 
     is_sure = written["accepted"] & (written["probability"] >= options.min_probability)
     new = NewRows.of(real, input, target, written.assign(source=sources[written["source"]], accepted=is_sure))
-    if is_editing if options.filter is None else options.filter:
+    if options.filter:
         new = new.filtered()
     if processes.is_writer():
         spelled = _label_cells(table.frame[column[manifest.label]], labels, manifest.classes)
-        rows, names = new.rows.assign(source=labelled[new.rows["source"]]), (input, target, manifest.label)
-        write_table(out, marked(table.frame, rows, [column[name] for name in names], spelled))
+        rows = new.rows.assign(source=labelled[new.rows["source"]])
+        write_table(out, _marked(table.frame, rows, column[target], column[manifest.label], spelled))
     results = new.summary(table.name, str(options.out), len(table.frame))
-    return publish(results, partial(of_augmentation, is_edited=is_editing))
-
-
-def _roles_in_writing(folder: RunFolder, options: AugmentOptions) -> tuple[str, str]:
-    """The input, and the target."""
-    settings = folder.generating("generator")
-    for name in options.given(AugmentOptions).keys() & {"target", "filler"}:
-        raise InputError(
-            f"{flag(f'--{name}')} is for editing, with a run of `train`. {folder.path} writes {settings.target!r}."
-        )
-    return settings.input, settings.target
-
-
-def _roles_in_edits(folder: RunFolder, options: AugmentOptions) -> tuple[str, str]:
-    check_classifies_pairs(folder)
-    manifest, settings = folder.trained()
-    inputs = manifest.inputs
-    for name in options.given(AugmentOptions).keys() & {"candidates", "beams"}:
-        raise InputError(f"{flag(f'--{name}')} is for a run of `generator train`, and {folder.path} is a classifier.")
-    specs = map(Shortcut.parse, settings.shortcuts)
-    free = set(inputs) - {find_column(spec.args[0], inputs) for spec in specs if spec.kind == "only"}
-    target = find_column(options.target, inputs) if options.target else free.pop() if len(free) == 1 else None
-    if target is None:
-        raise InputError(
-            f"Say which text to edit with {flag('--target')}, one of {listed(inputs)}: the one without a shortcut."
-        )
-    return inputs[1 - inputs.index(target)], target
+    return publish(results, of_augmentation)
 
 
 @dataclass(frozen=True)
@@ -191,14 +151,11 @@ def _label_cells(cells: pd.Series, labels: np.ndarray, classes: tuple[str, ...])
     return pd.Series([written.get(k, name) for k, name in enumerate(classes)], dtype=object).to_numpy()
 
 
-def marked(frame: pd.DataFrame, rows: pd.DataFrame, columns: Sequence[str], spelled: np.ndarray) -> list[pd.DataFrame]:
-    """The real rows, and the new `rows`. `columns` are the frame's for their `input`, `text` and `label`."""
-    sources = rows["source"].to_numpy()
-    # An input that is as it was keeps its cell, which may be no string.
-    inputs = frame[columns[0]].iloc[sources].reset_index(drop=True)
-    if rows["is_mirrored"].any():
-        inputs = inputs.astype(object).mask(rows["is_mirrored"].to_numpy(), rows["input"].to_numpy())
-    new = dict(zip(columns, (inputs.to_numpy(), rows["text"].to_numpy(), spelled[rows["label"]]), strict=True))
+def _marked(
+    frame: pd.DataFrame, rows: pd.DataFrame, target: str, label: str, spelled: np.ndarray
+) -> list[pd.DataFrame]:
+    """The real rows, and the new `rows`."""
+    sources, new = rows["source"].to_numpy(), {target: rows["text"].to_numpy(), label: spelled[rows["label"]]}
     marks = [(False, np.arange(len(frame)), "original"), (True, sources, "model-labelled")]
     original, generated = (dict(zip(augmented.COLUMNS, each, strict=True)) for each in marks)
     return [frame.assign(**original), frame.iloc[sources].assign(**new, **generated)]
