@@ -1,6 +1,6 @@
 """`clean`: strip findings from a file, drop copies, split it so that nothing leaks, and audit the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from unshortcut.core.results.audit import Cleaning
 from unshortcut.core.spec import Shortcut
 from unshortcut.data.choices import CHOICES, Choices
 from unshortcut.data.rewriting import rewritten
-from unshortcut.data.tables import paths_of, read_chunks
+from unshortcut.data.tables import Table, paths_of, read_chunks
 from unshortcut.data.writing import check_destination, with_columns, write_table
 from unshortcut.jobs.next_step import clean_command, train_command
 from unshortcut.jobs.options import CleanOptions
@@ -84,9 +84,12 @@ def clean(options: CleanOptions) -> Results:
     )
     with folder.claimed(Manifest.of(original, "clean", options)):
         if processes.is_writer():
+            # Pictures may not fit in memory, so their file is read again for each part.
+            held = list(read_chunks(options.data)) if isinstance(original.schema.modality, Text) else None
             for part, path in paths.items():
                 reasons = fates if part == "set-aside" else None
-                write_table(path, _chunks(options, original, strips, is_in[part], reasons))
+                chunks = held or read_chunks(options.data)
+                write_table(path, _part_of(chunks, options, original, strips, is_in[part], reasons))
         return publish(_with_commands(results, data, strips, options), verdict_on, folder)
 
 
@@ -213,10 +216,15 @@ def _words_alone(
     return (before.result.accuracy.value, after.result.accuracy.value) if before.result.accuracy else None
 
 
-def _chunks(
-    options: CleanOptions, data: Examples, strips: Sequence[_Strip], is_in: np.ndarray, reasons: np.ndarray | None
+def _part_of(
+    chunks: Iterable[Table],
+    options: CleanOptions,
+    data: Examples,
+    strips: Sequence[_Strip],
+    is_in: np.ndarray,
+    reasons: np.ndarray | None,
 ) -> Iterator[pd.DataFrame]:
-    """The file's own rows, read again. Those that are set aside stay as they were."""
+    """The file's own rows. Those that are set aside stay as they were."""
     layout, start = data.schema.layout, 0
     # A label that repeats the right choice's text must go on doing so.
     of_choices = [*layout.choices, data.schema.label] if layout.answer_is == "text" else layout.choices
@@ -226,7 +234,7 @@ def _chunks(
         for column in each.columns
         for name in (of_choices if column == CHOICES else [column])
     ]
-    for chunk in read_chunks(options.data):
+    for chunk in chunks:
         rows = start + np.flatnonzero(is_in[start : start + len(chunk.frame)])
         chunk, start = replace(chunk, frame=chunk.frame.iloc[rows - start]), start + len(chunk.frame)
         frame = chunk.frame

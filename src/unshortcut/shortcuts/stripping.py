@@ -17,6 +17,7 @@ from unshortcut.shortcuts.kinds.word_lists import read_words
 
 Stripper = Callable[[str], str]
 _PLAIN_MARKS = str.maketrans("\u2018’“”–—", "''\"\"--")
+_TAG = regex.compile(r"</?[a-zA-Z][^<>]{0,80}>")
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}", "``": '"', "''": '"'}
 
 
@@ -49,7 +50,7 @@ NORMALISERS: dict[str, Stripper] = {
     "spacing": _one_space,
     "line-breaks": lambda text: " ".join(text.split()),
     "markdown": without_markdown,
-    "tags": lambda text: html.unescape(_cutting(r"</?[a-zA-Z][^<>]{0,80}>")(text)),
+    "tags": lambda text: html.unescape(without(_TAG, text)),
     "hashtags": _replacing(r"(?<!\S)#(?=\p{L}\w)"),
     "quoted": _replacing(r"(?s)^\s*[\"“'](.*)[\"”']\s*$", r"\1"),
     **dict.fromkeys(["open-ending", "marked-ending", "exclamation"], _replacing(r"(?r)[\s.!?…。！？]+$")),  # noqa: RUF001
