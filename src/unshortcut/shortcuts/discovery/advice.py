@@ -85,7 +85,7 @@ def with_training_edits(probed: Probed, data: Examples) -> Probed:
         f"Training with {flag('--edit', code=True)} makes more: {named}." if few.edits else "Add such rows to the file."
     )
     why = (
-        f"Debiasing learns from the rows that contradict a shortcut, and here has few: {few.against:,} of the "
+        f"Debiasing learns from the rows that contradict a shortcut, and there are few: {few.against:,} of the "
         f"{counted(few.rows, 'row')}{few.where}. {cure}"
     )
     return probed.with_result(why=" ".join(filter(None, [probed.result.why, why])), training_edits=few.edits)
