@@ -64,19 +64,18 @@ def scored(folders):
     return [figures(name, each) for name, each in results.to_dict()["systems"].items()]
 
 
-def reranked(folders):
-    """The plain captioner, with and without a detector. Unlike `predict`, this caches the test's features."""
+def reranked(folders, split):
+    """The two best captioners, with and without a detector. Unlike `predict`, this caches the pictures' features."""
     coco, cpu, backbone = folders.data / "coco", torch.device("cpu"), Backbone(BACKBONE, SIDE)
     reading = {"images": None, "rename": {}, "split": None, "needs_pictures": True}
-    train, test = (load_captioned(coco / f"{name}.parquet", **reading) for name in ("train", "test"))
-    objects, plain = (
-        train.vocabulary(coco / "object_synonyms.txt"),
-        Captioner.load(captioner(folders, ARMS[0])[0] / "model"),
-    )
+    train, test = (load_captioned(coco / f"{name}.parquet", **reading) for name in ("train", split))
+    objects = train.vocabulary(coco / "object_synonyms.txt")
     detector = Detector.fit(backbone.features(train.pictures, cpu), train.present(objects), objects)
-    features = backbone.features(test.pictures, cpu)
-    arms = {"--no-rerank": (5, None), "--rerank": (5, detector), "--rerank --beams 10": (10, detector)}
-    systems = {arm: caption(plain, features, Decoding(beams), cpu, chooser) for arm, (beams, chooser) in arms.items()}
+    features, systems = backbone.features(test.pictures, cpu), {}
+    for arm in ("mle --no-negatives", "explicit"):
+        model = Captioner.load(captioner(folders, arm)[0] / "model")
+        for flag, chooser in (("--no-rerank", None), ("--rerank", detector)):
+            systems[f"{arm} {flag}"] = caption(model, features, Decoding(5), cpu, chooser)
     scores = compare(systems, test, objects)["systems"]
     return [figures(arm, {name: to_plain(score) for name, score in each.items()}) for arm, each in scores.items()]
 
@@ -91,7 +90,7 @@ def figures(system, scores):
 def tables(folders):
     return {
         "captions": {"test": partial(scored, folders)},
-        "captions-reranked": {"test": partial(reranked, folders)},
+        "captions-reranked": {split: partial(reranked, folders, split) for split in ("dev", "test")},
     }
 
 

@@ -188,7 +188,7 @@ TABLES = {
         },
     ),
     "captions": Table("captions", CAPTIONS),
-    "captions-reranked": Table("captions", CAPTIONS),
+    "captions-reranked": Table("captions", {"Pictures": "{run}", **CAPTIONS}),
     "editing-questions": Table(
         "editing",
         {

@@ -154,7 +154,7 @@ def test_an_explicit_captioner_writes_either_kind_and_its_critic_looks_at_the_pi
 @pytest.mark.parametrize(
     "flags",
     [
-        ["--method", "mle", "--no-negatives"],
+        [],
         ["--method", "implicit", "--negatives", "mistakes"],
         ["--estimator", "gumbel"],
     ],
@@ -174,7 +174,11 @@ def test_cocos_files_train_and_a_folder_is_captioned_and_scored(cli, image_model
 
     quick = ["--model", image_model, "--width", 32, "--max-steps", 4, "--out", tmp_path / "run"]
     trained = cli("captioner", "train", *files, "--images", folder, *flags, *quick, "--json")
-    assert (trained["captions"]["hallucinated"] > 0) == ("--no-negatives" not in flags)
+    assert (trained["captions"]["hallucinated"] > 0) == bool(flags)
+    if "--estimator" not in flags:
+        assert (
+            cli("captioner", "train", *files, "--images", folder, *quick, "--json")["captions"] == trained["captions"]
+        )
     cli("predict", tmp_path / "run", folder, "--out", tmp_path / "written.csv")
     references = ["--references", files[0], "--references", files[1]]
     assert cli("captioner", "score", tmp_path / "written.csv", *references, "--json")["images"] == 40
@@ -182,7 +186,9 @@ def test_cocos_files_train_and_a_folder_is_captioned_and_scored(cli, image_model
 
 def test_a_captioner_that_cannot_get_hallucinations_is_refused(small, tmp_path):
     with pytest.raises(unshortcut.InputError, match="needs hallucinated captions"):
-        unshortcut.captioner.train(toys.pictures(9), negatives=None, out=tmp_path / "run", **small)
+        unshortcut.captioner.train(toys.pictures(9), method="explicit", negatives=None, out=tmp_path / "run", **small)
     with pytest.raises(unshortcut.InputError, match="names a known object"):
-        unshortcut.captioner.train(toys.pictures(9).drop(columns="objects"), out=tmp_path / "run", **small)
+        unshortcut.captioner.train(
+            toys.pictures(9).drop(columns="objects"), method="mle", out=tmp_path / "run", **small
+        )
     assert not (tmp_path / "run").exists()

@@ -26,6 +26,7 @@ from unshortcut.core.options import (
 
 DEFAULT_GENERATOR = "google/flan-t5-small"
 HEAD_WIDTH = 32
+_METHODS = ("mle", "implicit", "explicit")
 _ESTIMATORS = ("reinforce", "gumbel", "straight-through")
 
 Beams = Annotated[int, Flag("N", "For writing; 1 is greedy.", least=1, panel="Model")]
@@ -37,9 +38,7 @@ Objects = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class CounterfactualOptions(TrainingOptions):
     panel = "Objective"
-    method: Annotated[str, Flag("NAME", "mle, implicit or explicit.", choices=("mle", "implicit", "explicit"))] = (
-        "explicit"
-    )
+    method: Annotated[str, Flag("NAME", "mle, implicit or explicit.", choices=_METHODS)] = "explicit"
     alpha: Annotated[float | None, Flag("WEIGHT", "Of the counterfactual term. By default 1.", least=0)] = None
     estimator: Annotated[str, Flag("NAME", f"For explicit: {', '.join(_ESTIMATORS)}.", choices=_ESTIMATORS)] = (
         "reinforce"
@@ -61,7 +60,7 @@ class CounterfactualOptions(TrainingOptions):
             raise InputError(f"{flag('--seed')} must be below 2³², not {self.seed}.")
         if not 0 < self.gumbel_temperature < math.inf:
             raise InputError(f"{flag('--gumbel-temperature')} must be above 0, not {self.gumbel_temperature}.")
-        if self.gumbel_temperature != 1 and (self.method != "explicit" or self.estimator == "reinforce"):
+        if self.gumbel_temperature != 1 and (self.method in ("mle", "implicit") or self.estimator == "reinforce"):
             raise InputError(
                 f"{flag('--gumbel-temperature')} is for {flag('--method', 'explicit')} with "
                 f"{flag('--estimator', 'gumbel')} or straight-through."
@@ -123,16 +122,25 @@ class CaptionerOptions(CounterfactualOptions, FileOptions):
     out: Out
     objects: Objects = None
     images: Images = None
+    method: Annotated[
+        str,
+        Flag(
+            "NAME",
+            "mle, implicit or explicit. auto is mle on real captions, or explicit if you tune its objective.",
+            choices=("auto", *_METHODS),
+            panel="Objective",
+        ),
+    ] = "auto"
     negatives: Annotated[
         str | None,
         Flag(
             "swap|mistakes",
-            "How the hallucinated captions are made.",
-            choices=("swap", "mistakes"),
+            "How the hallucinated captions are made. auto is swap, for a method that you name.",
+            choices=("auto", "swap", "mistakes"),
             off=("--no-negatives", "Train on real captions alone."),
             panel="Objective",
         ),
-    ] = "swap"
+    ] = "auto"
     rerank: Annotated[
         bool | None,
         Flag(
@@ -150,7 +158,7 @@ class CaptionerOptions(CounterfactualOptions, FileOptions):
         super().__post_init__()
         if self.width % HEAD_WIDTH:
             raise InputError(f"{flag('--width')} must be a multiple of {HEAD_WIDTH}, not {self.width}.")
-        if self.negatives is None and self.method != "mle":
+        if self.negatives is None and self.method not in ("auto", "mle"):
             raise InputError(
                 f"{flag('--method', self.method)} needs hallucinated captions. Leave out {flag('--no-negatives')}."
             )

@@ -1,4 +1,4 @@
-"""`captioner train`: from captioned pictures to a captioner that has learned what a hallucination is."""
+"""`captioner train`: from captioned pictures to a captioner that invents fewer objects."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,7 +44,9 @@ _VALIDATION_SHARE, _MOST_VALIDATION_PICTURES = 0.05, 1000
 
 @job(CaptionerOptions)
 def train(options: CaptionerOptions) -> CaptionResults:
-    folder, negatives = RunFolder.for_writing(options.out, "captioner"), options.negatives
+    folder = RunFolder.for_writing(options.out, "captioner")
+    options = _with_objective(options, folder)
+    negatives = options.negatives
     everything = _load(options.data, "train", options)
     white = white_for(everything.pictures, everything.name)
     everything = everything.on_one_scale(white)
@@ -230,6 +232,17 @@ def _detector(
     detector = Detector.fit(backbone.features(data.pictures, device), data.present(vocabulary), vocabulary)
     files.write_for_all(folder.detector_file, detector.save)
     return detector
+
+
+def _with_objective(options: CaptionerOptions, folder: RunFolder) -> CaptionerOptions:
+    """Unless it is told, a started run goes on as it was, and any other learns from real captions alone."""
+    told = options.given(CaptionerOptions).keys() & {"method", "negatives", "alpha", "estimator", "warm_up"}
+    started = folder.manifest().settings if folder.manifest_file.exists() else None
+    if not told and isinstance(started, GeneratorSettings):
+        return replace(options, method=started.objective.method, negatives=started.negatives)
+    negatives = ("swap" if told else None) if options.negatives == "auto" else options.negatives
+    usual = "explicit" if negatives else "mle"
+    return replace(options, method=usual if options.method == "auto" else options.method, negatives=negatives)
 
 
 def _wants_reranking(options: CaptionerOptions, folder: RunFolder) -> bool:
