@@ -1,10 +1,13 @@
 """The defaults on each data set: what the start, the free fix and the training each give."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 from common import (
+    CALIBRATORS,
     MINILM,
+    PAPER_LOSSES,
     RERANKER,
     SEEDS,
     interval_of_gain,
@@ -53,10 +56,22 @@ def each_model(results):
         yield row
 
 
+def for_fever(folders):
+    dev, symmetric = (
+        folders.sampled("fever/dev", TEST_ROWS, skip=ROWS_USED_TO_CHOOSE),
+        folders.whole("fever/symmetric_v1"),
+    )
+    return ["--prior", "uniform", *tested_on(ordinary=dev), "--challenge", f"challenge={symmetric}"]
+
+
+def calibrated(folders, loss, calibrator):
+    cure = ["--shortcut", "only:claim+model=maxpool", "--method", loss, "--calibrator", calibrator, "--no-baseline"]
+    results = run(folders, "fever", f"{loss}-{calibrator}", *cure, *for_fever(folders))
+    yield {"model": loss, "calibrator": calibrator, **pair_of(results, "debiased", "accuracy")}
+
+
 def on_fever(folders):
-    dev = folders.sampled("fever/dev", TEST_ROWS, skip=ROWS_USED_TO_CHOOSE)
-    options = ["--shortcut", "only:claim", "--method", "poe", "--prior", "uniform", *tested_on(ordinary=dev)]
-    options += ["--challenge", f"challenge={folders.whole('fever/symmetric_v1')}"]
+    options = ["--shortcut", "only:claim", "--method", "poe", *for_fever(folders)]
     small = run(folders, "fever", "small", *options, "--model", RERANKER)
     return steps(small, run(folders, "fever", "default", *options), "rebalanced", "accuracy")
 
@@ -121,6 +136,9 @@ def on_bar(folders):
 def tables(folders):
     return {
         "fever": {"defaults": partial(on_fever, folders)},
+        "calibration-fever": {
+            " ".join(cell): partial(calibrated, folders, *cell) for cell in product(PAPER_LOSSES, CALIBRATORS)
+        },
         "hatexplain": {"defaults": partial(on_hatexplain, folders)},
         "qqp": {
             "MiniLM": partial(on_questions, folders, "small", "--model", RERANKER),

@@ -35,10 +35,6 @@ def models(against="baseline", **tests):
     return columns
 
 
-def rates(title):
-    return {title: "{side}", "rows a second": "{rate:n}", "unshortcut's speed-up": "{ratio:.2f}"}
-
-
 LOSS = {"Model": "`{model}`", "calibrator": "{calibrator}"}
 PICTURES = {"ordinary": spread("ordinary"), "unbiased": spread("unbiased")}
 NLI = ("entailment", "neutral", "contradiction")
@@ -120,7 +116,7 @@ TABLES = {
             "agreement after it": pct("filtered"),
         },
     ),
-    "calibration-fever": Table("screen", {**LOSS, "dev": pct("ordinary"), "symmetric": pct("challenge")}),
+    "calibration-fever": Table("headlines", {**LOSS, "dev": pct("ordinary"), "symmetric": pct("challenge")}),
     "calibration-mnli": Table(
         "screen",
         {
@@ -227,6 +223,22 @@ TABLES = {
         {"Predicting": "{side}", "rows a second": "{rate:n}", "speed-up": "{ratio:.2f}", "same label": pct("same")},
     ),
     "training-speed": Table(
-        "trainer_speed", {**rates("Training"), "accuracy": pct("accuracy"), "share of peak": "{share_of_peak:.0%}"}
+        "trainer_speed",
+        {
+            "Training": "{side}",
+            "seconds": ("{seconds:n}", " ({fitting:n} of them in the two fits)"),
+            "unshortcut's speed-up": "{ratio:.1f}",
+        },
+    ),
+    "release-speed": Table(
+        "release_speed",
+        {
+            "Command": "{run}",
+            "seconds, then": "{earlier_seconds:.1f}",
+            "now": "{now_seconds:.1f}",
+            "speed-up": "{ratio:.1f}",
+            "peak GB, then / now": "{earlier_gb:.2f} / {now_gb:.2f}",
+            "findings: of both / then only / now only": "{both} / {earlier_only} / {now_only}",
+        },
     ),
 }

@@ -50,7 +50,7 @@ def by_onnx_runtime(file, model, rows):
 
 def predicting(folders):
     run, rows = folders.runs / "predicting", folders.frame("snli/dev").sample(ROWS, random_state=0)
-    brief = ["--max-rows", 3200, "--epochs", 1, "--no-baseline", "--test", folders.sampled("snli/dev", 20)]
+    brief = ["--max-rows", 320, "--epochs", 1, "--no-baseline", "--test", folders.sampled("snli/dev", 20)]
     trained(folders.whole("snli/train"), "--shortcut", "only:hypothesis", *brief, "--out", run)
     model = str(run / "model")
     plain, small = stock_exports(model, folders.runs)

@@ -4,7 +4,7 @@ import shutil
 from functools import partial
 from itertools import product
 
-from common import CALIBRATORS, PAPER_LOSSES, SMALL_RERANKER, accuracies, main, scores, tested_on, trained
+from common import SMALL_RERANKER, accuracies, main, scores, tested_on, trained
 
 OPTIONS = ["--model", SMALL_RERANKER, "--epochs", 1, "--max-rows", 4800]
 PRIORS = {"fever": "uniform", "mnli": "train"}
@@ -35,11 +35,6 @@ def method(folders, name):
         yield {"model": name if model == "debiased" else model, **accuracies(results, model), "neutral": neutral}
 
 
-def calibrated_on_fever(folders, loss, calibrator):
-    results = screened(folders, "fever", "only:claim+model=maxpool", "--method", loss, "--calibrator", calibrator)
-    yield {"model": loss, "calibrator": calibrator, **accuracies(results, "debiased")}
-
-
 def calibrated_on_mnli(folders, shortcut, calibrator):
     results = screened(folders, "mnli", shortcut, "--method", "poe", "--calibrator", calibrator)
     error = results["shortcuts"][0]["classwise_ece"]["calibrated"]
@@ -49,9 +44,6 @@ def calibrated_on_mnli(folders, shortcut, calibrator):
 def tables(folders):
     return {
         "methods-fever": {name: partial(method, folders, name) for name in METHODS},
-        "calibration-fever": {
-            " ".join(cell): partial(calibrated_on_fever, folders, *cell) for cell in product(PAPER_LOSSES, CALIBRATORS)
-        },
         "calibration-mnli": {
             " ".join(cell): partial(calibrated_on_mnli, folders, *cell)
             for cell in product(PAPER_SHORTCUTS_OF_MNLI, ("none", "dirichlet"))
