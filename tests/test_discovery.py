@@ -279,7 +279,7 @@ def test_an_edit_is_proposed_only_where_few_rows_contradict_the_suspect(exceptio
     frame = pd.DataFrame({"premise": premises, "hypothesis": hypotheses, "label": labels})
     results = unshortcut.audit(frame, shortcuts="overlap", calibrator="none")
     assert cure in results.command
-    assert ("has few: 2 of the 150 rows" in " ".join(results.verdict.summary)) == (exceptions == 2)
+    assert ("are few: 2 of the 150 rows" in " ".join(results.verdict.summary)) == (exceptions == 2)
     assert (wording.next_command(results) == results.command) == (exceptions == 2)
 
 

@@ -226,7 +226,7 @@ class ExportOptions(FileOptions):
     run: Annotated[Any, Argument("RUN", "A run of `train` or `repair`.")] = field(kw_only=False)
     out: Annotated[str | Path, Flag("FOLDER", "A new folder for the model and its tokenizer or image processor.")]
     format: Annotated[str, Flag("onnx", "The only format so far.", choices=("onnx",))] = "onnx"
-    int8: Annotated[bool, Flag(None, "Multiply in 8 bits: faster on a CPU, and a few labels change.")] = False
+    int8: Annotated[bool, Flag(None, "Multiply in 8 bits: smaller, often faster, and a few labels change.")] = False
     data: Annotated[Any, Flag("FILE", "Check on this file's first rows. By default on validation rows.")] = None
     images: Images = None
     trust_model: TrustModel = False
