@@ -28,10 +28,10 @@ def gain(name):
     return f"{{{name}_gain:gain}}" + interval(name)
 
 
-def models(against="baseline", **tests):
+def models(**tests):
     columns = {"Model": ("{model}", ", strength {strength:.1f}")}
     for name, title in tests.items():
-        columns |= {title: spread(name), f"gain on {title} over {against}": gain(name)}
+        columns |= {title: spread(name), f"gain on {title} over baseline": gain(name)}
     return columns
 
 

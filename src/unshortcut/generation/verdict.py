@@ -75,8 +75,8 @@ def of_augmentation(results: Augmentation) -> Iterator[str | Caveat]:
     kept = {label: each["kept"] / sum(each.values()) for label, each in results.by_label.items() if any(each.values())}
     least, most = min(kept, key=kept.__getitem__), max(kept, key=kept.__getitem__)
     if missing := [label for label, share in kept.items() if not share]:
-        remedy = f"Try {flag('--candidates', '4')}."
-        yield Caveat(code="label_missing", text=f"No new row was kept for {', '.join(missing)}. {remedy}")
+        text = f"No new row was kept for {', '.join(missing)}. Try {flag('--candidates', '4')}."
+        yield Caveat(code="label_missing", text=text)
     elif kept[most] > _UNEVEN * kept[least]:
         yield Caveat(
             code="uneven_labels",

@@ -13,7 +13,6 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from unshortcut.core.flags import check_choice
 from unshortcut.core.threads import side_by_side
-from unshortcut.shortcuts.indicators import Indicators
 from unshortcut.shortcuts.kinds.word_lists import OnMatches
 from unshortcut.tasks.examples import Examples
 from unshortcut.tasks.tokens import Words, column_words
@@ -110,9 +109,6 @@ class Style(OnMatches):
     def pattern(self, cue: str | None = None) -> Pattern | None:
         return self.trait.regex
 
-    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        return Indicators.flags(self.matches(data))
-
     def matches(self, data: Examples) -> dict[str, np.ndarray]:
         found = (rows_with_traits(data, column, [self.trait])[0] for column in self.columns)
         return {self.trait.sees: np.any(list(found), axis=0)}
@@ -120,9 +116,6 @@ class Style(OnMatches):
 
 class Formatting(OnMatches):
     """`format`: the layout of a chatbot's answer."""
-
-    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
-        return Indicators.flags(self.matches(data))
 
     def matches(self, data: Examples) -> dict[str, np.ndarray]:
         found = np.any([rows_with_traits(data, column, _FORMATTING) for column in self.columns], axis=0)

@@ -49,6 +49,9 @@ class OnMatches(OnIndicators):
     def matches(self, data: Examples) -> dict[str, np.ndarray]:
         """For each thing that it looks for, whether each row has it."""
 
+    def indicators(self, data: Examples, *, fitting: bool) -> Indicators:
+        return Indicators.flags(self.matches(data))
+
     def judged_rows(self, data: Examples) -> np.ndarray:
         return np.flatnonzero(reduce(np.logical_or, self.matches(data).values()))
 
