@@ -153,6 +153,21 @@ def test_a_caption_study_by_mouse_credits_the_text_wherever_it_stands(context, c
     assert tally.ties["information"].value == 1
 
 
+def test_storage_is_left_alone_until_the_browser_has_answered(context, labels):
+    page = context.new_page()
+    page.add_init_script("""
+        const storage = localStorage;
+        window.uses = 0;
+        Object.defineProperty(window, "localStorage", { get: () => (uses++, storage) });
+        navigator.locks.query = () => new Promise((resolve) => (window.answer = resolve));
+    """)
+    page.goto((labels / "rate.html").as_uri())
+    assert (page.evaluate("[uses, onstorage]"), page.is_visible("#name")) == ([0, None], False)
+    page.evaluate("answer()")
+    assert sign_in(page, "simulated-1").inner_text("#status") == "simulated-1: 0 of 12 answered"
+    assert page.evaluate("uses") > 0
+
+
 def test_two_raters_in_two_tabs_keep_their_own_answers(context, labels, tmp_path):
     first, second = begin(context, labels, "simulated-1"), begin(context, labels, "simulated-2")
     for _ in range(2):

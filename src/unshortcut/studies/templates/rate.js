@@ -168,10 +168,12 @@ document.onkeydown = (event) => {
   else if (event.key === "Backspace") show(at - 1);
   else if (drawn?.press(event.key)) focusScreen();
 };
-// Another tab has answered.
-window.onstorage = () => rater && showStored();
 window.onbeforeunload = (event) => {
   if (hasUnsaved && !store.keepsAll()) event.preventDefault();
 };
 
-welcome();
+whenStorageIsReady(() => {
+  // Another tab has answered.
+  window.onstorage = () => rater && showStored();
+  welcome();
+});

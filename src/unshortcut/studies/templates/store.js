@@ -1,5 +1,11 @@
 // Values kept in the browser, each under its own key and read afresh, so that no tab overwrites another's.
 
+// If a page uses its storage, or listens to it, before a busy Chromium has registered the page, all that it stores is
+// lost on leaving, with no error. Any answer from the browser itself comes after that moment.
+function whenStorageIsReady(start) {
+  Promise.resolve(navigator.locks?.query()).then(start, start);
+}
+
 function openStore(name) {
   const prefix = "unshortcut/" + name + "/";
   // What the browser refused to keep, because its storage is blocked or full.
