@@ -118,7 +118,8 @@ def pattern_for(terms: Iterable[str]) -> regex.Pattern:
     """It matches whole words in any letter case, and the longest term first."""
     longest_first = sorted(set(map(key_of, terms)), key=lambda term: (-len(term), term))
     either = "|".join(r"\s+".join(map(regex.escape, term.split())).replace("'", "['’]") for term in longest_first)
-    return regex.compile(rf"{_EDGE}(?<!{_LETTER}['’])(?:{either}){_EDGE}(?!['’](?:t|m|re|ve)\b)", regex.I | regex.V1)
+    # Ignoring the case of whole scripts, as in the edges, would make it slow to compile.
+    return regex.compile(rf"{_EDGE}(?<!{_LETTER}['’])(?i:{either}){_EDGE}(?!['’](?i:t|m|re|ve)\b)", regex.V1)
 
 
 def _terms_in(line: str) -> list[str]:

@@ -91,10 +91,14 @@ def _is_said_better(cue: Candidate, found: Iterable[Candidate], labels: np.ndarr
         longer = (each for each in rivals if each.name != cue.name and cue.name in each.name)
         agreeing = cue.rows[labels[cue.rows] == cue.label]
         return any(share_among(agreeing, each.rows) >= _PART_OF_A_WORD for each in longer)
-    return not regex.search(UNSPACED, cue.name) and any(
+    if regex.search(UNSPACED, cue.name):
+        return False
+    has = np.zeros(len(labels), dtype=bool)
+    has[cue.rows] = True
+    return any(
         MOSTLY_THE_SAME_ROWS < len(each.rows) / len(cue.rows) < 1 / MOSTLY_THE_SAME_ROWS
         and _is_telling(each.name)
-        and share_among(cue.rows, each.rows) > MOSTLY_THE_SAME_ROWS
+        and np.count_nonzero(has[each.rows]) > MOSTLY_THE_SAME_ROWS * len(cue.rows)
         for each in rivals
     )
 
