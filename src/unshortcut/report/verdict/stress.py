@@ -43,6 +43,7 @@ def verdict(results: StressResults) -> Verdict:
         "For you to judge": [*_to_judge(by_outcome["you judge"]), *_words(words)],
         "What the judge prefers": list(_tastes(results)),
         "What held": list(_held(by_outcome, words, results)),
+        "Accuracy": list(_accuracy(results)),
         "How sure this is": list(_doubts(by_outcome["passes"], results)),
     }
     warnings = [*map(_unclear, by_outcome["unclear"]), *_not_shown(by_outcome["not shown"]), *_unanswered(results)]
@@ -186,11 +187,15 @@ def _held(
         yield f"The old model fails under {codes(edit.name for edit in shared)}, and this one is no worse."
     for edit in by_outcome["allowed"]:
         yield f"Allowed: {describe(edit)}"
-    if results.accuracy and not results.shortfalls:
-        *old, new = results.accuracy.values()
-        yield f"Its accuracy is {with_interval(new)}" + (f", and the old model's {percent(old[0])} %." if old else ".")
     if results.candidates and not words:
         yield f"None of the {results.candidates:,} words and phrases that were tried clearly controls the model."
+
+
+def _accuracy(results: StressResults) -> Iterator[str]:
+    """One that fell short is among what failed. Any other is only stated: with no limit, it may be poor."""
+    if results.accuracy and not results.shortfalls:
+        *old, new = results.accuracy.values()
+        yield f"It is right in {with_interval(new)}" + (f", and the old model in {percent(old[0])} %." if old else ".")
 
 
 def _doubts(passed: Sequence[EditResult], results: StressResults) -> Iterator[str]:
