@@ -211,18 +211,13 @@ class TextClassifier(Classifier):
     def preprocessing(self) -> str:
         tokenizer = self.preprocessor
         sample = [tokenizer("Naïve CASE, 12 3!", *other, truncation=True).data for other in ([], ["x  y"])]
-        normaliser = (
-            str(tokenizer.backend_tokenizer.normalizer.__getstate__())
-            if tokenizer.is_fast and tokenizer.backend_tokenizer.normalizer
-            else ""
-        )
-        return cache.digest(
-            normaliser,
-            sorted(tokenizer.get_vocab().items()),
-            sample,
-            tokenizer.model_max_length,
-            tokenizer.truncation_side,
-        )
+        if tokenizer.is_fast:
+            parts = tokenizer.backend_tokenizer.normalizer, tokenizer.backend_tokenizer.model
+            rules = [part.__getstate__() for part in parts if part]
+        else:
+            rules = sorted(tokenizer.get_vocab().items())
+        limit = tokenizer.model_max_length, tokenizer.truncation_side
+        return cache.digest(rules, tokenizer.get_added_vocab(), sample, *limit)
 
     def _agree_on_padding(self) -> None:
         """A decoder reads its score from the last token that is not its config's padding token.
