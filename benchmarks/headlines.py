@@ -3,7 +3,6 @@
 from functools import partial
 from itertools import product
 
-import numpy as np
 from common import (
     CALIBRATORS,
     MINILM,
@@ -18,25 +17,28 @@ from common import (
     with_spread,
 )
 
-import unshortcut
-
 ROWS, TEST_ROWS = 2000, 1000
 # The first rows of FEVER's dev file chose earlier defaults.
 ROWS_USED_TO_CHOOSE = 3000
+FP32 = ["--precision", "fp32"]
 
 
-def run(folders, data, name, *options):
-    recipe = ["--max-rows", ROWS, "--epochs", 1, "--out", folders.runs / f"{data}-{name}"]
+def run(folders, data, name, *options, rows=ROWS):
+    recipe = ["--max-rows", rows, "--epochs", 1, "--out", folders.runs / f"{data}-{name}"]
     return trained(folders.whole(f"{data}/train"), *options, *recipe)
 
 
 def pair_of(results, model, metric):
     ordinary, challenge = scores(results, model).values()
-    return {"ordinary": ordinary["accuracy"]["value"], "challenge": challenge[metric]["value"]}
+    return with_spread("ordinary", ordinary["accuracy"]) | with_spread("challenge", challenge[metric])
 
 
 def steps(small, knowing, plain, metric):
     yield {"model": "MiniLM, trained plainly", **pair_of(small, plain, metric)}
+    yield from steps_from_the_start(knowing, plain, metric)
+
+
+def steps_from_the_start(knowing, plain, metric):
     yield {"model": "the default start, trained plainly", **pair_of(knowing, plain, metric)}
     debiased = {"model": "the default start, debiased", **pair_of(knowing, "debiased", metric)}
     for free in knowing["free_fix"]:
@@ -71,23 +73,20 @@ def calibrated(folders, loss, calibrator):
 
 
 def on_fever(folders):
-    options = ["--shortcut", "only:claim", "--method", "poe", *for_fever(folders)]
+    options = ["--shortcut", "only:claim", "--method", "poe", *SEEDS, *for_fever(folders)]
     small = run(folders, "fever", "small", *options, "--model", RERANKER)
     return steps(small, run(folders, "fever", "default", *options), "rebalanced", "accuracy")
 
 
+def on_more_of_fever(folders):
+    options = ["--shortcut", "only:claim", "--method", "poe", *SEEDS, *for_fever(folders)]
+    return steps_from_the_start(run(folders, "fever", "more", *options, rows=10_000), "rebalanced", "accuracy")
+
+
 def on_hatexplain(folders):
-    options = [
-        "--shortcut",
-        "identity",
-        "--method",
-        "poe",
-        *tested_on(ordinary=folders.sampled("hatexplain/test", TEST_ROWS)),
-    ]
-    options += [
-        "--challenge",
-        f"challenge={folders.sampled('identity/test', TEST_ROWS)}",
-    ]
+    ordinary, challenge = (folders.sampled(name, TEST_ROWS) for name in ("hatexplain/test", "identity/test"))
+    options = ["--shortcut", "identity", "--method", "poe", *SEEDS]
+    options += [*tested_on(ordinary=ordinary), "--challenge", f"challenge={challenge}"]
     small = run(folders, "hatexplain", "small", *options, "--model", MINILM)
     return steps(small, run(folders, "hatexplain", "default", *options), "baseline", "auc")
 
@@ -102,20 +101,19 @@ def turned(question):
     return " ".join(words) + "?"
 
 
-def on_questions(folders, name, *model):
+def on_questions(folders, name, *options):
     """A question beside itself with two words exchanged is seldom a duplicate."""
-    dev = folders.sampled("qqp/dev", TEST_ROWS)
-    options = ["--shortcut", "overlap", "--method", "poe", "--strength", 0, "--no-baseline", *tested_on(ordinary=dev)]
-    results = run(folders, "qqp", name, *options, *model)
     pairs = folders.frame("qqp/dev")[["question1"]].assign(question2=lambda rows: rows["question1"].map(turned))
-    answers = unshortcut.predict(folders.runs / f"qqp-{name}", pairs.dropna()[:300], device="cpu")["prediction"]
-    accuracy = scores(results, "debiased")["ordinary"]["accuracy"]["value"]
-    yield {"ordinary": accuracy, "duplicates": np.mean(answers == "duplicate")}
+    reordered = folders.runs / "qqp-reordered.csv"
+    pairs.dropna()[:300].assign(label="different").to_csv(reordered, index=False)
+    tests = tested_on(ordinary=folders.sampled("qqp/dev", TEST_ROWS), challenge=reordered)
+    plainly = ["--shortcut", "overlap", "--method", "poe", "--strength", 0, "--no-baseline"]
+    yield pair_of(run(folders, "qqp", name, *plainly, *SEEDS, *tests, *options), "debiased", "accuracy")
 
 
 def on_preferences(folders, name, *cure):
     files = {"ordinary": folders.sampled("alpacaeval/test", 500)}
-    options = [*cure, *tested_on(**files), "--challenge", f"challenge={folders.whole('llmbar/adversarial')}"]
+    options = [*cure, *SEEDS, *tested_on(**files), "--challenge", f"challenge={folders.whole('llmbar/adversarial')}"]
     recipe = ["--max-rows", 1200, "--epochs", 1, "--batch-size", 16, "--max-length", 192]
     results = trained(
         folders.whole("alpacaeval/train"), *options, *recipe, "--out", folders.runs / f"alpacaeval-{name}"
@@ -136,13 +134,16 @@ def on_bar(folders):
 def tables(folders):
     return {
         "fever": {"defaults": partial(on_fever, folders)},
+        "fever-more": {"defaults": partial(on_more_of_fever, folders)},
         "calibration-fever": {
             " ".join(cell): partial(calibrated, folders, *cell) for cell in product(PAPER_LOSSES, CALIBRATORS)
         },
         "hatexplain": {"defaults": partial(on_hatexplain, folders)},
         "qqp": {
             "MiniLM": partial(on_questions, folders, "small", "--model", RERANKER),
+            "MiniLM, in fp32": partial(on_questions, folders, "small-fp32", "--model", RERANKER, *FP32),
             "the default start": partial(on_questions, folders, "default"),
+            "the default start, in fp32": partial(on_questions, folders, "default-fp32", *FP32),
         },
         "alpacaeval": {
             "length": partial(on_preferences, folders, "length", "--shortcut", "length"),

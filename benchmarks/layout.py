@@ -51,21 +51,30 @@ CAPTIONS = {
 def steps(ordinary, challenge):
     return {
         "Model": "{model}",
-        ordinary: pct("ordinary"),
-        challenge: pct("challenge"),
+        ordinary: spread("ordinary"),
+        challenge: spread("challenge"),
         "above the free fix": gain("above"),
     }
 
 
 TABLES = {
     "fever": Table("headlines", steps("dev", "symmetric")),
+    "fever-more": Table("headlines", steps("dev", "symmetric")),
     "hatexplain": Table("headlines", steps("accuracy", "AUC on `identity`")),
     "qqp": Table(
         "headlines",
-        {"Trained plainly": "{run}", "dev": pct("ordinary"), "reordered pairs called duplicates": pct("duplicates")},
+        {
+            "Trained plainly": "{run}",
+            "dev": spread("ordinary"),
+            "reordered pairs called different": spread("challenge"),
+        },
     ),
     "alpacaeval": Table(
-        "headlines", {"Model": "{model}", "test": pct("ordinary"), "LLMBar adversarial": pct("challenge")}
+        "headlines", {"Model": "{model}", "test": spread("ordinary"), "LLMBar adversarial": spread("challenge")}
+    ),
+    "starts-choices": Table(
+        "screen",
+        {"Start": "{run}", "preferences": pct("dev"), "off topic": pct("off_topic"), "questions": pct("questions")},
     ),
     "bar": Table("headlines", models(challenge="shifted")),
     "methods-fever": Table(

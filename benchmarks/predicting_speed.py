@@ -14,6 +14,7 @@ from common import main, timed, trained
 from onnxruntime.quantization import quantize_dynamic
 
 import unshortcut
+from unshortcut.models.devices import has_bf16
 
 ROWS, BATCH = 4000, 32
 
@@ -66,6 +67,8 @@ def predicting(folders):
         "ONNX Runtime, int8": partial(by_onnx_runtime, small, model, rows),
         "unshortcut, int8": partial(ours, "int8"),
     }
+    if has_bf16(torch.device("cpu")):
+        sides["unshortcut, bf16"] = partial(ours, "bf16")
     seconds, labels = {}, {}
     for side, predict in sides.items():
         with timed(seconds, side):

@@ -4,7 +4,9 @@ import shutil
 from functools import partial
 from itertools import product
 
-from common import SMALL_RERANKER, accuracies, main, scores, tested_on, trained
+import numpy as np
+from common import MINILM, RERANKER, SMALL_RERANKER, accuracies, main, scores, tested_on, trained
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 OPTIONS = ["--model", SMALL_RERANKER, "--epochs", 1, "--max-rows", 4800]
 PRIORS = {"fever": "uniform", "mnli": "train"}
@@ -15,6 +17,7 @@ HARD_ROWS = [f"hard-rows --strength {strength}" for strength in (0, 0.7, 1)]
 POE = ["poe", "poe --strength 0.7"]
 NEIGHBOURS = ["confidence-regularisation", "dfr", "example-reweight", "focal", "group-dro", "jtt"]
 METHODS = HARD_ROWS + POE + NEIGHBOURS
+STARTS = (MINILM, RERANKER, "mixedbread-ai/mxbai-rerank-xsmall-v1", "cross-encoder/nli-deberta-v3-xsmall")
 
 
 def screened(folders, data, shortcut, *options):
@@ -41,8 +44,41 @@ def calibrated_on_mnli(folders, shortcut, calibrator):
     yield {"shortcut": shortcut, "calibrator": calibrator, "ece": error, **accuracies(results, "debiased")}
 
 
+def off_topic(pairs):
+    """Each prompt's better answer, against the answer to the most similar other prompt that is longer."""
+    words = TfidfVectorizer().fit_transform(pairs["prompt"])
+    lengths, prompts = pairs["chosen"].str.len().to_numpy(), pairs["prompt"].to_numpy()
+    may_stand_in = (lengths > lengths[:, None]) & (prompts != prompts[:, None])
+    nearest = np.where(may_stand_in, (words @ words.T).toarray(), -1).argmax(axis=1)
+    return pairs.assign(rejected=pairs["chosen"].to_numpy()[nearest])[may_stand_in.any(axis=1)]
+
+
+def start_for_choices(folders, model):
+    """AlpacaEval has no dev file, so a quarter of its training prompts stand in."""
+    pairs = folders.frame("alpacaeval/train").sample(frac=1, random_state=0)
+    is_dev = pairs["prompt"].isin(pairs["prompt"].unique()[::4])
+    dev = pairs[is_dev][:240]
+    parts = {"train": pairs[~is_dev][:600], "valid": pairs[is_dev][-48:], "dev": dev, "off_topic": off_topic(dev)}
+    files = {name: folders.runs / f"starts-{name}.jsonl" for name in parts}
+    for name, rows in parts.items():
+        rows.to_json(files[name], orient="records", lines=True)
+
+    def measured(name, train, *options):
+        recipe = ["--model", model, "--no-baseline", "--epochs", 1, "--batch-size", 16, "--max-length", 128]
+        out = folders.runs / f"starts-{name}-{model.replace('/', '-')}"
+        return accuracies(trained(train, *options, *recipe, "--out", out), "debiased")
+
+    tests = tested_on(dev=files["dev"], off_topic=files["off_topic"])
+    preferences = measured("preferences", files["train"], "--edit", "mismatch", "--valid", files["valid"], *tests)
+    plainly = ["--shortcut", "length", "--method", "poe", "--strength", 0]
+    plainly += ["--valid", folders.sampled("openbookqa/train", 48, skip=1200)]
+    questions, tests = folders.sampled("openbookqa/train", 1200), tested_on(questions=folders.whole("openbookqa/dev"))
+    yield preferences | measured("questions", questions, *plainly, *tests)
+
+
 def tables(folders):
     return {
+        "starts-choices": {model: partial(start_for_choices, folders, model) for model in STARTS},
         "methods-fever": {name: partial(method, folders, name) for name in METHODS},
         "calibration-mnli": {
             " ".join(cell): partial(calibrated_on_mnli, folders, *cell)

@@ -1,12 +1,14 @@
 """A whole `train` of the default model, beside transformers' own Trainer. Needs an idle machine."""
 
-import os
 import tempfile
 from functools import partial
 
 import pandas as pd
+import torch
 import transformers
-from common import command, main, timed
+from common import command, empty_cache, main, timed
+
+from unshortcut.models import devices
 
 START = "cross-encoder/nli-deberta-v3-xsmall"
 ROWS, HELD_OUT = 960, 96
@@ -17,27 +19,17 @@ def files_of(folders):
     return [folders.sampled("fever/train", ROWS), *(folders.sampled("fever/dev", HELD_OUT, skip) for skip in (0, 100))]
 
 
-def ours(folders):
+def ours(folders, *options):
     """The shortcut model, the choice of a head, both models, a stress test of each and the report."""
     train, valid, test = files_of(folders)
-    with tempfile.TemporaryDirectory() as folder:
-        options = [
-            "--shortcut",
-            "only:claim",
-            "--epochs",
-            1,
-            "--valid",
-            valid,
-            "--test",
-            test,
-            "--out",
-            f"{folder}/run",
-        ]
-        results, cost = command("train", train, *options, env=os.environ | {"UNSHORTCUT_CACHE": f"{folder}/cache"})
-    return cost["seconds"], results
+    recipe = ["--shortcut", "only:claim", "--epochs", 1, "--valid", valid, "--test", test, *options]
+    with empty_cache() as (folder, environment):
+        results, cost = command("train", train, *recipe, "--out", folder / "run", env=environment)
+    fitting = sum(seed["seconds"] for each in results["training"].values() for seed in each["by_seed"])
+    return {"seconds": cost["seconds"], "fitting": fitting}
 
 
-def stock(folders, order):
+def stock(folders, **tuning):
     """One model: loading, an epoch, validating, testing and saving."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(START)
     network = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -61,7 +53,7 @@ def stock(folders, order):
             eval_strategy="epoch",
             save_strategy="no",
             use_cpu=True,
-            train_sampling_strategy=order,
+            **tuning,
         )
         trainer = transformers.Trainer(network, options, None, train, valid, processing_class=tokenizer)
         trainer.train()
@@ -71,17 +63,20 @@ def stock(folders, order):
 
 def training(folders):
     """A Trainer is timed once and counted twice, since `train` makes two models."""
-    whole, results = ours(folders)
-    fitting = sum(seed["seconds"] for each in results["training"].values() for seed in each["by_seed"])
-    yield {"side": "`unshortcut train`", "seconds": whole, "fitting": fitting}
-    for side, order in (
-        ("two Trainers, as they come", "random"),
-        ("two Trainers, grouped by length", "group_by_length"),
+    usual = ours(folders)
+    yield {"side": "`unshortcut train`", **usual}
+    has_bf16 = devices.has_bf16(torch.device("cpu"))
+    if has_bf16:
+        plain = ours(folders, "--precision", "fp32")
+        yield {"side": "the same in fp32", **plain, "ratio": plain["seconds"] / usual["seconds"]}
+    for side, tuning in (
+        ("two Trainers, as they come", {}),
+        ("two Trainers, at their best", {"train_sampling_strategy": "group_by_length", "bf16": has_bf16}),
     ):
         seconds = {}
         with timed(seconds, side):
-            stock(folders, order)
-        yield {"side": side, "seconds": 2 * seconds[side], "ratio": 2 * seconds[side] / whole}
+            stock(folders, **tuning)
+        yield {"side": side, "seconds": 2 * seconds[side], "ratio": 2 * seconds[side] / usual["seconds"]}
 
 
 def tables(folders):
