@@ -21,10 +21,11 @@ ROWS, TEST_ROWS = 2000, 1000
 # The first rows of FEVER's dev file chose earlier defaults.
 ROWS_USED_TO_CHOOSE = 3000
 FP32 = ["--precision", "fp32"]
+PLAINLY = ["--method", "poe", "--strength", 0, "--no-baseline"]
 
 
-def run(folders, data, name, *options, rows=ROWS):
-    recipe = ["--max-rows", rows, "--epochs", 1, "--out", folders.runs / f"{data}-{name}"]
+def run(folders, data, name, *options, rows=ROWS, epochs=1):
+    recipe = ["--max-rows", rows, "--epochs", epochs, "--out", folders.runs / f"{data}-{name}"]
     return trained(folders.whole(f"{data}/train"), *options, *recipe)
 
 
@@ -83,12 +84,20 @@ def on_more_of_fever(folders):
     return steps_from_the_start(run(folders, "fever", "more", *options, rows=10_000), "rebalanced", "accuracy")
 
 
-def on_hatexplain(folders):
+def for_hatexplain(folders):
     ordinary, challenge = (folders.sampled(name, TEST_ROWS) for name in ("hatexplain/test", "identity/test"))
-    options = ["--shortcut", "identity", "--method", "poe", *SEEDS]
-    options += [*tested_on(ordinary=ordinary), "--challenge", f"challenge={challenge}"]
+    return ["--shortcut", "identity", *SEEDS, *tested_on(ordinary=ordinary), "--challenge", f"challenge={challenge}"]
+
+
+def on_hatexplain(folders):
+    options = ["--method", "poe", *for_hatexplain(folders)]
     small = run(folders, "hatexplain", "small", *options, "--model", MINILM)
     return steps(small, run(folders, "hatexplain", "default", *options), "baseline", "auc")
+
+
+def longer_on_hatexplain(folders, name, *model):
+    results = run(folders, "hatexplain", f"{name}-longer", *PLAINLY, *for_hatexplain(folders), *model, epochs=3)
+    yield pair_of(results, "debiased", "auc")
 
 
 def turned(question):
@@ -107,8 +116,8 @@ def on_questions(folders, name, *options):
     reordered = folders.runs / "qqp-reordered.csv"
     pairs.dropna()[:300].assign(label="different").to_csv(reordered, index=False)
     tests = tested_on(ordinary=folders.sampled("qqp/dev", TEST_ROWS), challenge=reordered)
-    plainly = ["--shortcut", "overlap", "--method", "poe", "--strength", 0, "--no-baseline"]
-    yield pair_of(run(folders, "qqp", name, *plainly, *SEEDS, *tests, *options), "debiased", "accuracy")
+    results = run(folders, "qqp", name, "--shortcut", "overlap", *PLAINLY, *SEEDS, *tests, *options)
+    yield pair_of(results, "debiased", "accuracy")
 
 
 def on_preferences(folders, name, *cure):
@@ -139,6 +148,10 @@ def tables(folders):
             " ".join(cell): partial(calibrated, folders, *cell) for cell in product(PAPER_LOSSES, CALIBRATORS)
         },
         "hatexplain": {"defaults": partial(on_hatexplain, folders)},
+        "hatexplain-longer": {
+            "MiniLM": partial(longer_on_hatexplain, folders, "small", "--model", MINILM),
+            "the default start": partial(longer_on_hatexplain, folders, "default"),
+        },
         "qqp": {
             "MiniLM": partial(on_questions, folders, "small", "--model", RERANKER),
             "MiniLM, in fp32": partial(on_questions, folders, "small-fp32", "--model", RERANKER, *FP32),

@@ -61,6 +61,10 @@ TABLES = {
     "fever": Table("headlines", steps("dev", "symmetric")),
     "fever-more": Table("headlines", steps("dev", "symmetric")),
     "hatexplain": Table("headlines", steps("accuracy", "AUC on `identity`")),
+    "hatexplain-longer": Table(
+        "headlines",
+        {"Trained plainly": "{run}", "accuracy": spread("ordinary"), "AUC on `identity`": spread("challenge")},
+    ),
     "qqp": Table(
         "headlines",
         {
