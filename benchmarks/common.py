@@ -20,10 +20,12 @@ from pathlib import Path
 import pandas as pd
 import store
 
+START = "cross-encoder/nli-deberta-v3-xsmall"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SMALL_RERANKER, RERANKER = (f"cross-encoder/ms-marco-MiniLM-L{layers}-v2" for layers in (2, 6))
 TINY_RERANKER = "cross-encoder/ms-marco-TinyBERT-L2-v2"
 SEEDS = ["--seed", 0, "--seed", 1, "--seed", 2]
+PLAINLY = ["--method", "poe", "--strength", 0, "--no-baseline"]
 CALIBRATORS = ("none", "temperature", "dirichlet")
 PAPER_LOSSES = ("poe", "inverse-reweight", "learned-mixin")
 

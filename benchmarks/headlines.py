@@ -7,6 +7,7 @@ from common import (
     CALIBRATORS,
     MINILM,
     PAPER_LOSSES,
+    PLAINLY,
     RERANKER,
     SEEDS,
     interval_of_gain,
@@ -21,7 +22,6 @@ ROWS, TEST_ROWS = 2000, 1000
 # The first rows of FEVER's dev file chose earlier defaults.
 ROWS_USED_TO_CHOOSE = 3000
 FP32 = ["--precision", "fp32"]
-PLAINLY = ["--method", "poe", "--strength", 0, "--no-baseline"]
 
 
 def run(folders, data, name, *options, rows=ROWS, epochs=1):
@@ -73,15 +73,18 @@ def calibrated(folders, loss, calibrator):
     yield {"model": loss, "calibrator": calibrator, **pair_of(results, "debiased", "accuracy")}
 
 
-def on_fever(folders):
+def debiased_on_fever(folders, name, *model, rows=ROWS):
     options = ["--shortcut", "only:claim", "--method", "poe", *SEEDS, *for_fever(folders)]
-    small = run(folders, "fever", "small", *options, "--model", RERANKER)
-    return steps(small, run(folders, "fever", "default", *options), "rebalanced", "accuracy")
+    return run(folders, "fever", name, *options, *model, rows=rows)
+
+
+def on_fever(folders):
+    small = debiased_on_fever(folders, "small", "--model", RERANKER)
+    return steps(small, debiased_on_fever(folders, "default"), "rebalanced", "accuracy")
 
 
 def on_more_of_fever(folders):
-    options = ["--shortcut", "only:claim", "--method", "poe", *SEEDS, *for_fever(folders)]
-    return steps_from_the_start(run(folders, "fever", "more", *options, rows=10_000), "rebalanced", "accuracy")
+    return steps_from_the_start(debiased_on_fever(folders, "more", rows=10_000), "rebalanced", "accuracy")
 
 
 def for_hatexplain(folders):

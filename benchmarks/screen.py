@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from common import MINILM, RERANKER, SMALL_RERANKER, accuracies, main, scores, tested_on, trained
+from common import MINILM, PLAINLY, RERANKER, SMALL_RERANKER, START, accuracies, main, scores, tested_on, trained
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 OPTIONS = ["--model", SMALL_RERANKER, "--epochs", 1, "--max-rows", 4800]
@@ -17,7 +17,7 @@ HARD_ROWS = [f"hard-rows --strength {strength}" for strength in (0, 0.7, 1)]
 POE = ["poe", "poe --strength 0.7"]
 NEIGHBOURS = ["confidence-regularisation", "dfr", "example-reweight", "focal", "group-dro", "jtt"]
 METHODS = HARD_ROWS + POE + NEIGHBOURS
-STARTS = (MINILM, RERANKER, "mixedbread-ai/mxbai-rerank-xsmall-v1", "cross-encoder/nli-deberta-v3-xsmall")
+STARTS = (MINILM, RERANKER, "mixedbread-ai/mxbai-rerank-xsmall-v1", START)
 
 
 def screened(folders, data, shortcut, *options):
@@ -64,14 +64,14 @@ def start_for_choices(folders, model):
         rows.to_json(files[name], orient="records", lines=True)
 
     def measured(name, train, *options):
-        recipe = ["--model", model, "--no-baseline", "--epochs", 1, "--batch-size", 16, "--max-length", 128]
+        recipe = ["--model", model, "--epochs", 1, "--batch-size", 16, "--max-length", 128]
         out = folders.runs / f"starts-{name}-{model.replace('/', '-')}"
         return accuracies(trained(train, *options, *recipe, "--out", out), "debiased")
 
     tests = tested_on(dev=files["dev"], off_topic=files["off_topic"])
-    preferences = measured("preferences", files["train"], "--edit", "mismatch", "--valid", files["valid"], *tests)
-    plainly = ["--shortcut", "length", "--method", "poe", "--strength", 0]
-    plainly += ["--valid", folders.sampled("openbookqa/train", 48, skip=1200)]
+    mismatch = ["--edit", "mismatch", "--no-baseline", "--valid", files["valid"]]
+    preferences = measured("preferences", files["train"], *mismatch, *tests)
+    plainly = ["--shortcut", "length", *PLAINLY, "--valid", folders.sampled("openbookqa/train", 48, skip=1200)]
     questions, tests = folders.sampled("openbookqa/train", 1200), tested_on(questions=folders.whole("openbookqa/dev"))
     yield preferences | measured("questions", questions, *plainly, *tests)
 

@@ -6,11 +6,10 @@ from functools import partial
 import pandas as pd
 import torch
 import transformers
-from common import command, empty_cache, main, timed
+from common import START, command, empty_cache, main, timed
 
 from unshortcut.models import devices
 
-START = "cross-encoder/nli-deberta-v3-xsmall"
 ROWS, HELD_OUT = 960, 96
 CLASSES = ["refutes", "supports"]
 
