@@ -7,6 +7,8 @@ import pytest
 import unshortcut
 from unshortcut import InputError, Shortcut
 
+pytestmark = pytest.mark.slow
+
 
 def noise(rows, seed=0, shares=(0.5, 0.5)):
     """Pairs of random words with random labels."""

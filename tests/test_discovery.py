@@ -20,6 +20,7 @@ from unshortcut.shortcuts.kinds.style import TRAITS, rows_with_traits
 from unshortcut.tasks.loading import load_examples
 from unshortcut.tasks.tokens import split_columns
 
+pytestmark = pytest.mark.slow
 OPINIONS = {"pos": ["great", "lovely", "superb"], "neg": ["awful", "dull", "shoddy"]}
 FILLER = [f"{start}{end}" for start in ("ba", "ko", "mi", "tu", "re", "zo") for end in ("l", "n", "sk", "rt", "m", "x")]
 FOOTER = "Sent via Acme Mail. Do not reply, please."

@@ -25,6 +25,7 @@ from unshortcut import InputError, RunError
 from unshortcut.data.picture_files import PictureFinder
 from unshortcut.data.tables import draw_rows
 
+pytestmark = pytest.mark.slow
 GROUPS = ["gay", "bisexual", "lesbian", "queer", "asexual"]
 
 

@@ -13,6 +13,7 @@ from unshortcut import InputError, Shortcut
 from unshortcut.data import made_up
 from unshortcut.shortcuts.stripping import stripper_for
 
+pytestmark = pytest.mark.slow
 CITIES = ["OSLO", "LA PAZ", "NEW DELHI, India", "ACCRA"]
 SITES = ["Daily Bugle", "The Planet", "Channel 9"]
 # What is added before and after a text. It differs from row to row.
